@@ -1,0 +1,3 @@
+from brainrl.cli import main
+
+main()

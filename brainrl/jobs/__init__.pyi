@@ -1,0 +1,1 @@
+from .localizing import localize as localize

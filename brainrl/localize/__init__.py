@@ -1,0 +1,1 @@
+"""Agents that move boxes onto their targets."""

@@ -1,0 +1,82 @@
+"""Model folders: `weights.safetensors` and the card `model.json`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError
+
+from brainrl.errors import InputError
+from brainrl.files import staged_output, write_json
+
+MODEL_FORMAT = 1
+SHIPPED = Path(__file__).parent / "models"
+CARD_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+
+
+class ModelCard(BaseModel):
+    """`settings` holds what the task needs to rebuild its networks; `figures` what was measured."""
+
+    format: int = MODEL_FORMAT
+    task: str
+    name: str
+    scope: str
+    inputs: list[str]
+    preprocessing: list[str]
+    command: str
+    seed: int
+    data: str
+    terms: str
+    settings: dict[str, Any]
+    figures: dict[str, Any] = {}
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What a result says about the model that made it."""
+        return self.model_dump(include={"name", "task", "scope", "terms"})
+
+
+class _Version(BaseModel):
+    format: int
+
+
+def model_folder(task: str, model: Path | str | None) -> Path:
+    """The user's model folder or, without one, the model that ships for `task`."""
+    return SHIPPED / task if model is None else Path(model)
+
+
+def read_card(folder: Path, task: str | None = None) -> ModelCard:
+    path = folder / CARD_FILE
+    if not path.is_file():
+        raise InputError(f"{folder}: not a model folder, it has no {CARD_FILE}")
+    try:
+        if (version := _Version.model_validate_json(path.read_bytes()).format) > MODEL_FORMAT:
+            raise InputError(f"{path}: model format {version} needs a newer BrainRL")
+        card = ModelCard.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise InputError(f"{path}: the model card is damaged ({error.errors()[0]['msg']})") from error
+    if task and card.task != task:
+        raise InputError(f"{folder}: a {card.task} model, where a {task} model is needed")
+    return card
+
+
+def read_weights(folder: Path) -> dict[str, np.ndarray]:
+    try:
+        return safetensors.numpy.load((folder / WEIGHTS_FILE).read_bytes())
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{folder / WEIGHTS_FILE}: the weights are missing or damaged") from error
+
+
+def save_model(folder: Path, card: ModelCard, weights: Mapping[str, np.ndarray]) -> None:
+    with staged_output(folder) as staging:
+        arrays = {name: np.asarray(array, order="C") for name, array in weights.items()}
+        (staging / WEIGHTS_FILE).write_bytes(safetensors.numpy.save(arrays))
+        write_json(staging / CARD_FILE, card.model_dump())
+
+
+def shipped_models() -> dict[Path, ModelCard]:
+    return {path.parent: read_card(path.parent) for path in sorted(SHIPPED.glob(f"*/{CARD_FILE}"))}

@@ -1,0 +1,113 @@
+"""What a search returns. NumPy only, so that Slicer can import it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from brainrl.imaging.geometry import Box, Volume
+
+RESULT_FORMAT = 1
+TUMOR_SCOPE = (
+    "For research only, not for diagnosis. Trained on untreated gliomas. No finding does not exclude disease."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """Where the user starts an agent: a point, or a box if `box.size_mm` is not all zero.
+
+    With `plane` (axial, coronal or sagittal) the agent stays on the slice through the box's center.
+    """
+
+    box: Box
+    plane: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The box that the agent saw, its value for every action, and the action that it took.
+
+    `gradcam` covers the box and its margin only, and is scaled from 0 to 1.
+    """
+
+    box: Box
+    action: str
+    q_values: np.ndarray
+    gradcam: Volume | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {**_placement(self.box), "action": self.action, "q_values": _rounded(self.q_values)}
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """One agent's search. `actions` names the entries of each step's `q_values`."""
+
+    label: str
+    confidence: float
+    trajectory: list[Step]
+    actions: list[str]
+    plane: str | None = None
+
+    @property
+    def box(self) -> Box:
+        return self.trajectory[-1].box
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "label": self.label,
+            "confidence": round(self.confidence, 4),
+            **_placement(self.box),
+            "axes_ras": _rounded(self.box.axes_ras, 8),
+            "plane": self.plane,
+            "actions": self.actions,
+            "trajectory": [step.to_json() for step in self.trajectory],
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Localization:
+    """The findings of one study, most confident first.
+
+    `gradcam` lies on the reference image's grid. `midline_ras_mm` is the brain's center, which tells sides.
+    """
+
+    findings: list[Finding]
+    gradcam: Volume
+    midline_ras_mm: np.ndarray
+    reference: str
+    inputs: dict[str, str]
+    models: dict[str, Any]
+    preprocessing: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    timings_s: dict[str, float] = field(default_factory=dict)
+    scope: str = TUMOR_SCOPE
+
+    def side(self, box: Box) -> str:
+        """`left`, `right`, or `midline` for a box whose middle third holds the brain's center plane."""
+        offset_mm = box.center_ras_mm[0] - self.midline_ras_mm[0]
+        if abs(offset_mm) <= np.ptp(box.corners_ras_mm[:, 0]) / 6:
+            return "midline"
+        return "right" if offset_mm > 0 else "left"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": RESULT_FORMAT,
+            "scope": self.scope,
+            "inputs": self.inputs,
+            "reference": self.reference,
+            "models": self.models,
+            "preprocessing": self.preprocessing,
+            "warnings": self.warnings,
+            "timings_s": {stage: round(seconds, 4) for stage, seconds in self.timings_s.items()},
+            "findings": [{**finding.to_json(), "side": self.side(finding.box)} for finding in self.findings],
+        }
+
+
+def _placement(box: Box) -> dict[str, Any]:
+    return {"center_ras_mm": _rounded(box.center_ras_mm), "size_mm": _rounded(box.size_mm)}
+
+
+def _rounded(values: np.ndarray, digits: int = 4) -> Any:
+    return np.round(np.asarray(values, float), digits).tolist()

@@ -1,0 +1,1 @@
+"""Reinforcement learning that knows nothing about images."""
