@@ -1,0 +1,1 @@
+"""Outlining tumors: wavelets, first segmentations and the refinement agent."""

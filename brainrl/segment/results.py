@@ -1,0 +1,70 @@
+"""What outlining and denoising return. NumPy only, so that Slicer can import it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from brainrl.imaging.geometry import Box, Volume
+from brainrl.results import Localization
+
+
+@dataclass(frozen=True, eq=False)
+class RefinementStep:
+    """The mask after one stage. `labels` is a crop of the reference grid, the same crop in every step."""
+
+    name: str
+    labels: Volume
+    changed_voxels: int
+    volumes_ml: dict[str, float]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name, "changed_voxels": self.changed_voxels, "volumes_ml": self.volumes_ml}
+
+
+@dataclass(frozen=True, eq=False)
+class Lesion:
+    """The part of the mask that belongs to one finding, drawn box or painted piece, and that one's box."""
+
+    box: Box
+    volumes_ml: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Segmentation(Localization):
+    """A study's mask. `findings` is empty, and `gradcam` zero, when the user said where to outline.
+
+    `labels` is uint8 on the reference image's grid, and `segments` names its values: `necrosis`, `edema` and
+    `enhancing`, or `whole` alone. `volumes_ml` holds those and `core` and `whole`, as far as the sequences
+    support them. `steps` runs from the first segmentation to `labels`; without a lesion it is empty.
+    """
+
+    labels: Volume
+    segments: dict[int, str]
+    volumes_ml: dict[str, float]
+    lesions: list[Lesion]
+    steps: list[RefinementStep]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **super().to_json(),
+            "segments": {str(value): name for value, name in self.segments.items()},
+            "volumes_ml": self.volumes_ml,
+            "lesions": [
+                {
+                    "center_ras_mm": np.round(lesion.box.center_ras_mm, 4).tolist(),
+                    "side": self.side(lesion.box),
+                    "volumes_ml": lesion.volumes_ml,
+                }
+                for lesion in self.lesions
+            ],
+            "refinement": [step.to_json() for step in self.steps],
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Denoised:
+    """A float32 volume on the input's grid. `noise_sigma` is in the input's intensity units."""
+
+    volume: Volume
+    noise_sigma: float
