@@ -40,9 +40,13 @@ def prepare(study: Study) -> PreparedStudy:
         if not inside.any():
             raise InputError(f"{study.describe(name)}: does not overlap the {study.reference_name} image")
         values = np.nan_to_num(resample(volume, grid).array[inside], posinf=0, neginf=0)
-        image[..., SEQUENCES.index(name)][inside] = ((values - values.mean()) / values.std()).clip(-Z_LIMIT, Z_LIMIT)
+        image[..., SEQUENCES.index(name)][inside] = ((values - values.mean()) / values.std()).clip(
+            -Z_LIMIT, Z_LIMIT
+        )
         brain |= inside
-    return PreparedStudy(image, brain, grid, tuple(study.volumes), ["1 mm resampling", "z-scoring inside the brain"])
+    return PreparedStudy(
+        image, brain, grid, tuple(study.volumes), ["1 mm resampling", "z-scoring inside the brain"]
+    )
 
 
 def _foreground(volume: Volume) -> Volume:

@@ -70,13 +70,20 @@ def files_by_role(folder: Path) -> dict[str, list[Path]]:
     return found
 
 
-def find_sequences(folder: Path) -> dict[str, Path]:
+def find_sequences(folder: Path, chosen: Mapping[str, Path] | None = None) -> dict[str, Path]:
+    """The folder's file for each sequence. The user's `chosen` files come first."""
     options = ", ".join(f"--{name}" for name in SEQUENCES)
     if folder.is_file():
         raise InputError(f"{folder}: a file, not a case folder; give it with one of {options}")
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    found = {role: paths for role, paths in files_by_role(folder).items() if role != MASK}
+    chosen = chosen or {}
+    taken = {path.resolve() for path in chosen.values()}
+    free = {
+        role: [p for p in paths if p.resolve() not in taken] for role, paths in files_by_role(folder).items()
+    }
+    found = {role: paths for role, paths in free.items() if paths and role != MASK}
+    found |= {name: [path] for name, path in chosen.items()}
     if not found:
         raise InputError(f"{folder}: no image is named for a sequence; give the files with {options}")
     for name, paths in found.items():

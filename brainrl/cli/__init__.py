@@ -1,0 +1,41 @@
+"""The `brainrl` command. Commands import the engine only when they run, so that help is instant."""
+
+import sys
+
+import typer
+
+from brainrl.cli import localizing, models
+from brainrl.errors import InputError
+
+_STYLE = {"no_args_is_help": True, "add_completion": False, "rich_markup_mode": None}
+
+# Typer's own tracebacks could print voxels and file names from local variables.
+app = typer.Typer(
+    help="Find and outline brain lesions in MRI with reinforcement-learning agents. For research only.",
+    pretty_exceptions_enable=False,
+    **_STYLE,  # type: ignore[arg-type]
+)
+train = typer.Typer(help="Train a model on labelled cases.", **_STYLE)  # type: ignore[arg-type]
+evaluate = typer.Typer(help="Score a model on labelled cases.", **_STYLE)  # type: ignore[arg-type]
+
+app.command("demo")(localizing.demo)
+app.command("localize")(localizing.localize)
+app.command("models")(models.models)
+train.command("tumor")(localizing.train_tumor)
+evaluate.command("tumor")(localizing.evaluate_tumor)
+app.add_typer(train, name="train")
+app.add_typer(evaluate, name="evaluate")
+
+
+def main() -> None:
+    try:
+        app(prog_name="brainrl")
+    except InputError as error:
+        _fail(str(error), 2)
+    except OSError as error:
+        _fail(f"{error.filename or 'a file'}: {error.strerror or error}", 2)
+
+
+def _fail(message: str, status: int) -> None:
+    typer.echo(f"Error: {' '.join(message.splitlines())}", err=True)
+    sys.exit(status)

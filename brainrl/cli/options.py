@@ -1,0 +1,47 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from brainrl.errors import InputError
+
+Case = Annotated[
+    Path | None, Argument(metavar="CASE", help="A folder with one study's images, named by sequence.")
+]
+Data = Annotated[Path, Argument(metavar="DATA", help="A folder of labelled cases.")]
+Out = Annotated[Path, Option("--out", help="The folder to write to.")]
+T1 = Annotated[Path | None, Option("--t1", help="T1 image.")]
+T1ce = Annotated[Path | None, Option("--t1ce", help="Contrast-enhanced T1 image.")]
+T2 = Annotated[Path | None, Option("--t2", help="T2 image.")]
+Flair = Annotated[Path | None, Option("--flair", help="FLAIR image.")]
+Model = Annotated[Path | None, Option("--model", help="A model folder, in place of the shipped model.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+Scene = Annotated[bool, Option("--scene", help="Also write scene.mrb, which opens in 3D Slicer.")]
+Preset = Annotated[str, Option(help="A named preset, or a TOML file of settings.")]
+Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
+StepsScale = Annotated[float, Option(min=0, help="Train for this multiple of the preset's steps.")]
+
+
+def study_source(case: Path | None, **files: Path | None) -> Path | dict[str, Path]:
+    """What `CASE` and the sequence options name. An option replaces or adds to the folder's own images."""
+    given = {name: path for name, path in files.items() if path}
+    if case is None and not given:
+        raise InputError("no study: give a case folder, or images with --t1, --t1ce, --t2 or --flair")
+    if case is None or not given:
+        return case or given
+    from brainrl.imaging.study import find_sequences
+
+    return find_sequences(case, given)
+
+
+def numbers(text: str, count: int, option: str) -> list[float]:
+    """Parse an option's comma-separated millimeters."""
+    try:
+        values = [float(part) for part in text.split(",")]
+    except ValueError:
+        values = []
+    if len(values) != count:
+        raise InputError(f"{option} {text}: needs {count} numbers separated by commas")
+    return values

@@ -1,0 +1,150 @@
+"""Random variants of a training case: in shape, in intensity, and in how it was acquired."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+import torch
+from pydantic import Field
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+from torch.nn import functional
+
+from brainrl.imaging.datasets import LabelledCase
+from brainrl.imaging.labels import BRAIN, WHOLE, tissue_levels
+from brainrl.imaging.prepare import Z_LIMIT
+from brainrl.presets import Settings
+
+LEVELS_PER_SIGMA = 16
+"""Cases held for training are 8-bit, so that hundreds fit in memory."""
+_NOISE_BANK = 2**23
+
+
+class Augmentation(Settings):
+    """Fields named `*_chance` are probabilities; the others are the largest change."""
+
+    flip_chance: tuple[float, float, float] = (0.5, 0.2, 0.2)
+    warp_chance: float = Field(0.6, ge=0, le=1)
+    rotation_degrees: float = Field(20, ge=0)
+    scale: float = Field(1.3, ge=1)
+    elastic_chance: float = Field(0.15, ge=0, le=1)
+    elastic_mm: float = Field(4, ge=0)
+    intensity: float = Field(0.25, ge=0)
+    bias_chance: float = Field(0.25, ge=0, le=1)
+    noise_sigma: float = Field(0.3, ge=0)
+    thick_slice_chance: float = Field(0.12, ge=0, le=1)
+    loose_mask_chance: float = Field(0.12, ge=0, le=1)
+
+
+@dataclass(frozen=True, eq=False)
+class PackedCase:
+    """`voxels` is int8 [x, y, z, channel]: the four sequences, then the tissue level."""
+
+    voxels: np.ndarray
+    sequences: tuple[str, ...]
+    outlined: bool
+
+    @classmethod
+    def of(cls, case: LabelledCase) -> "PackedCase":
+        tissue = tissue_levels(case.labels, case.study.brain).view(np.int8)
+        voxels = np.concatenate([quantized(case.study.image), tissue[..., None]], axis=-1)
+        # Samples beyond the edge repeat the edge, so that must be background.
+        return cls(np.pad(voxels, [(1, 1)] * 3 + [(0, 0)]), case.study.sequences, case.outlined)
+
+    @property
+    def tissue(self) -> np.ndarray:
+        return self.voxels[..., -1]
+
+    @cached_property
+    def brain_points(self) -> np.ndarray:
+        return np.argwhere(self.tissue[::4, ::4, ::4] >= BRAIN) * 4
+
+    @cached_property
+    def tumor_points(self) -> np.ndarray:
+        return np.argwhere(self.tissue[::2, ::2, ::2] >= WHOLE) * 2
+
+
+def quantized(image: np.ndarray) -> np.ndarray:
+    return np.rint(image * LEVELS_PER_SIGMA).astype(np.int8)
+
+
+def warped(
+    case: PackedCase,
+    center: np.ndarray,
+    shape: tuple[int, ...],
+    settings: Augmentation,
+    rng: np.random.Generator,
+) -> tuple[Tensor, Tensor]:
+    """A flipped, turned, scaled and bent region around `center`: image [sequence, x, y, z], and tissue."""
+    matrix = np.diag(np.where(rng.random(3) < settings.flip_chance, -1.0, 1.0))
+    # A turned box is no longer the box that the reader drew.
+    bend = case.outlined and rng.random() < settings.warp_chance
+    if bend:
+        angles = rng.uniform(-1, 1, 3) * settings.rotation_degrees
+        zoom = settings.scale ** (rng.uniform(-0.75, 0.75) + rng.uniform(-0.25, 0.25, 3))
+        matrix = Rotation.from_euler("xyz", angles, degrees=True).as_matrix() @ matrix * zoom
+    elastic = bend and rng.random() < settings.elastic_chance
+    x, y, z = (torch.arange(n, dtype=torch.float32) - n // 2 for n in shape)
+    index = torch.zeros(shape, dtype=torch.int32)
+    for row, middle, length in zip(matrix, np.rint(center), case.tissue.shape, strict=True):
+        position = (x * row[0] + middle)[:, None, None] + (y * row[1])[:, None] + z * row[2]
+        if elastic:
+            position += _smooth_field(shape, 24, rng) * settings.elastic_mm
+        index = index * length + position.round_().clamp_(0, length - 1).int()
+    # Nearest voxels: ten times faster than interpolating, and the labels stay exactly on their image.
+    voxels = case.voxels.reshape(-1, case.voxels.shape[-1]).take(index.numpy(), axis=0)
+    channels = torch.from_numpy(np.ascontiguousarray(np.moveaxis(voxels, -1, 0)))
+    return channels[:-1].float().div_(LEVELS_PER_SIGMA), channels[-1]
+
+
+def loosen_mask(image: Tensor, tissue: Tensor, rng: np.random.Generator) -> None:
+    """Imitate, in place, a brain mask that takes in some dura, bone and marrow."""
+    reach = _smooth_field(tissue.shape, 24, rng) * 3 + rng.uniform(0, 4)
+    inside = tissue.numpy() >= BRAIN
+    brightness = torch.zeros(len(image), 1)
+    texture = _smooth_field(tissue.shape, 8, rng)
+    for depth_mm in range(1, 7):
+        grown = ndimage.binary_dilation(inside)
+        shell = torch.from_numpy(grown & ~inside) & (reach >= depth_mm)
+        if depth_mm % 2:
+            brightness = torch.from_numpy(rng.uniform(-3.5, 3, brightness.shape).astype(np.float32))
+        image[:, shell] = brightness + 1.5 * texture[shell]
+        tissue[shell], inside = BRAIN, grown
+
+
+def reacquired(channel: Tensor, brain: Tensor, settings: Augmentation, rng: np.random.Generator) -> Tensor:
+    """One z-scored sequence as another scanner might have shown it."""
+    gain, offset, curve = rng.uniform(-1, 1, 3) * settings.intensity
+    if rng.random() < 0.3:
+        channel = channel + curve * channel.abs()
+    channel = channel * float(np.exp(gain)) + offset
+    if rng.random() < settings.bias_chance:
+        # A coil's bias multiplies the raw signal, whose zero lies about four deviations below the mean.
+        channel += (channel + 4) * _smooth_field(channel.shape, 64, rng) * (settings.intensity / 2)
+    if rng.random() < settings.thick_slice_chance:
+        channel = _thick_slices(channel * brain, rng)
+    noise = _noise_bank(max(_NOISE_BANK, 1 << channel.numel().bit_length()))
+    start = rng.integers(len(noise) - channel.numel())
+    sigma = settings.noise_sigma * rng.random() ** 2
+    channel = channel.add(noise[start : start + channel.numel()].view(channel.shape), alpha=sigma)
+    return channel.clamp_(-Z_LIMIT, Z_LIMIT).mul_(brain)
+
+
+def _thick_slices(channel: Tensor, rng: np.random.Generator) -> Tensor:
+    axis, thickness_mm = rng.choice(3, p=(0.15, 0.15, 0.7)), rng.uniform(2, 6.5)
+    identity = torch.eye(channel.shape[axis])[None]
+    slices = functional.adaptive_avg_pool1d(identity, max(1, round(channel.shape[axis] / thickness_mm)))
+    blur = functional.interpolate(slices, channel.shape[axis], mode="linear")[0]
+    return (channel.movedim(axis, -1) @ blur).movedim(-1, axis)
+
+
+def _smooth_field(shape: tuple[int, ...], cell_mm: int, rng: np.random.Generator) -> Tensor:
+    knots = torch.from_numpy(rng.uniform(-1, 1, [n // cell_mm + 2 for n in shape]).astype(np.float32))
+    return functional.interpolate(knots[None, None], tuple(shape), mode="trilinear", align_corners=True)[0, 0]
+
+
+@cache
+def _noise_bank(length: int) -> Tensor:
+    """Drawing fresh noise for every patch would cost more than all other augmentation."""
+    return torch.from_numpy(np.random.default_rng(0).standard_normal(length, np.float32))

@@ -1,0 +1,51 @@
+"""What the numbers in a tumor mask mean, and the lesions that a mask holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from brainrl.imaging.geometry import mask_bounds
+
+NECROSIS, EDEMA, ENHANCING = 1, 2, 3
+REGIONS = ("whole", "core", "enhancing")
+SPECK_MM3 = 30
+
+# Tissue levels nest, so one array holds the brain and all three regions: `tissue >= CORE` is the core.
+OUTSIDE, BRAIN, WHOLE, CORE, ENHANCING_CORE = range(5)
+_LEVEL_OF_LABEL = np.array([OUTSIDE, CORE, WHOLE, ENHANCING_CORE, ENHANCING_CORE, WHOLE], np.uint8)
+
+
+def tissue_levels(labels: np.ndarray, brain: np.ndarray) -> np.ndarray:
+    """Enhancing tumor is label 3 or, in older BraTS data, 4. Any higher label counts as whole tumor only."""
+    return np.maximum(_LEVEL_OF_LABEL.take(labels.astype(np.intp), mode="clip"), brain)
+
+
+def region_masks(labels: np.ndarray) -> dict[str, np.ndarray]:
+    tissue = tissue_levels(labels, np.zeros(labels.shape, bool))
+    return {name: tissue >= WHOLE + index for index, name in enumerate(REGIONS)}
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """A connected region. `mask` covers `bounds` only."""
+
+    bounds: np.ndarray
+    mask: np.ndarray
+
+    @property
+    def voxels(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+
+def components(mask: np.ndarray) -> list[Component]:
+    """The 26-connected (in 2D, 8-connected) regions of a mask, largest first."""
+    if not mask.any():
+        return []
+    low, high = mask_bounds(mask)
+    numbered, _ = ndimage.label(mask[tuple(map(slice, low, high))], np.ones((3,) * mask.ndim))
+    found = [
+        Component(low + np.array([(run.start, run.stop) for run in where]).T, numbered[where] == number)
+        for number, where in enumerate(ndimage.find_objects(numbered), 1)
+    ]
+    return sorted(found, key=lambda component: -component.voxels)

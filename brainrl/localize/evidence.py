@@ -1,0 +1,67 @@
+"""The evidence network: a small 3D U-Net that maps how likely each voxel is to be tumor."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from brainrl.imaging.labels import REGIONS
+from brainrl.imaging.sequences import SEQUENCES
+from brainrl.rl.devices import device_of, fast_precision
+
+
+def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    convolution = nn.Conv3d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm3d(outputs, momentum=0.02), nn.ReLU(inplace=True))
+
+
+class EvidenceNet(nn.Module):
+    """Reads the four sequences and the brain mask, and gives logits for `REGIONS`, all at 1 mm.
+
+    It works at 2 mm and coarser, which is what makes it fast. The head predicts each cell's eight voxels.
+    """
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.stride = 2 ** len(widths)
+        self.down = nn.ModuleList(
+            nn.Sequential(
+                _layer(inputs, outputs, 2 if level else 4, stride=2),
+                *(_layer(outputs, outputs) for _ in range(1 if level < 2 else 2)),
+            )
+            for level, (inputs, outputs) in enumerate(pairwise([len(SEQUENCES) + 1, *widths]))
+        )
+        self.narrow = nn.ModuleList(nn.Conv3d(coarse, fine, 1) for fine, coarse in pairwise(widths))
+        self.up = nn.ModuleList(_layer(width, width) for width in widths[:-1])
+        self.head = nn.Conv3d(widths[0], len(REGIONS) * 8, 1)
+        self.head.bias.data.fill_(-3.0)  # type: ignore[union-attr]
+        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+    def forward(self, features: Tensor) -> Tensor:
+        skips = []
+        for stage in self.down:
+            features = stage(features)
+            skips.append(features)
+        for level in reversed(range(len(self.up))):
+            coarse = functional.interpolate(self.narrow[level](features), scale_factor=2.0)
+            features = self.up[level](coarse.add_(skips[level]))
+        cells = self.head(features)
+        count, _, x, y, z = cells.shape
+        voxels = cells.unflatten(1, (len(REGIONS), 2, 2, 2)).permute(0, 1, 5, 2, 6, 3, 7, 4)
+        return voxels.reshape(count, len(REGIONS), 2 * x, 2 * y, 2 * z)
+
+    @torch.inference_mode()
+    def probabilities(self, image: np.ndarray, brain: np.ndarray) -> np.ndarray:
+        """float32 [region, x, y, z] for a prepared image [x, y, z, sequence], zero outside the brain."""
+        device, (x, y, z) = device_of(self), brain.shape
+        inside = torch.from_numpy(np.ascontiguousarray(brain)).to(device)
+        padded_shape = [-(-length // self.stride) * self.stride for length in brain.shape]
+        inputs = torch.zeros((1, *padded_shape, len(SEQUENCES) + 1), device=device)
+        inputs[0, :x, :y, :z, :-1] = torch.from_numpy(image)
+        inputs[0, :x, :y, :z, -1] = inside
+        with fast_precision(device):
+            logits = self.eval()(inputs.movedim(-1, 1))
+        return logits[0, :, :x, :y, :z].float().sigmoid().mul_(inside).cpu().numpy()

@@ -1,0 +1,106 @@
+"""Supervised training of the evidence network on patches."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor
+from torch.nn import functional
+
+from brainrl.imaging.augment import LEVELS_PER_SIGMA, PackedCase
+from brainrl.imaging.labels import BRAIN, REGIONS, WHOLE
+from brainrl.localize.evidence import EvidenceNet
+from brainrl.localize.variants import VariantSource
+from brainrl.presets import Settings
+from brainrl.rl.devices import device_of, fast_precision
+from brainrl.rl.optimizer import Optimizer, OptimizerName, annealed
+
+_HEALTHY_SHARE = 0.08
+_TUMOR_PATCH_SHARE = 0.62
+_DICE_SMOOTHING_VOXELS = 100
+
+
+class EvidenceSettings(Settings):
+    """The last `settling_share` of the steps uses larger patches and fixed normalization, as inference does."""
+
+    widths: list[PositiveInt] = Field([32, 64, 96, 128], min_length=2, max_length=4)
+    steps: int = Field(12000, ge=0)
+    optimizer: OptimizerName = "muon"
+    learning_rate: PositiveFloat = 3e-3
+    weight_decay: float = Field(0.05, ge=0)
+    batch: PositiveInt = 4
+    patch_mm: int = Field(64, gt=0, multiple_of=16)
+    settling_share: float = Field(0.12, ge=0, le=1)
+    settling_patch_mm: int = Field(80, gt=0, multiple_of=16)
+
+
+class EvidenceTrainer:
+    def __init__(self, network: EvidenceNet, source: VariantSource, settings: EvidenceSettings) -> None:
+        self.network, self.source, self.settings = network, source, settings
+        self.optimizer = Optimizer(network, settings.optimizer, settings.weight_decay)
+        outlined = [case for case in source.cases if case.outlined]
+        self.healthy = [case for case in outlined if len(case.tumor_points) == 0]
+        self.with_tumor = [case for case in outlined if len(case.tumor_points)]
+
+    def update(self, step: int, steps: int, rng: np.random.Generator) -> dict[str, float]:
+        settling = step >= (1 - self.settings.settling_share) * steps
+        side = self.settings.settling_patch_mm if settling else self.settings.patch_mm
+        images, tissues, sequence_sets = zip(
+            *(self._patch(side, rng) for _ in range(self.settings.batch)), strict=True
+        )
+        device = device_of(self.network)
+        tissue = torch.stack(tissues)[:, None].to(device)
+        inputs = torch.cat([torch.stack(images).to(device), tissue >= BRAIN], dim=1)
+        with fast_precision(device):
+            logits = self.network.train(not settling)(inputs.contiguous(memory_format=torch.channels_last_3d))
+        levels = WHOLE + torch.arange(len(REGIONS), dtype=tissue.dtype, device=device).view(-1, 1, 1, 1)
+        # Core and enhancing tumor are defined on contrast T1, so they are learned only where it is given.
+        knowable = torch.tensor(
+            [[1.0, "t1ce" in names, "t1ce" in names] for names in sequence_sets], device=device
+        )
+        loss = _loss(logits.float().flatten(2), (tissue >= levels).float().flatten(2), knowable)
+        self.optimizer.minimize(loss, annealed(self.settings.learning_rate, step / steps), max_norm=2.0)
+        return {"loss": loss.item()}
+
+    def _patch(self, side: int, rng: np.random.Generator) -> tuple[Tensor, Tensor, tuple[str, ...]]:
+        healthy = self.healthy and (rng.random() < _HEALTHY_SHARE or not self.with_tumor)
+        cases = self.healthy if healthy else self.with_tumor
+        case = cases[rng.integers(len(cases))]
+        on_tumor = not healthy and rng.random() < _TUMOR_PATCH_SHARE
+        points = case.tumor_points if on_tumor else case.brain_points
+        center = points[rng.integers(len(points))] + rng.integers(-side // 4, side // 4, 3) * on_tumor
+        lesions = rng.integers(1, 5) if rng.random() < (0.25 if on_tumor else 0.7) else 0
+        return self.source.draw(case, center, (side,) * 3, int(lesions), rng)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self.optimizer.load_state_dict(state["optimizer"])
+
+
+def _loss(logits: Tensor, truth: Tensor, knowable: Tensor) -> Tensor:
+    """Cross-entropy, Dice over the batch, and Dice per patch, which gives small lesions their say."""
+    entropy = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none").mean(dim=2)
+    predicted = logits.sigmoid()
+    shared = 2 * (predicted * truth).sum(dim=2) * knowable
+    total = (predicted.sum(dim=2) + truth.sum(dim=2)) * knowable
+    per_patch = 1 - (shared + _DICE_SMOOTHING_VOXELS) / (total + _DICE_SMOOTHING_VOXELS)
+    per_batch = 1 - (shared.sum(dim=0) + _DICE_SMOOTHING_VOXELS) / (total.sum(dim=0) + _DICE_SMOOTHING_VOXELS)
+    by_region = 3 * (entropy * knowable).mean(dim=0) + 0.6 * per_batch + 0.4 * per_patch.mean(dim=0)
+    return by_region @ by_region.new_tensor([0.5, 0.25, 0.25])
+
+
+def validation_dice(network: EvidenceNet, cases: list[PackedCase]) -> dict[str, float]:
+    scores: dict[str, list[float]] = {}
+    for case in cases:
+        image = case.voxels[..., :-1].astype(np.float32) / LEVELS_PER_SIGMA
+        predicted = network.probabilities(image, case.tissue >= BRAIN) >= 0.5
+        for index, region in enumerate(REGIONS):
+            truth = case.tissue >= WHOLE + index
+            if case.outlined and truth.any():
+                dice = 2 * (truth & predicted[index]).sum() / (truth.sum() + predicted[index].sum())
+                scores.setdefault(f"validation_dice_{region}", []).append(dice)
+    return {name: float(np.mean(values)) for name, values in scores.items()}

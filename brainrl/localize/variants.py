@@ -1,0 +1,90 @@
+"""Draws training variants of tumor cases: augmented, with some sequences and with synthetic lesions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from brainrl.imaging.augment import (
+    LEVELS_PER_SIGMA,
+    Augmentation,
+    PackedCase,
+    loosen_mask,
+    reacquired,
+    warped,
+)
+from brainrl.imaging.labels import BRAIN, CORE, WHOLE
+from brainrl.imaging.lesions import Donor, donor_from, implant
+from brainrl.imaging.sequences import SEQUENCES
+
+# A lesion that cannot be seen would teach the network to guess.
+_MIN_CONTRAST = 0.7
+_SEQUENCE_SETS = {
+    SEQUENCES: 0.50,
+    ("t1ce", "flair"): 0.12,
+    ("t1",): 0.10,
+    ("t1ce",): 0.06,
+    ("t2",): 0.04,
+    ("flair",): 0.04,
+    (): 0.14,  # Any subset.
+}
+
+
+class VariantSource:
+    def __init__(self, cases: Sequence[PackedCase], augmentation: Augmentation, drop_sequences: bool = True):
+        self.cases, self.augmentation, self.drop_sequences = cases, augmentation, drop_sequences
+        self.donors = {level: _donors(cases, level) for level in (CORE, WHOLE)}
+
+    def draw(
+        self,
+        case: PackedCase,
+        center: np.ndarray,
+        shape: tuple[int, ...],
+        lesions: int,
+        rng: np.random.Generator,
+    ) -> tuple[Tensor, Tensor, tuple[str, ...]]:
+        """The image [sequence, x, y, z], its tissue levels, and the sequences that it has."""
+        sequences = self._some_of(case.sequences, rng)
+        image, tissue = warped(case, center, shape, self.augmentation, rng)
+        for _ in range(lesions):
+            self._add_lesion(image, tissue, sequences, len(case.tumor_points) == 0, rng)
+        if rng.random() < self.augmentation.loose_mask_chance:
+            loosen_mask(image, tissue, rng)
+        brain = (tissue >= BRAIN).float()
+        for index, name in enumerate(SEQUENCES):
+            image[index] = reacquired(image[index], brain, self.augmentation, rng) if name in sequences else 0
+        return image, tissue, sequences
+
+    def _some_of(self, present: tuple[str, ...], rng: np.random.Generator) -> tuple[str, ...]:
+        if not self.drop_sequences:
+            return present
+        wanted = list(_SEQUENCE_SETS)[rng.choice(len(_SEQUENCE_SETS), p=list(_SEQUENCE_SETS.values()))]
+        kept = [name for name in present if (name in wanted if wanted else rng.random() < 0.6)]
+        return tuple(kept) or present
+
+    def _add_lesion(
+        self,
+        image: Tensor,
+        tissue: Tensor,
+        sequences: tuple[str, ...],
+        healthy: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        # Healthy brains get large tumors too, or the network would learn their scanner and not their health.
+        if rng.random() < (0.4 if healthy else 0.15):
+            level, diameter_mm = WHOLE, rng.uniform(10, 50 if healthy else 30)
+        else:
+            level, diameter_mm = CORE, 4.5 * 3.5 ** rng.random()
+        donors = [donor for donor in self.donors[level] if set(sequences) <= set(donor.sequences)]
+        if donors:
+            donor, voxels = donors[rng.integers(len(donors))], torch.movedim(image, 0, -1).numpy()
+            implant(voxels, tissue.numpy(), donor, diameter_mm, rng, sequences, _MIN_CONTRAST)
+
+
+def _donors(cases: Sequence[PackedCase], level: int) -> list[Donor]:
+    found = (donor_from(c.voxels[..., :-1], c.tissue, c.sequences, level) for c in cases if c.outlined)
+    donors = [donor for donor in found if donor]
+    for donor in donors:
+        donor.cube[:, : len(SEQUENCES)] /= LEVELS_PER_SIGMA
+    return donors

@@ -1,0 +1,105 @@
+"""The one training loop: seeds, learning curves, progress, checkpoints and resuming."""
+
+import pickle
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from brainrl.errors import Cancelled, InputError
+from brainrl.files import staged_output
+from brainrl.progress import Progress, Update, silent
+
+CHECKPOINT_INTERVAL_S = 60
+CURVE_POINTS = 40
+VALIDATIONS = 5
+
+Curve = list[dict[str, float]]
+
+
+class Trainer(Protocol):
+    def update(self, step: int, steps: int, rng: np.random.Generator) -> Mapping[str, float]:
+        """Learn from one batch, drawing every random number from `rng`. Return what was measured."""
+
+    def state_dict(self) -> dict[str, Any]:
+        """Tensors and plain values only, and never an image: this is written to disk."""
+
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch inside the block, and leave the caller's random state as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def run_training(
+    trainer: Trainer,
+    steps: int,
+    *,
+    stage: str,
+    seed: int = 0,
+    checkpoint: Path | None = None,
+    validate: Callable[[], Mapping[str, float]] | None = None,
+    progress: Progress = silent,
+) -> Curve:
+    """Train up to `steps`, going on from `checkpoint` if it exists, and return the learning curves.
+
+    Each step has its own random stream, so a resumed run ends exactly as an unbroken one.
+    """
+    state = _resume(trainer, checkpoint)
+    curve: Curve = state["curve"]
+    recent: defaultdict[str, list[float]] = defaultdict(list, state["recent"])
+    saved_at = time.monotonic()
+
+    def save(done: int) -> None:
+        if checkpoint:
+            with staged_output(checkpoint.parent) as staging:
+                content = {"done": done, "curve": curve, "recent": dict(recent)}
+                torch.save({**content, "trainer": trainer.state_dict()}, staging / checkpoint.name)
+
+    for old_point in curve:
+        progress(Update(stage, int(old_point["step"]), steps, old_point))
+    for done in range(state["done"] + 1, steps + 1):
+        rng = np.random.default_rng([seed, done])
+        with seeded(int(rng.integers(2**31))):
+            for name, value in trainer.update(done - 1, steps, rng).items():
+                recent[name].append(float(value))
+        point: dict[str, float] = {}
+        if _is_due(done, steps, CURVE_POINTS):
+            point = {"step": done, **{name: float(np.mean(values)) for name, values in recent.items()}}
+            recent.clear()
+            curve.append(point)
+        try:
+            if validate and _is_due(done, steps, VALIDATIONS):
+                point.update(validate())
+            progress(Update(stage, done, steps, point))
+        except Cancelled:
+            save(done)
+            raise
+        if done == steps or time.monotonic() - saved_at > CHECKPOINT_INTERVAL_S:
+            save(done)
+            saved_at = time.monotonic()
+    return curve
+
+
+def _is_due(done: int, steps: int, times: int) -> bool:
+    return done * times // steps > (done - 1) * times // steps
+
+
+def _resume(trainer: Trainer, checkpoint: Path | None) -> dict[str, Any]:
+    if not (checkpoint and checkpoint.exists()):
+        return {"done": 0, "curve": [], "recent": {}}
+    try:
+        state: dict[str, Any] = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        trainer.load_state_dict(state.pop("trainer"))
+    except (RuntimeError, pickle.UnpicklingError, EOFError, KeyError, OSError) as error:
+        raise InputError(f"{checkpoint}: damaged or from another run; delete it to start over") from error
+    return state
