@@ -38,7 +38,7 @@ class Component:
         return int(np.count_nonzero(self.mask))
 
 
-def components(mask: np.ndarray) -> list[Component]:
+def components(mask: np.ndarray, min_voxels: int = 1) -> list[Component]:
     """The 26-connected (in 2D, 8-connected) regions of a mask, largest first."""
     if not mask.any():
         return []
@@ -48,4 +48,4 @@ def components(mask: np.ndarray) -> list[Component]:
         Component(low + np.array([(run.start, run.stop) for run in where]).T, numbered[where] == number)
         for number, where in enumerate(ndimage.find_objects(numbered), 1)
     ]
-    return sorted(found, key=lambda component: -component.voxels)
+    return sorted((one for one in found if one.voxels >= min_voxels), key=lambda component: -component.voxels)

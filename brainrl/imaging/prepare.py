@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.imaging.geometry import Grid, Volume, as_slices, mask_bounds
+from brainrl.imaging.geometry import Grid, Volume, mask_bounds
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import Study

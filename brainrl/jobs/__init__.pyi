@@ -1,2 +1,9 @@
 from .localizing import localize as localize
 from .listing import list_models as list_models
+from .evaluating_tumor import evaluate_tumor as evaluate_tumor
+from .evaluating_tumor import score_study as score_study
+from .evaluating_tumor import trace_finding as trace_finding
+from .exporting import export_case as export_case
+from .localizing import demo as demo
+from .localizing import demo_study as demo_study
+from .training_tumor import train_tumor as train_tumor

@@ -5,12 +5,29 @@ from itertools import pairwise
 
 import numpy as np
 import torch
+from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
 from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.sequences import SEQUENCES
+from brainrl.presets import Settings
 from brainrl.rl.devices import device_of, fast_precision
+from brainrl.rl.optimizer import OptimizerName
+
+
+class EvidenceSettings(Settings):
+    """The last `settling_share` of the steps uses larger patches and fixed normalization, as inference does."""
+
+    widths: list[PositiveInt] = Field([32, 64, 96, 128], min_length=2, max_length=4)
+    steps: int = Field(12000, ge=0)
+    optimizer: OptimizerName = "muon"
+    learning_rate: PositiveFloat = 3e-3
+    weight_decay: float = Field(0.05, ge=0)
+    batch: PositiveInt = 4
+    patch_mm: int = Field(64, gt=0, multiple_of=16)
+    settling_share: float = Field(0.12, ge=0, le=1)
+    settling_patch_mm: int = Field(80, gt=0, multiple_of=16)
 
 
 def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:

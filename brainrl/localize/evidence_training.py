@@ -1,38 +1,23 @@
 """Supervised training of the evidence network on patches."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
 from brainrl.imaging.augment import LEVELS_PER_SIGMA, PackedCase
 from brainrl.imaging.labels import BRAIN, REGIONS, WHOLE
-from brainrl.localize.evidence import EvidenceNet
+from brainrl.localize.evidence import EvidenceNet, EvidenceSettings
 from brainrl.localize.variants import VariantSource
-from brainrl.presets import Settings
 from brainrl.rl.devices import device_of, fast_precision
-from brainrl.rl.optimizer import Optimizer, OptimizerName, annealed
+from brainrl.rl.optimizer import Optimizer, annealed
 
 _HEALTHY_SHARE = 0.08
 _TUMOR_PATCH_SHARE = 0.62
 _DICE_SMOOTHING_VOXELS = 100
-
-
-class EvidenceSettings(Settings):
-    """The last `settling_share` of the steps uses larger patches and fixed normalization, as inference does."""
-
-    widths: list[PositiveInt] = Field([32, 64, 96, 128], min_length=2, max_length=4)
-    steps: int = Field(12000, ge=0)
-    optimizer: OptimizerName = "muon"
-    learning_rate: PositiveFloat = 3e-3
-    weight_decay: float = Field(0.05, ge=0)
-    batch: PositiveInt = 4
-    patch_mm: int = Field(64, gt=0, multiple_of=16)
-    settling_share: float = Field(0.12, ge=0, le=1)
-    settling_patch_mm: int = Field(80, gt=0, multiple_of=16)
 
 
 class EvidenceTrainer:
@@ -93,7 +78,7 @@ def _loss(logits: Tensor, truth: Tensor, knowable: Tensor) -> Tensor:
     return by_region @ by_region.new_tensor([0.5, 0.25, 0.25])
 
 
-def validation_dice(network: EvidenceNet, cases: list[PackedCase]) -> dict[str, float]:
+def validation_dice(network: EvidenceNet, cases: Sequence[PackedCase]) -> dict[str, float]:
     scores: dict[str, list[float]] = {}
     for case in cases:
         image = case.voxels[..., :-1].astype(np.float32) / LEVELS_PER_SIGMA

@@ -12,8 +12,8 @@ from torch.nn import functional
 
 from brainrl.presets import Settings
 from brainrl.rl.devices import device_of, fast_precision
-from brainrl.rl.environment import Environment, KnownRewards
-from brainrl.rl.heads import q_values
+from brainrl.rl.environment import Environment, KnownMerit, KnownRewards
+from brainrl.rl.heads import MERIT, REWARD, q_values, shaped_values
 from brainrl.rl.optimizer import Optimizer, OptimizerName, annealed
 from brainrl.rl.replay import Replay
 
@@ -23,6 +23,7 @@ class DQNSettings(Settings):
 
     episodes: PositiveInt = 16
     batch: PositiveInt = 64
+    bootstrap_batch: PositiveInt | None = Field(None, description="Use only so many for the Bellman loss")
     replay: PositiveInt = 50_000
     discount: float = Field(0.99, ge=0, le=1)
     double: bool = True
@@ -103,16 +104,18 @@ class DQNLearner:
         return measured
 
     def _loss(self, batch: dict[str, np.ndarray]) -> Tensor:
-        targets = self.bellman_targets(batch)
-        outputs = self._outputs(self.network.train(), batch["states"])
-        taken = torch.from_numpy(batch["actions"]).to(outputs.device)[:, None]
-        loss = self._error(q_values(outputs).gather(1, taken)[:, 0], targets)
-        if self.settings.known_reward_weight and isinstance(self.environment, KnownRewards):
-            rewards = torch.from_numpy(self.environment.all_rewards(batch["states"]).astype(np.float32))
-            predicted = outputs[..., 0] if outputs.ndim == 3 else outputs
-            loss = loss + self.settings.known_reward_weight * self._error(
-                predicted, rewards.to(outputs.device)
-            )
+        environment, states = self.environment, batch["states"]
+        bootstrapped = {name: column[: self.settings.bootstrap_batch] for name, column in batch.items()}
+        targets = self.bellman_targets(bootstrapped)
+        outputs = self._outputs(self.network.train(), states)
+        taken = torch.from_numpy(bootstrapped["actions"]).to(outputs.device)[:, None]
+        loss = self._error(shaped_values(outputs).gather(1, taken)[:, 0], targets)
+        if self.settings.known_reward_weight and isinstance(environment, KnownRewards):
+            predicted = outputs[..., REWARD] if outputs.ndim == 3 else outputs
+            rewards = outputs.new_tensor(environment.all_rewards(states))
+            loss = loss + self.settings.known_reward_weight * self._error(predicted, rewards)
+        if outputs.ndim == 3 and isinstance(environment, KnownMerit):
+            loss = loss + self._error(outputs[:, 0, MERIT], outputs.new_tensor(environment.merits(states)))
         return loss
 
     @torch.no_grad()
@@ -121,7 +124,7 @@ class DQNLearner:
         continues = ~batch["terminated"]
         if self.settings.discount and continues.any():
             observation = self.environment.observe(batch["next_states"][continues])
-            values = q_values(self._run(self.target, observation))
+            values = shaped_values(self._run(self.target, observation))
             chooser = (
                 q_values(self._run(self.network.eval(), observation)) if self.settings.double else values
             )

@@ -41,3 +41,10 @@ class KnownRewards(Protocol):
     """An environment that can tell the reward of every action without taking it."""
 
     def all_rewards(self, states: np.ndarray) -> np.ndarray: ...
+
+
+@runtime_checkable
+class KnownMerit(Protocol):
+    """An environment whose rewards are changes in a state's merit, which it can tell."""
+
+    def merits(self, states: np.ndarray) -> np.ndarray: ...

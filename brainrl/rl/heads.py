@@ -3,32 +3,42 @@
 import torch
 from torch import Tensor, nn
 
+FUTURE, REWARD, MERIT = range(3)
+# Shaped rewards are small differences. Scaling the outputs keeps them above the optimizer's noise.
+_SHAPED_SCALE = 0.1
+
 
 class QHead(nn.Module):
-    """Features to action values, plain or dueling.
+    """Features to [batch, action] values, plain or dueling.
 
-    With `separate_reward`, a value is the sum of two outputs, the action's own reward and what follows it,
-    so that the first can be fitted to known rewards. They are then stacked on a last axis; see `q_values`.
+    With `in_parts`, values come as [batch, action, part], and their sum is the Q-value: the state's MERIT,
+    the action's own REWARD, and the FUTURE after it. The first two can be fitted to known answers.
     """
 
-    def __init__(self, features: int, actions: int, dueling: bool = False, separate_reward: bool = False):
+    def __init__(self, features: int, actions: int, dueling: bool = False, in_parts: bool = False) -> None:
         super().__init__()
-        self.actions, self.dueling, self.separate_reward = actions, dueling, separate_reward
-        self.outputs = nn.Linear(features, actions * (1 + separate_reward) + dueling)
+        self.actions, self.dueling, self.in_parts = actions, dueling, in_parts
+        self.outputs = nn.Linear(features, actions + in_parts * (actions + 1) + dueling)
         nn.init.zeros_(self.outputs.bias)
         self.outputs.weight.data.mul_(0.1)
 
     def forward(self, features: Tensor) -> Tensor:
-        with torch.autocast(features.device.type.replace("mps", "cpu"), enabled=False):
+        with torch.autocast("cuda" if features.is_cuda else "cpu", enabled=False):
             outputs = self.outputs(features.float())
         values = outputs[:, : self.actions]
         if self.dueling:
             values = outputs[:, -1:] + values - values.mean(dim=1, keepdim=True)
-        if not self.separate_reward:
+        if not self.in_parts:
             return values
-        return torch.stack([outputs[:, self.actions : 2 * self.actions], values], dim=-1)
+        rewards, merit = outputs[:, self.actions : 2 * self.actions], outputs[:, 2 * self.actions, None]
+        return torch.stack([values * _SHAPED_SCALE, rewards * _SHAPED_SCALE, merit.expand_as(values)], dim=-1)
 
 
 def q_values(outputs: Tensor) -> Tensor:
     """[batch, action] values from what any Q-network returns."""
     return outputs.sum(dim=-1) if outputs.ndim == 3 else outputs
+
+
+def shaped_values(outputs: Tensor) -> Tensor:
+    """The values that obey the Bellman equation. Merit is the same for all actions, and changes no choice."""
+    return outputs[..., :MERIT].sum(dim=-1) if outputs.ndim == 3 else outputs

@@ -1,9 +1,10 @@
 """The one training loop: seeds, learning curves, progress, checkpoints and resuming."""
 
+import hashlib
 import pickle
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -38,6 +39,13 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
+
+
+def checkpoint_folder(out: Path, identity: Iterable[str]) -> Path:
+    """Where a run keeps its checkpoints. Other data or settings get another folder, and start afresh."""
+    folder = out / f"checkpoints-{hashlib.sha256(repr(list(identity)).encode()).hexdigest()[:8]}"
+    with staged_output(folder):  # Fails now if the folder cannot be written.
+        return folder
 
 
 def run_training(

@@ -1,0 +1,118 @@
+"""Runs a localizer and its no-agent baseline under both protocols."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from brainrl.evaluate import autonomous, oracle
+from brainrl.evaluate.autonomous import ScanScore
+from brainrl.evaluate.oracle import EpisodeScore, SliceSearch
+from brainrl.imaging.geometry import as_slices
+from brainrl.imaging.labels import SPECK_MM3, Component, components
+from brainrl.localize.environment import boxes_of
+from brainrl.localize.localizer import Localizer, brain_slices
+from brainrl.localize.views import PROBABILITY_OF_CODE, SearchImage
+
+AGENT, BASELINE = "agent", "no_agent"
+REPORTED_CONFIDENCE = 0.5
+_TUMOR_CODE = np.uint8(np.searchsorted(PROBABILITY_OF_CODE, 0.5))
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A patient's tumor mask on the prepared grid."""
+
+    patient: str
+    mask: np.ndarray
+
+    @cached_property
+    def regions(self) -> list[Component]:
+        return components(self.mask)
+
+    @cached_property
+    def lesions(self) -> list[Component]:
+        return [region for region in self.regions if region.voxels >= SPECK_MM3]
+
+    @cached_property
+    def lesion_mask(self) -> np.ndarray:
+        mask = np.zeros(self.mask.shape, bool)
+        for lesion in self.lesions:
+            mask[as_slices(lesion.bounds)] |= lesion.mask
+        return mask
+
+    def score(self, findings: list[np.ndarray]) -> ScanScore:
+        bounds = [region.bounds for region in self.regions]
+        return ScanScore.of(self.patient, findings, bounds[: len(self.lesions)], bounds[len(self.lesions) :])
+
+    def score_slices(self, searches: list[SliceSearch]) -> list[EpisodeScore]:
+        return [
+            score
+            for one in searches
+            for score in oracle.score_slice(
+                self.patient, one, self.lesion_mask[:, :, one.index], bool(self.mask[:, :, one.index].any())
+            )
+        ]
+
+
+def scan_findings(
+    localizer: Localizer, image: SearchImage, sequences: tuple[str, ...]
+) -> dict[str, list[np.ndarray]]:
+    """Each method's boxes. The baseline's enclose the regions of the evidence map's mask, largest first."""
+    found = {
+        AGENT: [
+            one.bounds for one in localizer.find(image, sequences) if one.confidence >= REPORTED_CONFIDENCE
+        ]
+    }
+    if image.evidence is not None:
+        found[BASELINE] = [region.bounds for region in components(image.evidence >= _TUMOR_CODE, SPECK_MM3)]
+    return found
+
+
+def slice_searches(
+    localizer: Localizer, image: SearchImage, sequences: tuple[str, ...], slices: list[int] | None = None
+) -> dict[str, list[SliceSearch]]:
+    slices = brain_slices(image) if slices is None else sorted(set(slices) & set(brain_slices(image)))
+    searches = {
+        AGENT: [
+            SliceSearch(one.episode.slice_index, boxes_of(one.episode.states), one.confidence)
+            for one in localizer.search_slices(image, sequences, slices)
+        ]
+    }
+    if image.evidence is not None:
+        searches[BASELINE] = [_largest_region(image.evidence[:, :, index], index) for index in slices]
+    return searches
+
+
+def _largest_region(evidence: np.ndarray, index: int) -> SliceSearch:
+    regions = components(evidence >= _TUMOR_CODE)
+    if not regions:
+        return SliceSearch(index, np.empty((0, 2, 2), int), 0.0)
+    probabilities = PROBABILITY_OF_CODE[evidence[as_slices(regions[0].bounds)][regions[0].mask]]
+    return SliceSearch(index, regions[0].bounds[None], float(probabilities.mean()))
+
+
+@dataclass
+class Tally:
+    """Scores by method, gathered one scan at a time."""
+
+    scans: defaultdict[str, list[ScanScore]] = field(default_factory=lambda: defaultdict(list))
+    episodes: defaultdict[str, list[EpisodeScore]] = field(default_factory=lambda: defaultdict(list))
+
+    def add_scan(self, reference: Reference, findings: dict[str, list[np.ndarray]]) -> None:
+        for method, boxes in findings.items():
+            self.scans[method].append(reference.score(boxes))
+
+    def add_slices(self, reference: Reference, searches: dict[str, list[SliceSearch]]) -> None:
+        for method, of_method in searches.items():
+            self.episodes[method] += reference.score_slices(of_method)
+
+    def autonomous(self) -> dict[str, Any]:
+        figures = {method: autonomous.summarize(scans) for method, scans in self.scans.items()}
+        return {"protocol": autonomous.PROTOCOL, **figures}
+
+    def oracle_conditioned(self) -> dict[str, Any]:
+        figures = {method: oracle.summarize(episodes) for method, episodes in self.episodes.items()}
+        return {"protocol": oracle.PROTOCOL, **figures}

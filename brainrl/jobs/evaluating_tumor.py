@@ -1,0 +1,142 @@
+"""The jobs that score the tumor localizer: on a folder of cases, and on one annotated study."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from brainrl.evaluate.localization import AGENT, BASELINE, Reference, Tally, scan_findings, slice_searches
+from brainrl.evaluate.review import review
+from brainrl.evaluate.stress import StressTests
+from brainrl.files import staged_output, write_json
+from brainrl.imaging.datasets import (
+    case_folders,
+    fill_boxes,
+    labels_on,
+    load_case,
+    patient_of,
+    reference_file,
+)
+from brainrl.imaging.geometry import Box, Grid, Volume, bounds_iou, translation
+from brainrl.imaging.prepare import prepare
+from brainrl.imaging.study import StudySource, load_study
+from brainrl.localize.localizer import Localizer, load_localizer
+from brainrl.localize.rewards import trajectory_rewards
+from brainrl.localize.views import PLANE_AXES
+from brainrl.progress import Progress, Stopwatch, silent, track
+from brainrl.results import RESULT_FORMAT, Finding
+
+Folder = str | os.PathLike[str]
+# The paper's distance reward is relative to the image, and a trace has none: use a BraTS scan's size.
+_NOMINAL_SHAPE = (240, 240, 155)
+
+
+def evaluate_tumor(
+    data: Folder,
+    out: Folder | None = None,
+    *,
+    model: Path | str | None = None,
+    healthy: Folder | None = None,
+    thorough: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Score a localizer and its no-agent baseline on labelled cases, and write `metrics.json` to `out`.
+
+    Args:
+        data: A folder of cases, each with a reference mask or boxes.
+        healthy: A folder of tumor-free cases, scored apart. Their masks are not read.
+        thorough: Also test fewer sequences, displaced starts and synthetic small lesions.
+    """
+    localizer, card = load_localizer(model, device)
+    folders, tumor_free = case_folders(Path(data)), case_folders(Path(healthy)) if healthy else []
+    for folder in folders:
+        reference_file(folder)  # A missing reference should fail now, not after minutes.
+    stress = StressTests(localizer, seed) if thorough else None
+    metrics = {"format": RESULT_FORMAT, "scope": card.scope, "model": card.summary}
+    metrics |= measure(localizer, folders, tumor_free, progress, stress)
+    if out is not None:
+        with staged_output(Path(out)) as staging:
+            write_json(staging / "metrics.json", metrics)
+    return metrics
+
+
+def measure(
+    localizer: Localizer,
+    folders: Sequence[Path],
+    tumor_free: Sequence[Path],
+    progress: Progress,
+    stress: StressTests | None = None,
+) -> dict[str, Any]:
+    tally, healthy_tally, cases = Tally(), Tally(), {}
+    for folder in track([*folders, *tumor_free], "Evaluating", progress):
+        is_healthy = folder in tumor_free
+        case = load_case(folder, tumor_free=is_healthy)
+        reference, (image, _) = Reference(patient_of(folder), case.labels > 0), localizer.look(case.study)
+        findings = scan_findings(localizer, image, case.study.sequences)
+        (healthy_tally if is_healthy else tally).add_scan(reference, findings)
+        if is_healthy:
+            continue
+        tally.add_slices(reference, slice_searches(localizer, image, case.study.sequences))
+        cases[case.name] = {
+            method: {"lesion_ious": [round(scans[-1].iou(n), 4) for n in range(len(reference.lesions))],
+                     "false_findings": scans[-1].verdicts.count("false")}
+            for method, scans in tally.scans.items()
+        }  # fmt: skip
+        if stress:
+            stress.add_case(case, reference, image, findings.get(BASELINE, []))
+    figures = {"autonomous": tally.autonomous(), "oracle_conditioned": tally.oracle_conditioned()}
+    if tumor_free:
+        figures["tumor_free"] = healthy_tally.autonomous()
+    if stress:
+        for folder in track(folders, "Evaluating synthetic lesions", progress):
+            stress.add_synthetic_scans(load_case(folder), patient_of(folder))
+        figures |= stress.figures()
+    return {**figures, "cases": cases}
+
+
+def score_study(
+    study: StudySource,
+    reference: Volume | Sequence[Box],
+    findings: Sequence[tuple[Box, float]],
+    *,
+    model: Path | str | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Score findings, given as (box, confidence), against one study's label map or boxes.
+
+    Returns `autonomous`, with `metrics`, `findings` in the order given and `lesions`; and
+    `oracle_conditioned`, with `metrics` and `failures` of the model's slice agent on this study.
+    """
+    stopwatch = Stopwatch(progress)
+    localizer, card = load_localizer(model, device)
+    with stopwatch.stage("prepare"):
+        prepared = prepare(load_study(study))
+        grid = prepared.grid
+        is_mask = isinstance(reference, Volume)
+        labels = labels_on(reference, grid, "the reference") if is_mask else fill_boxes(reference, grid)  # type: ignore[arg-type]
+    with stopwatch.stage("search"):
+        searches = slice_searches(localizer, localizer.look(prepared)[0], prepared.sequences)[AGENT]
+    boxes = None if isinstance(reference, Volume) else reference
+    return {"scope": card.scope, **review(grid, Reference("", labels > 0), boxes, findings, searches)}
+
+
+def trace_finding(
+    finding: Finding, reference_box: Box, *, model: Path | str | None = None
+) -> dict[str, list[float]]:
+    """`iou` and `reward` at each step of a finding's search, had `reference_box` been the target."""
+    agent = load_localizer(model, "cpu")[0].agent(finding.plane)
+    affine = translation(finding.box.center_ras_mm)
+    affine[:3, :3] = finding.box.axes_ras.T
+    frame = Grid((1, 1, 1), affine)
+    axes = list(PLANE_AXES[finding.plane][:2] if finding.plane else range(3))
+    boxes = np.array([frame.bounds_of(step.box)[:, axes] for step in finding.trajectory])
+    target = frame.bounds_of(reference_box)[:, axes]
+    rewards = trajectory_rewards(
+        agent.settings.environment.reward, boxes, target, _NOMINAL_SHAPE[: len(axes)]
+    )
+    return {"iou": bounds_iou(boxes, target).tolist(), "reward": rewards.tolist()}

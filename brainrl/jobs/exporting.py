@@ -1,0 +1,37 @@
+"""The job that turns a reviewed study into a training case."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from brainrl.errors import InputError
+from brainrl.files import staged_output, write_json
+from brainrl.imaging.datasets import BOXES_SUFFIX, labels_on
+from brainrl.imaging.geometry import Box, Volume
+from brainrl.imaging.io import write_volume
+from brainrl.imaging.study import StudySource, load_study
+from brainrl.progress import Progress, silent, track
+
+
+def export_case(
+    study: StudySource,
+    folder: str | os.PathLike[str],
+    *,
+    boxes: Sequence[Box] = (),
+    mask: Volume | None = None,
+    progress: Progress = silent,
+) -> None:
+    """Write a study with its reviewed lesions into the new case folder `folder`.
+
+    Training uses `mask` (BraTS labels) if given, and else `boxes`. Neither means a tumor-free study.
+    """
+    folder, volumes = Path(folder), dict(load_study(study).volumes)
+    if folder.is_dir() and any(folder.iterdir()):
+        raise InputError(f"{folder}: this case exists already; choose another name")
+    if mask is not None:
+        volumes["seg"] = Volume(labels_on(mask, mask.grid, "the mask"), mask.affine)
+    with staged_output(folder) as staging:
+        for name, volume in track(list(volumes.items()), "export", progress):
+            write_volume(volume, staging / f"{folder.name}_{name}.nii.gz")
+        stored = [{name: values.tolist() for name, values in vars(box).items()} for box in boxes]
+        write_json(staging / f"{folder.name}{BOXES_SUFFIX}", stored)

@@ -1,0 +1,103 @@
+"""The jobs that find tumors in one study."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from brainrl.errors import InputError
+from brainrl.files import staged_output, write_json
+from brainrl.imaging.io import write_volume
+from brainrl.imaging.phantom import DEMO_NOTE, demo_study
+from brainrl.imaging.prepare import PreparedStudy, prepare
+from brainrl.imaging.study import Study, StudySource, load_study
+from brainrl.progress import Progress, Stopwatch, silent
+from brainrl.report.preview import write_preview
+from brainrl.results import Localization, Start
+
+Folder = str | os.PathLike[str]
+
+
+def localize(
+    study: StudySource,
+    out: Folder | None = None,
+    *,
+    model: Path | str | None = None,
+    starts: Sequence[Start] = (),
+    min_confidence: float = 0.5,
+    step_gradcams: bool = False,
+    scene: bool = False,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Localization:
+    """Find the tumors in a study.
+
+    Args:
+        study: A case folder, or a file or `Volume` for any of t1, t1ce, t2 and flair.
+        out: Where to write `result.json`, `gradcam.nii.gz` and `preview.png`. Without it, nothing is written.
+        model: A model folder, in place of the shipped model.
+        starts: Search only from these points or boxes. Each gives one finding, however unsure.
+        min_confidence: Leave out less confident findings.
+        step_gradcams: Give every step of every trajectory its Grad-CAM.
+        scene: Also write `scene.mrb`. It needs the `scene` extra.
+
+    Raises:
+        InputError: If the study, a start or the model cannot be used.
+    """
+    stopwatch = Stopwatch(progress)
+    with ThreadPoolExecutor(1) as pool, stopwatch.stage("prepare"):
+        # Importing torch takes as long as reading a study, so the two share the time.
+        reading = pool.submit(read_and_prepare, study)
+        from brainrl.localize.findings import localize_prepared
+        from brainrl.localize.localizer import load_localizer
+
+        localizer, card = load_localizer(model, device)
+        loaded, prepared = reading.result()
+    result, _ = localize_prepared(
+        localizer, card, loaded, prepared, stopwatch,
+        starts=starts, min_confidence=min_confidence, step_gradcams=step_gradcams or scene,
+    )  # fmt: skip
+    if out is not None:
+        with staged_output(Path(out), loaded.paths.values()) as staging:
+            write_localization(staging, loaded, prepared, result, scene)
+    return result
+
+
+def demo(out: Folder, *, scene: bool = False) -> Localization:
+    """Search the ICBM152 template for a synthetic lesion, and write the study and the results to `out`."""
+    volumes = demo_study()
+    result = localize(volumes, step_gradcams=scene)
+    result = replace(result, warnings=[DEMO_NOTE, *result.warnings])
+    with staged_output(Path(out)) as staging:
+        for name, volume in volumes.items():
+            write_volume(volume, staging / f"synthetic_{name}.nii.gz")
+        write_localization(staging, *read_and_prepare(volumes), result, scene)
+    return result
+
+
+def read_and_prepare(source: StudySource) -> tuple[Study, PreparedStudy]:
+    study = load_study(source)
+    return study, prepare(study)
+
+
+def write_localization(
+    folder: Path, study: Study, prepared: PreparedStudy, result: Localization, scene: bool
+) -> None:
+    with ThreadPoolExecutor(1) as pool:
+        compressing = pool.submit(write_volume, result.gradcam, folder / "gradcam.nii.gz")
+        write_preview(folder / "preview.png", prepared, result)
+        write_json(folder / "result.json", result.to_json())
+        compressing.result()
+    if scene:
+        write_scene(folder, study, result)
+
+
+def write_scene(folder: Path, study: Study, result: Localization) -> None:
+    try:
+        from brainrl.scene.bundle import write_bundle
+    except ModuleNotFoundError as error:
+        raise InputError(
+            "--scene needs Slicer's libraries: install BrainRL with its `scene` extra"
+        ) from error
+    write_bundle(folder / "scene.mrb", study.volumes, result)

@@ -1,0 +1,149 @@
+"""The job that trains the tumor localizer."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+from typing import Any
+
+from brainrl.errors import InputError
+from brainrl.files import staged_output, write_json
+from brainrl.imaging.augment import PackedCase
+from brainrl.imaging.datasets import case_folders, load_case, reference_file, split_by_patient
+from brainrl.imaging.sequences import SEQUENCES
+from brainrl.jobs.evaluating_tumor import measure
+from brainrl.localize.localizer import TASK, Localizer, load_localizer
+from brainrl.localize.settings import LocalizerSettings
+from brainrl.localize.training import Run, train_localizer
+from brainrl.modelstore import SHIPPED, ModelCard, model_folder, save_model
+from brainrl.presets import load_preset
+from brainrl.progress import Progress, silent, track
+from brainrl.report.curves import write_curves
+from brainrl.report.figures import headline_figures
+from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
+from brainrl.rl.devices import choose_device
+from brainrl.rl.training import checkpoint_folder, seeded
+
+Folder = str | os.PathLike[str]
+FINE_TUNING_STEPS, FINE_TUNING_RATE = 0.1, 0.1
+_TERMS = "For non-commercial research, and subject to the terms of its training data."
+
+
+def train_tumor(
+    data: Folder,
+    out: Folder,
+    *,
+    preset: str | Path = "default",
+    healthy: Folder | None = None,
+    start_from: Path | str | None = None,
+    seed: int = 0,
+    steps_scale: float = 1.0,
+    credit: str | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Train a localizer into the model folder `out`, and return what `metrics.json` holds there.
+
+    Patients are split into training and validation first. The same call resumes an interrupted run.
+
+    Args:
+        data: A folder of cases with masks or boxes. Boxes train the agents; masks the evidence network too.
+        healthy: A folder of tumor-free cases. Their masks are not read.
+        start_from: A model folder, or "shipped", to fine-tune: for a tenth of the steps, at a tenth of the rate.
+        steps_scale: Multiplies the length of every stage.
+        credit: Whose data this is, for the model card.
+    """
+    out, settings = Path(out), load_preset(TASK, preset, LocalizerSettings)
+    parent = (
+        None if start_from is None else model_folder(TASK, None if start_from == "shipped" else start_from)
+    )
+    if out.resolve().is_relative_to(SHIPPED.resolve()) or (parent and out.resolve() == parent.resolve()):
+        raise InputError(f"{out}: training would replace the model in this folder; choose another")
+    folders, tumor_free = case_folders(Path(data)), case_folders(Path(healthy)) if healthy else []
+    has_masks = any(reference_file(folder).suffix != ".json" for folder in folders)
+    if settings.evidence and not has_masks and not parent:
+        raise InputError(
+            f"{data}: has boxes but no masks, so it can only fine-tune a model; use --start-from"
+        )
+    training, validation = split_by_patient(folders)
+    healthy_training, healthy_validation = split_by_patient(tumor_free) if tumor_free else ([], [])
+    localizer, parent_card = _starting_point(settings, parent, seed, device)
+    command = _command(preset, bool(tumor_free), parent_card, seed, steps_scale)
+    identity = [command, localizer.settings.model_dump_json(), *(one.name for one in [*folders, *tumor_free])]
+    checkpoints = checkpoint_folder(out, identity)
+
+    packed = {
+        folder: PackedCase.of(load_case(folder, tumor_free=folder in tumor_free))
+        for folder in track([*folders, *tumor_free], "Reading cases", progress)
+    }
+    run = Run(checkpoints, seed, steps_scale * (FINE_TUNING_STEPS if parent else 1), progress)
+    splits = [
+        [packed[one] for one in part]
+        for part in (training + healthy_training, validation + healthy_validation)
+    ]
+    curves = train_localizer(localizer, splits[0], splits[1], run)
+    figures = measure(localizer.eval(), validation, healthy_validation, progress)
+
+    inputs = {name for case in splits[0] for name in case.sequences} | set(
+        parent_card.inputs if parent_card else ()
+    )
+    sources = (
+        f"{credit or 'Cases of the user'} ({len(splits[0])} for training, {len(splits[1])} for validation)."
+    )
+    card = ModelCard(
+        task=TASK,
+        name=out.resolve().name,
+        scope=TUMOR_SCOPE,
+        inputs=[name for name in SEQUENCES if name in inputs],
+        preprocessing=["brain only", "1 mm resampling", "z-scoring inside the brain"],
+        command=command,
+        seed=seed,
+        data=f"{sources} Fine-tuned from a model trained on: {parent_card.data}" if parent_card else sources,
+        terms=_TERMS,
+        settings=localizer.settings.model_dump(mode="json"),
+        figures={"validation": headline_figures(figures)},
+    )
+    metrics = {"format": RESULT_FORMAT, "validation": {"scope": card.scope, **figures}, "curves": curves}
+    with staged_output(out) as staging:
+        write_json(staging / "metrics.json", metrics)
+        write_curves(curves, staging / "curves.png")
+    save_model(out, card, {name: tensor.cpu().numpy() for name, tensor in localizer.state_dict().items()})
+    shutil.rmtree(checkpoints)
+    return metrics
+
+
+def _starting_point(
+    settings: LocalizerSettings, parent: Path | None, seed: int, device: str
+) -> tuple[Localizer, ModelCard | None]:
+    with seeded(seed):
+        localizer = Localizer(settings.slowed(FINE_TUNING_RATE) if parent else settings)
+    card = None
+    if parent:
+        trained, card = load_localizer(parent, "cpu")
+        try:
+            localizer.load_state_dict(trained.state_dict())
+        except RuntimeError as error:
+            raise InputError(
+                f"{parent}: its networks differ from this preset's; use its own preset"
+            ) from error
+    return localizer.to(choose_device(device)), card
+
+
+def _command(
+    preset: str | Path, healthy: bool, parent: ModelCard | None, seed: int, steps_scale: float
+) -> str:
+    """How to train this model again. Folders are placeholders, since a card is passed on to others."""
+    words = [
+        "brainrl",
+        "train",
+        TASK,
+        "DATA",
+        "--out",
+        "DIR",
+        "--preset",
+        Path(preset).name,
+        "--seed",
+        str(seed),
+    ]
+    words += ["--healthy", "HEALTHY"] * healthy + (["--start-from", parent.name] if parent else [])
+    return shlex.join(words + ["--steps-scale", f"{steps_scale:g}"] * (steps_scale != 1))

@@ -1,0 +1,114 @@
+"""A trained box agent, and the searches that it makes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import nn
+
+from brainrl.localize.actions import STOP
+from brainrl.localize.environment import SLICE, STEP, BoxEnvironment, EnvironmentSettings, boxes_of
+from brainrl.localize.network import BoxNet, NetworkSettings
+from brainrl.localize.views import SearchImage
+from brainrl.presets import Settings
+from brainrl.rl.devices import device_of
+from brainrl.rl.dqn import DQNSettings
+from brainrl.rl.heads import q_values
+
+_BATCH = 256
+
+
+class StartShares(Settings):
+    """How often a training episode starts from each kind of box."""
+
+    whole_brain: float = Field(0.1, ge=0)
+    candidate: float = Field(0.3, ge=0)
+    displaced: float = Field(0.45, ge=0)
+    point: float = Field(0.12, ge=0)
+    background: float = Field(0.03, ge=0)
+
+
+class AgentSettings(Settings):
+    """With `avoid_revisits`, a searching agent takes its best action among those that lead to a new box."""
+
+    steps: int = Field(8000, ge=0)
+    avoid_revisits: bool = True
+    largest_target_first: bool = True
+    other_planes: bool = True
+    starts: StartShares = StartShares()
+    environment: EnvironmentSettings = EnvironmentSettings()
+    network: NetworkSettings = NetworkSettings()
+    dqn: DQNSettings = DQNSettings()
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """One row per step: the state that the agent saw, the action that it took, and all its Q-values."""
+
+    states: np.ndarray
+    actions: np.ndarray
+    q_values: np.ndarray
+
+    @property
+    def box(self) -> np.ndarray:
+        return boxes_of(self.states)[-1]
+
+    @property
+    def slice_index(self) -> int:
+        return int(self.states[0, SLICE])
+
+    @property
+    def stop_value(self) -> float:
+        """With the potential reward, the IoU that the agent expects of its last box."""
+        return float(self.q_values[-1, STOP])
+
+
+class Agent(nn.Module):
+    def __init__(self, settings: AgentSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.network = BoxNet(settings.network, settings.environment)
+
+    def environment(self, images: Sequence[SearchImage]) -> BoxEnvironment:
+        return BoxEnvironment(self.settings.environment, images)
+
+    def search(self, images: Sequence[SearchImage], starts: np.ndarray) -> list[Episode]:
+        """Greedy episodes from the given states, stepped together. The last step is always stop."""
+        environment = self.environment(images)
+        batches = (starts[first : first + _BATCH] for first in range(0, len(starts), _BATCH))
+        return [episode for states in batches for episode in self._search(environment, states)]
+
+    @torch.inference_mode()
+    def _search(self, environment: BoxEnvironment, states: np.ndarray) -> list[Episode]:
+        steps: list[list[tuple[np.ndarray, int, np.ndarray]]] = [[] for _ in states]
+        running, visited = np.arange(len(states)), np.empty((len(states), 0), np.int64)
+        device = device_of(self.network)
+        while len(running):
+            observation = (part.to(device) for part in environment.observe(states))
+            values = q_values(self.network(*observation)).cpu().numpy()
+            allowed = np.repeat(
+                states[:, STEP, None] < environment.settings.max_steps - 1, values.shape[1], 1
+            )
+            if self.settings.avoid_revisits:
+                keys = _box_keys(environment.outcomes(states))
+                visited = np.hstack([visited, keys[:, STOP, None]])
+                allowed &= (keys[:, :, None] != visited[:, None]).all(axis=-1)
+            allowed[:, STOP] = True
+            actions = np.where(allowed, values, -np.inf).argmax(axis=1)
+            for episode, *step in zip(running, states, actions, values, strict=True):
+                steps[episode].append(tuple(step))  # type: ignore[arg-type]
+            going = actions != STOP
+            states, running, visited = (
+                environment.moved(states, actions)[going],
+                running[going],
+                visited[going],
+            )
+        return [Episode(*map(np.array, zip(*episode, strict=True))) for episode in steps]
+
+
+def _box_keys(boxes: np.ndarray) -> np.ndarray:
+    """One integer per box. Ten bits hold any edge, since images are at most 600 mm long."""
+    edges = boxes.reshape(*boxes.shape[:-2], -1).astype(np.int64)
+    return edges @ (1024 ** np.arange(edges.shape[-1], dtype=np.int64))

@@ -1,0 +1,127 @@
+"""Between the user's space and the agents': starts on the way in, findings and Grad-CAM on the way out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from brainrl.errors import InputError
+from brainrl.imaging.geometry import Grid, Volume, as_slices
+from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.resample import resample
+from brainrl.imaging.study import Study
+from brainrl.localize.environment import boxes_of
+from brainrl.localize.gradcam import gradcams, paint, placed
+from brainrl.localize.localizer import Detection, Localizer
+from brainrl.localize.starts import around
+from brainrl.localize.views import PLANE_AXES, SearchImage
+from brainrl.modelstore import ModelCard
+from brainrl.progress import Stopwatch
+from brainrl.results import Finding, Localization, Start, Step
+
+
+def localize_prepared(
+    localizer: Localizer,
+    card: ModelCard,
+    study: Study,
+    prepared: PreparedStudy,
+    stopwatch: Stopwatch,
+    *,
+    starts: Sequence[Start] = (),
+    min_confidence: float = 0.5,
+    step_gradcams: bool = False,
+) -> tuple[Localization, np.ndarray | None]:
+    """The study's findings, and the evidence network's [region, x, y, z] probabilities on the prepared grid."""
+    if not set(prepared.sequences) & set(card.inputs):
+        raise InputError(f"the model {card.name} needs one or more of {', '.join(card.inputs)}")
+    start_bounds = [bounds_of_start(start, prepared) for start in starts]
+    with stopwatch.stage("evidence"):
+        image, probabilities = localizer.look(prepared)
+    with stopwatch.stage("search"):
+        if starts:
+            detections = [
+                localizer.search_from(image, prepared.sequences, [bounds], start.plane)[0]
+                for start, bounds in zip(starts, start_bounds, strict=True)
+            ]
+            detections.sort(key=lambda one: -one.confidence)
+        else:
+            detections = [
+                one for one in localizer.find(image, prepared.sequences) if one.confidence >= min_confidence
+            ]
+    with stopwatch.stage("gradcam"):
+        canvas = np.zeros(prepared.grid.shape, np.float32)
+        findings = [
+            _finding(localizer, image, one, prepared.grid, canvas, step_gradcams) for one in detections
+        ]
+        gradcam = resample(Volume(canvas * prepared.brain, prepared.grid.affine), study.reference.grid)
+    result = Localization(
+        findings=findings,
+        gradcam=gradcam,
+        midline_ras_mm=prepared.grid.to_ras_mm(np.argwhere(prepared.brain[::3, ::3, ::3]).mean(axis=0) * 3),
+        reference=study.reference_name,
+        inputs=study.inputs,
+        models={"localizer": card.summary},
+        preprocessing=prepared.steps,
+        warnings=[*prepared.warnings, *_warnings(localizer, prepared.sequences)],
+        timings_s=stopwatch.seconds,
+        scope=card.scope,
+    )
+    return result, probabilities
+
+
+def bounds_of_start(start: Start, prepared: PreparedStudy) -> np.ndarray:
+    """The user's point or box on the prepared grid."""
+    box = start.box
+    if start.plane is not None and start.plane not in PLANE_AXES:
+        raise InputError(f"{start.plane}: not a plane; choose one of {', '.join(PLANE_AXES)}")
+    if not np.isfinite(box.corners_ras_mm).all() or (box.size_mm < 0).any():
+        raise InputError("a start needs a finite center, and a size that is not negative")
+    bounds = prepared.grid.bounds_of(box)
+    if not box.size_mm.any():
+        bounds = around(bounds[0])
+    covered = np.array([np.floor(bounds[0]), np.floor(bounds[1]) + 1])
+    if not prepared.brain[as_slices(covered.clip(0, prepared.grid.shape))].any():
+        center = ", ".join(f"{position:.0f}" for position in box.center_ras_mm)
+        raise InputError(f"the start at RAS ({center}) mm lies outside the brain")
+    return bounds
+
+
+def _finding(
+    localizer: Localizer,
+    image: SearchImage,
+    detection: Detection,
+    grid: Grid,
+    canvas: np.ndarray,
+    every_step: bool,
+) -> Finding:
+    """Also paints the last step's Grad-CAM on `canvas`."""
+    agent, episode = localizer.agent(detection.plane), detection.episode
+    plane, settings = detection.plane or "axial", agent.settings.environment
+    names = settings.action_set.names(PLANE_AXES[plane])
+    boxes = boxes_of(episode.states)
+    windows = [detection.in_volume(window) for window in settings.views.windows(boxes)]
+    explained = slice(0 if every_step else -1, None)
+    cams = gradcams(agent, image.facing(plane), episode.states[explained], episode.actions[explained])
+    cams = np.ascontiguousarray(cams.transpose(0, *1 + np.argsort(PLANE_AXES[plane])))
+    paint(canvas, cams[-1], windows[-1])
+    steps = [
+        Step(
+            box=grid.box(detection.in_volume(box)),
+            action=names[episode.actions[number]],
+            q_values=episode.q_values[number],
+            gradcam=placed(cams[number], windows[number], grid) if every_step else None,
+        )
+        for number, box in enumerate(boxes)
+    ]
+    return Finding("lesion", detection.confidence, steps, names, detection.plane)
+
+
+def _warnings(localizer: Localizer, sequences: tuple[str, ...]) -> list[str]:
+    if localizer.evidence is None:
+        return [
+            "This model searches single slices, and its confidence is a softmax of Q-values, not a probability."
+        ]
+    if {"t2", "flair"} & set(sequences):
+        return []
+    return [
+        "Without t2 or flair, edema is hard to see: boxes are less exact, and lesions are more easily missed."
+    ]

@@ -1,0 +1,45 @@
+"""Grad-CAM of the Q-value of the action that an agent took."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from brainrl.imaging.geometry import Grid, Volume, as_slices, bounds_size, translation
+from brainrl.localize.agent import Agent
+from brainrl.localize.views import SearchImage, view_axes
+from brainrl.rl.devices import device_of
+from brainrl.rl.heads import q_values
+
+
+def gradcams(agent: Agent, image: SearchImage, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """One map per state, from 0 to 1, over the window that the agent saw. A 2D agent's is one voxel deep."""
+    device = device_of(agent)
+    views, context = (part.to(device) for part in agent.environment([image]).observe(states))
+    with torch.no_grad():
+        maps = agent.network.feature_maps(views)
+    with torch.enable_grad():
+        values = q_values(agent.network.decide(maps.requires_grad_(), context))
+        (gradients,) = torch.autograd.grad(values[range(len(states)), actions.tolist()].sum(), maps)
+    weighted = (gradients.mean(dim=(2, 3), keepdim=True) * maps.detach()).sum(dim=1)
+    per_view = weighted.relu().unflatten(0, views.shape[:2]).cpu().numpy()
+    # A point in the volume is as important as the three views agree it is: their geometric mean.
+    volume = np.ones((len(states), 1, 1, 1), np.float32)
+    for view, (_, _, depth) in enumerate(view_axes(agent.settings.environment.dimensions)):
+        volume = volume * np.expand_dims(per_view[:, view], 1 + depth)
+    volume **= 1 / per_view.shape[1]
+    return volume / volume.max(axis=(1, 2, 3), keepdims=True).clip(1e-20)
+
+
+def placed(cam: np.ndarray, window: np.ndarray, grid: Grid) -> Volume:
+    """A map at its own resolution, stretched over `window` of `grid`."""
+    cell = bounds_size(window) / cam.shape
+    return Volume(cam, grid.affine @ translation(window[0] - 0.5 + cell / 2) @ np.diag([*cell, 1]))
+
+
+def paint(canvas: np.ndarray, cam: np.ndarray, window: np.ndarray) -> None:
+    """Raise `canvas` to the map's values within `window`, which may reach outside it."""
+    size = tuple(bounds_size(window).tolist())
+    full = functional.interpolate(torch.from_numpy(cam)[None, None], size, mode="trilinear")[0, 0].numpy()
+    visible = window.clip(0, canvas.shape)
+    target = canvas[as_slices(visible)]
+    np.maximum(target, full[as_slices(visible - window[0])], out=target)

@@ -1,0 +1,150 @@
+"""The tumor localizer: evidence, candidates, a batch of agents, duplicate suppression and confidence."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import ValidationError
+from torch import nn
+
+from brainrl.errors import InputError
+from brainrl.imaging.geometry import bounds_iou
+from brainrl.imaging.prepare import PreparedStudy
+from brainrl.localize.agent import Agent, Episode
+from brainrl.localize.candidates import find_candidates
+from brainrl.localize.confidence import Calibration, box_features, softmax_confidence
+from brainrl.localize.environment import initial_states
+from brainrl.localize.evidence import EvidenceNet
+from brainrl.localize.settings import LocalizerSettings
+from brainrl.localize.starts import fitted
+from brainrl.localize.views import PLANE_AXES, SearchImage
+from brainrl.modelstore import CARD_FILE, ModelCard, model_folder, read_card, read_weights
+from brainrl.rl.devices import choose_device
+
+TASK = "tumor"
+DUPLICATE_IOU = 0.25
+MIN_SLICE_BRAIN_MM2 = 100
+_SLICE_SPACING_MM = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """One agent's search on the prepared grid. `plane` is None in 3D."""
+
+    episode: Episode
+    confidence: float
+    plane: str | None = None
+
+    def in_volume(self, box: np.ndarray) -> np.ndarray:
+        """One of the agent's boxes or windows as 3D bounds."""
+        if self.plane is None:
+            return box
+        depth = self.episode.slice_index + np.array([[0], [1]])
+        return np.hstack([box, depth])[:, np.argsort(PLANE_AXES[self.plane])]
+
+    @property
+    def bounds(self) -> np.ndarray:
+        return self.in_volume(self.episode.box)
+
+
+class Localizer(nn.Module):
+    def __init__(self, settings: LocalizerSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.evidence = EvidenceNet(settings.evidence.widths) if settings.evidence else None
+        self.volume_agent = Agent(settings.volume_agent) if settings.volume_agent else None
+        self.slice_agent = Agent(settings.slice_agent)
+        self.volume_calibration, self.slice_calibration = Calibration(), Calibration()
+
+    def look(self, study: PreparedStudy) -> tuple[SearchImage, np.ndarray | None]:
+        """What the agents will see, and the evidence network's [region, x, y, z] probabilities."""
+        probabilities = self.evidence.probabilities(study.image, study.brain) if self.evidence else None
+        whole = None if probabilities is None else probabilities[0]
+        return SearchImage.of(study.image, study.brain, whole), probabilities
+
+    def agent(self, plane: str | None) -> Agent:
+        if plane:
+            return self.slice_agent
+        if self.volume_agent is None:
+            raise InputError("this model searches single slices only: give a plane with the point or box")
+        return self.volume_agent
+
+    def find(self, image: SearchImage, sequences: tuple[str, ...]) -> list[Detection]:
+        """Every lesion worth a look, most confident first, from the image alone."""
+        if image.evidence is None:
+            slices = brain_slices(image)[::_SLICE_SPACING_MM]
+            found = self.search_slices(image, sequences, slices)
+            return _without_duplicates(sorted(found, key=lambda one: -one.confidence))
+        seeds = [candidate.bounds for candidate in find_candidates(image.evidence)]
+        if not seeds:
+            return []
+        found = self.search_from(image, sequences, [*seeds, image.brain_bounds()])
+        # Of agents that end on one lesion, keep the one that expects the best fit.
+        distinct = _without_duplicates(sorted(found, key=lambda one: -one.episode.stop_value))
+        return sorted(distinct, key=lambda one: -one.confidence)
+
+    def search_slices(
+        self, image: SearchImage, sequences: tuple[str, ...], slices: list[int]
+    ) -> list[Detection]:
+        """One agent per axial slice, each starting at the whole brain."""
+        starts = [np.column_stack([image.brain_bounds(index), (index, index + 1)]) for index in slices]
+        return self.search_from(image, sequences, starts, "axial")
+
+    def search_from(
+        self,
+        image: SearchImage,
+        sequences: tuple[str, ...],
+        starts: list[np.ndarray],
+        plane: str | None = None,
+    ) -> list[Detection]:
+        """One agent per 3D bounds. With `plane`, it stays on the slice through their center."""
+        if not starts:
+            return []
+        facing, order = image.facing(plane or "axial"), PLANE_AXES[plane or "axial"]
+        bounds = np.array(starts)[:, :, order]
+        slices = np.floor(bounds[:, :, 2].mean(axis=1)).clip(0, facing.brain.shape[2] - 1)
+        boxes = np.array([fitted(one[:, : 2 if plane else 3], facing.brain.shape) for one in bounds])
+        episodes = self.agent(plane).search([facing], initial_states(boxes, slices=slices))
+        return [
+            Detection(episode, self._confidence(facing, episode, sequences, plane), plane)
+            for episode in episodes
+        ]
+
+    def _confidence(
+        self, image: SearchImage, episode: Episode, sequences: tuple[str, ...], plane: str | None
+    ) -> float:
+        if image.evidence is None:
+            return softmax_confidence(episode)
+        calibration = self.slice_calibration if plane else self.volume_calibration
+        return calibration.probability(box_features(image.evidence, episode, sequences))
+
+
+def brain_slices(image: SearchImage) -> list[int]:
+    return np.flatnonzero(np.count_nonzero(image.brain, axis=(0, 1)) >= MIN_SLICE_BRAIN_MM2).tolist()
+
+
+def _without_duplicates(best_first: list[Detection]) -> list[Detection]:
+    kept: list[Detection] = []
+    for detection in best_first:
+        if all(bounds_iou(detection.episode.box, other.episode.box) < DUPLICATE_IOU for other in kept):
+            kept.append(detection)
+    return kept
+
+
+def load_localizer(model: Path | str | None = None, device: str = "auto") -> tuple[Localizer, ModelCard]:
+    """The shipped localizer, or the one in a model folder. It is shared between calls: copy it to train it."""
+    folder = model_folder(TASK, model)
+    card = read_card(folder, TASK)
+    return _loaded(folder, (folder / CARD_FILE).stat().st_mtime_ns, choose_device(device)), card
+
+
+@lru_cache(maxsize=2)
+def _loaded(folder: Path, _modified: int, device: torch.device) -> Localizer:
+    try:
+        localizer = Localizer(LocalizerSettings.model_validate(read_card(folder).settings))
+        localizer.load_state_dict({name: torch.tensor(array) for name, array in read_weights(folder).items()})
+    except (ValidationError, RuntimeError) as error:
+        raise InputError(f"{folder}: the model is damaged, its weights do not fit its card") from error
+    return localizer.to(device).eval()

@@ -1,0 +1,154 @@
+"""Trains a localizer, stage by stage: evidence, agents, confidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from brainrl.errors import InputError
+from brainrl.evaluate.autonomous import MATCH_IOU, match
+from brainrl.imaging.augment import Augmentation, PackedCase
+from brainrl.imaging.geometry import bounds_iou
+from brainrl.imaging.labels import SPECK_MM3, components
+from brainrl.localize.agent import Agent
+from brainrl.localize.confidence import box_features
+from brainrl.localize.environment import BoxEnvironment, targets_of
+from brainrl.localize.evidence_training import EvidenceTrainer, validation_dice
+from brainrl.localize.localizer import Detection, Localizer, brain_slices
+from brainrl.localize.practice import PracticeImage, practice_images, training_environment
+from brainrl.localize.rewards import is_success
+from brainrl.localize.starts import around
+from brainrl.localize.variants import VariantSource
+from brainrl.progress import Progress, track
+from brainrl.rl.dqn import DQNLearner
+from brainrl.rl.training import Curve, Trainer, run_training
+
+_VALIDATION_EPISODES = 256
+_CALIBRATION_LESIONS = 3
+# Confidence must hold for scans as they come, so these stay close to the originals.
+_MILD = Augmentation(
+    flip_chance=(0.5, 0, 0),
+    warp_chance=0.3,
+    scale=1.1,
+    intensity=0.1,
+    noise_sigma=0.2,
+    loose_mask_chance=0.05,
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    """`steps_scale` multiplies every stage's length."""
+
+    checkpoints: Path
+    seed: int
+    steps_scale: float
+    progress: Progress
+
+    def scaled(self, count: int, least: int = 1) -> int:
+        return max(least, round(count * self.steps_scale)) if count else 0
+
+    def stage(self, name: str, trainer: Trainer, steps: int, validate: partial[dict[str, float]]) -> Curve:
+        return run_training(
+            trainer,
+            self.scaled(steps),
+            stage=f"Training the {name}",
+            seed=self.seed,
+            checkpoint=self.checkpoints / f"{name.replace(' ', '-')}.pt",
+            validate=validate,
+            progress=self.progress,
+        )
+
+
+def train_localizer(
+    localizer: Localizer, training: Sequence[PackedCase], validation: Sequence[PackedCase], run: Run
+) -> dict[str, Curve]:
+    """Train `localizer` in place, and return each stage's learning curves."""
+    settings, curves = localizer.settings, {}
+    with_tumor = [case for case in training if len(case.tumor_points)]
+    if not with_tumor:
+        raise InputError("no training case has a tumor in its reference")
+    source = partial(VariantSource, drop_sequences=settings.drop_sequences)
+    if localizer.evidence and settings.evidence and any(case.outlined for case in with_tumor):
+        trainer = EvidenceTrainer(
+            localizer.evidence, source(training, settings.augmentation), settings.evidence
+        )
+        validate = partial(validation_dice, localizer.evidence, validation)
+        curves["evidence"] = run.stage("evidence network", trainer, settings.evidence.steps, validate)
+
+    def images(name: str, variants: VariantSource, count: int, lesions: int) -> list[PracticeImage]:
+        count = max(len(variants.cases), min(count, run.scaled(count)))
+        stage = f"Preparing {name} images"
+        return practice_images(variants, localizer.evidence, count, lesions, run.seed, stage, run.progress)
+
+    lesions = settings.synthetic_lesions
+    practice = images(
+        "practice", source(with_tumor, settings.augmentation), settings.practice_images, lesions
+    )
+    held_out = images(
+        "validation",
+        source(validation, _MILD),
+        settings.calibration_images,
+        min(lesions, _CALIBRATION_LESIONS),
+    )
+    for name, agent in (("volume agent", localizer.volume_agent), ("slice agent", localizer.slice_agent)):
+        if agent:
+            learner = DQNLearner(
+                training_environment(agent.settings, practice), agent.network, agent.settings.dqn
+            )
+            validate = partial(validate_agent, agent, training_environment(agent.settings, held_out))
+            curves[name] = run.stage(name, learner, agent.settings.steps, validate)
+    if settings.confidence == "calibrated":
+        calibrate(localizer, held_out, run.seed, run.progress)
+    return curves
+
+
+def validate_agent(agent: Agent, environment: BoxEnvironment) -> dict[str, float]:
+    """Greedy episodes on validation patients, from the same kinds of start as in training."""
+    starts = environment.start(_VALIDATION_EPISODES, np.random.default_rng(0))
+    starts = starts[targets_of(starts).any(axis=(1, 2))]
+    if len(starts) == 0:
+        return {}
+    episodes = agent.search(environment.images, starts)
+    boxes = np.array([episode.box for episode in episodes])
+    return {
+        "validation_iou": float(bounds_iou(boxes, targets_of(starts)).mean()),
+        "validation_success": float(is_success(boxes, targets_of(starts)).mean()),
+        "validation_steps": float(np.mean([len(episode.actions) for episode in episodes])),
+    }
+
+
+def calibrate(localizer: Localizer, held_out: list[PracticeImage], seed: int, progress: Progress) -> None:
+    rng = np.random.default_rng(seed)
+    volume_rows, slice_rows = [], []
+    for one in track(held_out, "Calibrating confidence", progress):
+        image, sequences = one.image, one.sequences
+        lesions = [lesion.bounds for lesion in components(one.lesions, SPECK_MM3)]
+        # Users also start agents where there is nothing to find.
+        anywhere = np.unravel_index(rng.choice(np.flatnonzero(image.brain)), image.brain.shape)
+        for found in (
+            localizer.find(image, sequences),
+            localizer.search_from(image, sequences, [around(np.array(anywhere))]),
+        ):
+            found.sort(key=lambda detection: -detection.episode.stop_value)
+            matched = match([detection.bounds for detection in found], lesions)
+            volume_rows += [
+                _row(one, detection, lesion is not None)
+                for detection, lesion in zip(found, matched, strict=True)
+            ]
+        for detection in localizer.search_slices(image, sequences, brain_slices(image)[rng.integers(8) :: 8]):
+            regions = components(one.lesions[:, :, detection.episode.slice_index])
+            hit = any(bounds_iou(detection.episode.box, region.bounds) >= MATCH_IOU for region in regions)
+            slice_rows.append(_row(one, detection, hit))
+    for calibration, rows in (
+        (localizer.volume_calibration, volume_rows),
+        (localizer.slice_calibration, slice_rows),
+    ):
+        calibration.fit(*map(np.array, zip(*rows, strict=True)))
+
+
+def _row(practice: PracticeImage, detection: Detection, is_lesion: bool) -> tuple[np.ndarray, bool]:
+    assert practice.image.evidence is not None
+    return box_features(practice.image.evidence, detection.episode, practice.sequences), is_lesion

@@ -1,0 +1,105 @@
+"""One slice of a prepared study, as radiologists read it: the patient's right on the picture's left."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+PANEL_PX = 360
+# Each plane's horizontal, vertical and depth axes, and the letters at its left, right, top and bottom.
+PLANES = {"axial": ((0, 1, 2), "RLAP"), "coronal": ((0, 2, 1), "RLSI"), "sagittal": ((1, 2, 0), "APSI")}
+_OUTLINE_COLORS = {1: (255, 70, 70, 255), 2: (70, 230, 110, 255), 3: (90, 150, 255, 255)}
+_HEAT_STOPS = np.array([(60, 0, 110, 0), (190, 40, 90, 70), (250, 130, 20, 120), (255, 250, 160, 150)])
+_BORDER_PX = 18
+
+Overlay = Callable[["Panel"], np.ndarray] | None
+"""Gives a panel's RGBA pixels to lay over the image."""
+
+
+def windowed(channel: np.ndarray, brain: np.ndarray) -> Callable[[tuple], np.ndarray]:
+    """A function from a slice's index to its gray levels, with one window for the whole brain."""
+    sample = channel[::3, ::3, ::3][brain[::3, ::3, ::3]]
+    low, high = np.percentile(sample, (0.2, 99.8))
+    return lambda index: ((channel[index] - low) * (255 / (high - low + 1e-6))).clip(0, 255) * brain[index]
+
+
+def heat_overlay(heat: np.ndarray) -> Overlay:
+    def overlay(panel: Panel) -> np.ndarray:
+        values = panel.enlarged(heat[panel.index], Image.Resampling.BILINEAR)
+        levels, stops = np.linspace(0, 1, 256), np.linspace(0, 1, len(_HEAT_STOPS))
+        colors = np.stack([np.interp(levels, stops, channel) for channel in _HEAT_STOPS.T], axis=-1)
+        return colors.astype(np.uint8)[(values * 255).astype(np.uint8)]
+
+    return overlay
+
+
+def outline_overlay(labels: np.ndarray | None) -> Overlay:
+    if labels is None:
+        return None
+
+    def overlay(panel: Panel) -> np.ndarray:
+        values = panel.enlarged(labels[panel.index], Image.Resampling.NEAREST)
+        edges = np.any(
+            [values != np.roll(values, shift, axis) for shift in (-1, 1) for axis in (0, 1)], axis=0
+        )
+        pixels = np.zeros((*values.shape, 4), np.uint8)
+        for label, color in _OUTLINE_COLORS.items():
+            pixels[edges & (values == label)] = color
+        return pixels
+
+    return overlay
+
+
+class Panel:
+    def __init__(
+        self,
+        grays: Callable[[tuple], np.ndarray],
+        plane: str,
+        center: np.ndarray,
+        title: str,
+        overlay: Overlay,
+    ) -> None:
+        (*self._axes, self._depth_axis), letters = PLANES[plane]
+        self._depth = int(center[self._depth_axis])
+        self.index = (slice(None),) * self._depth_axis + (self._depth,)
+        gray = grays(self.index)
+        self._scale = (PANEL_PX - 2 * _BORDER_PX) / max(*gray.shape, 180)
+        self._size = tuple(max(1, round(length * self._scale)) for length in gray.shape)
+        self._corner = [(PANEL_PX - length) // 2 for length in self._size]
+        image = Image.fromarray(self.enlarged(gray, Image.Resampling.BILINEAR).astype(np.uint8)).convert(
+            "RGBA"
+        )
+        if overlay:
+            image.alpha_composite(Image.fromarray(overlay(self)))
+        self.picture = Image.new("RGB", (PANEL_PX, PANEL_PX))
+        self.picture.paste(image, (self._corner[0], self._corner[1]))
+        self._draw, self._font = ImageDraw.Draw(self.picture), ImageFont.load_default(14)
+        self._draw.text((6, 3), title, "#aaaaaa", self._font)
+        middle, far = PANEL_PX // 2, PANEL_PX - 10
+        for letter, place in zip(
+            letters, ((10, middle), (far, middle), (middle, 10), (middle, far)), strict=True
+        ):
+            self._draw.text(place, letter, "white", self._font, anchor="mm")
+
+    def enlarged(self, values: np.ndarray, resampling: Image.Resampling) -> np.ndarray:
+        # Axes run toward right, anterior and superior; on screen these are leftward and upward.
+        on_screen = np.ascontiguousarray(values[::-1, ::-1].T, np.float32)
+        return np.asarray(Image.fromarray(on_screen).resize((self._size[0], self._size[1]), resampling))
+
+    def _pixel(self, point: np.ndarray) -> tuple[float, float]:
+        x, y = np.add(self._corner, self._size) - point[self._axes] * self._scale
+        return float(x), float(y)
+
+    def crosses(self, bounds: np.ndarray) -> bool:
+        return bool(bounds[0, self._depth_axis] <= self._depth + 0.5 <= bounds[1, self._depth_axis])
+
+    def draw_box(self, bounds: np.ndarray, color: str, label: str = "") -> None:
+        """Drawn just outside the bounds, so that the line hides nothing of a small lesion."""
+        (left, top), (right, bottom) = self._pixel(bounds[1]), self._pixel(bounds[0])
+        self._draw.rectangle((left - 2, top - 2, right + 1, bottom + 1), outline=color)
+        self._draw.text((left - 2, top - 3), label, color, self._font, anchor="lb")
+
+    def draw_path(self, boxes: Sequence[np.ndarray], color: str) -> None:
+        self.draw_box(boxes[0], color)
+        if len(boxes) > 1:
+            self._draw.line([self._pixel(box.mean(axis=0)) for box in boxes], color)

@@ -1,0 +1,88 @@
+"""The preview picture. Drawn with Pillow: it needs no OpenGL, and loads far faster than matplotlib."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.resample import resample
+from brainrl.imaging.sequences import SEQUENCES
+from brainrl.report.panels import PANEL_PX, PLANES, Panel, heat_overlay, outline_overlay, windowed
+from brainrl.results import Localization
+
+MAX_SHOWN = 3
+_LINE_PX = 21
+_WRAP = 135
+_BOX_COLOR, _OTHER_COLOR, _PATH_COLOR = "#ffd400", "#ff9f43", "#4dd2ff"
+
+
+def write_preview(
+    path: Path,
+    study: PreparedStudy,
+    result: Localization,
+    outlines: np.ndarray | None = None,
+    notes: Sequence[str] = (),
+) -> None:
+    """Three planes through each of the first findings: boxes and outlines above, search and Grad-CAM below.
+
+    `outlines` is a label map on the study's grid.
+    """
+    extent = next((name for name in ("flair", "t2") if name in study.sequences), result.reference)
+    grays = {
+        name: windowed(study.image[..., SEQUENCES.index(name)], study.brain)
+        for name in (result.reference, extent)
+    }
+    boxes = [study.grid.bounds_of(finding.box) for finding in result.findings]
+    heat = resample(result.gradcam, study.grid).array
+    blocks: list[str | list[Panel]] = []
+    for number, finding in enumerate(result.findings[:MAX_SHOWN]):
+        size = " x ".join(f"{length:.0f}" for length in finding.box.size_mm)
+        side, steps = result.side(finding.box), len(finding.trajectory)
+        blocks.append(
+            f"{number + 1}. {finding.label}, {side}, {size} mm, confidence {finding.confidence:.2f}, search steps: {steps}"
+        )
+        center = boxes[number].mean(axis=0)
+        plain = [Panel(grays[extent], plane, center, extent, outline_overlay(outlines)) for plane in PLANES]
+        explained = [
+            Panel(grays[result.reference], plane, center, f"{result.reference}, Grad-CAM", heat_overlay(heat))
+            for plane in PLANES
+        ]
+        path_boxes = [study.grid.bounds_of(step.box) for step in finding.trajectory]
+        for panel in explained:
+            panel.draw_path(path_boxes, _PATH_COLOR)
+            panel.draw_box(boxes[number], _BOX_COLOR)
+        for panel in plain:
+            for other, box in enumerate(boxes):
+                if panel.crosses(box):
+                    panel.draw_box(box, _BOX_COLOR if other == number else _OTHER_COLOR, str(other + 1))
+        blocks += [plain, explained]
+    if not boxes:
+        middle = study.grid.bounds.mean(axis=0)
+        blocks += [
+            "No finding.",
+            [Panel(grays[extent], plane, middle, extent, outline_overlay(outlines)) for plane in PLANES],
+        ]
+    else:
+        more = f" {len(boxes) - MAX_SHOWN} more in result.json." if len(boxes) > MAX_SHOWN else ""
+        blocks.append(
+            f"Yellow: the finding. Blue: the box that the agent started from, and the path of its center.{more}"
+        )
+    for text in (*notes, *result.warnings, result.scope):
+        blocks += textwrap.wrap(text, _WRAP)
+    _stacked(blocks).save(path, compress_level=1)
+
+
+def _stacked(blocks: list[str | list[Panel]]) -> Image.Image:
+    heights = [_LINE_PX if isinstance(block, str) else PANEL_PX for block in blocks]
+    page = Image.new("RGB", (len(PLANES) * PANEL_PX, sum(heights) + 6))
+    draw, font = ImageDraw.Draw(page), ImageFont.load_default(15)
+    for block, top in zip(blocks, np.cumsum([0, *heights[:-1]]).tolist(), strict=True):
+        if isinstance(block, str):
+            draw.text((8, top + 3), block, "white", font)
+        else:
+            for column, panel in enumerate(block):
+                page.paste(panel.picture, (column * PANEL_PX, top))
+    return page
