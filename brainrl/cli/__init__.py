@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from brainrl.cli import localizing, models
+from brainrl.cli import localizing, models, segmenting
 from brainrl.errors import InputError
 
 _STYLE = {"no_args_is_help": True, "add_completion": False, "rich_markup_mode": None}
@@ -20,9 +20,13 @@ evaluate = typer.Typer(help="Score a model on labelled cases.", **_STYLE)  # typ
 
 app.command("demo")(localizing.demo)
 app.command("localize")(localizing.localize)
+app.command("segment")(segmenting.segment)
+app.command("denoise")(segmenting.denoise)
 app.command("models")(models.models)
 train.command("tumor")(localizing.train_tumor)
+train.command("segment")(segmenting.train_segment)
 evaluate.command("tumor")(localizing.evaluate_tumor)
+evaluate.command("segment")(segmenting.evaluate_segment)
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 

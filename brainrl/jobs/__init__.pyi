@@ -1,9 +1,13 @@
-from .localizing import localize as localize
-from .listing import list_models as list_models
+from .denoising import denoise as denoise
+from .evaluating_segment import evaluate_segment as evaluate_segment
 from .evaluating_tumor import evaluate_tumor as evaluate_tumor
 from .evaluating_tumor import score_study as score_study
 from .evaluating_tumor import trace_finding as trace_finding
 from .exporting import export_case as export_case
+from .listing import list_models as list_models
 from .localizing import demo as demo
 from .localizing import demo_study as demo_study
+from .localizing import localize as localize
+from .segmenting import segment as segment
+from .training_segment import train_segment as train_segment
 from .training_tumor import train_tumor as train_tumor

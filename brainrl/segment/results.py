@@ -68,3 +68,8 @@ class Denoised:
 
     volume: Volume
     noise_sigma: float
+
+
+def volumes_text(volumes_ml: dict[str, float]) -> str:
+    """A small lesion keeps two decimals, so that it does not read as nothing."""
+    return ", ".join(f"{part} {ml:.{1 if ml >= 1 else 2}f} mL" for part, ml in volumes_ml.items())

@@ -1,0 +1,53 @@
+"""How well two masks agree. Masks lie on a 1 mm grid."""
+
+import numpy as np
+from scipy import ndimage, stats
+from scipy.spatial import KDTree
+
+from brainrl.imaging.geometry import as_slices, mask_bounds
+
+
+def dice(mask: np.ndarray, reference: np.ndarray) -> float:
+    """1 if both are empty, as in BraTS. For masks, the F-value is the same number."""
+    total = np.count_nonzero(mask) + np.count_nonzero(reference)
+    return 2 * np.count_nonzero(mask & reference) / total if total else 1.0
+
+
+def boundary_errors_mm(mask: np.ndarray, reference: np.ndarray) -> tuple[float, float] | None:
+    """HD95, the larger of the two directions' 95th percentiles, and the mean distance between the surfaces.
+
+    None if just one of the masks is empty.
+    """
+    if not (mask.any() and reference.any()):
+        return None if mask.any() or reference.any() else (0.0, 0.0)
+    first, second = _surface(mask), _surface(reference)
+    distances = [KDTree(first).query(second)[0], KDTree(second).query(first)[0]]
+    return max(float(np.percentile(one, 95)) for one in distances), float(np.concatenate(distances).mean())
+
+
+def _surface(mask: np.ndarray) -> np.ndarray:
+    bounds = mask_bounds(mask)
+    part = mask[as_slices(bounds)]
+    return np.argwhere(part & ~ndimage.binary_erosion(part)) + bounds[0]
+
+
+def rand_index(labels: np.ndarray, reference: np.ndarray) -> float:
+    """The share of voxel pairs that both label maps put together, or both apart."""
+    table = _contingency(labels, reference)
+    split = (
+        np.square(table.sum(axis=0)).sum() + np.square(table.sum(axis=1)).sum() - 2 * np.square(table).sum()
+    )
+    return 1 - float(split) / max(labels.size * (labels.size - 1), 1)
+
+
+def variation_of_information(labels: np.ndarray, reference: np.ndarray) -> float:
+    """The bits per voxel that are lost and gained in going from one label map to the other."""
+    table = _contingency(labels, reference)
+    joint, first, second = (stats.entropy(one, base=2) for one in (table.ravel(), table.sum(0), table.sum(1)))
+    return float(2 * joint - first - second)
+
+
+def _contingency(labels: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    count = int(max(labels.max(), reference.max())) + 1
+    pairs = labels.ravel().astype(np.intp) * count + reference.ravel()
+    return np.bincount(pairs, minlength=count**2).reshape(count, count).astype(float)

@@ -1,0 +1,152 @@
+"""Scores every stage of the segmentation chains against reference masks, with no help from them."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from brainrl.evaluate import overlap
+from brainrl.evaluate.intervals import mean
+from brainrl.imaging.datasets import LabelledCase
+from brainrl.imaging.labels import REGIONS
+from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.sequences import SEQUENCES
+from brainrl.localize.localizer import Localizer
+from brainrl.segment.chain import Outliner
+from brainrl.segment.hints import Hint, hint_from_findings
+from brainrl.segment.labels import deepest, depth_from, supported_parts, to_depth
+from brainrl.segment.rough import rough_mask
+from brainrl.segment.settings import Chain
+
+PROTOCOL = (
+    "Boxes come from the tumor model; the reference only makes the simulated rough masks. Scores are at "
+    "1 mm. Dice is 1 if both masks are empty; distances leave out cases where just one is. Rand index and "
+    "variation of information count the brain's voxels. Noise is synthetic and Gaussian."
+)
+NOISE_SHARE = 0.2
+MIN_CONFIDENCE = 0.5
+FEWER_SEQUENCES = (("t1ce", "flair"), ("t1", "t2", "flair"), ("t1", "t1ce"), ("flair",), ("t1",))
+FINAL = "default: final"
+# Each entry is a stage, and the stage that it is compared with, case by case.
+_COMPARISONS = {
+    "agent over the default start": ("default: agent", "default: start"),
+    "whole chain over the evidence map": (FINAL, "evidence map alone"),
+    "agent over the wavelet start": ("wavelet: agent", "wavelet: start"),
+    "agent over a rough mask": ("rough mask: agent", "rough mask: start"),
+    "agent over a rough mask, without evidence": ("rough mask: agent without evidence", "rough mask: start"),
+    "noise, default, denoised": ("noise: default, denoised", FINAL),
+    "noise, default, not denoised": ("noise: default, not denoised", FINAL),
+    "noise, wavelet, denoised": ("noise: wavelet, denoised", "wavelet: final"),
+    "noise, wavelet, not denoised": ("noise: wavelet, not denoised", "wavelet: final"),
+}
+
+
+class SegmentationScores:
+    """`default` stands for the outliner's own chain, and `wavelet` for `paper`."""
+
+    def __init__(self, localizer: Localizer, outliner: Outliner, paper: Chain, seed: int) -> None:
+        self.localizer, self.rng = localizer, np.random.default_rng(seed)
+        self.outliners = {"default": outliner, "wavelet": replace(outliner, chain=paper)}
+        self.scores: defaultdict[str, dict[str, dict[str, float]]] = defaultdict(dict)
+        self.patients: dict[str, str] = {}
+
+    def add_case(self, case: LabelledCase, patient: str, thorough: bool) -> None:
+        self.patients[case.name] = patient
+        study, truth = case.study, to_depth(case.labels)
+        # Separate streams, so that `thorough` changes no other figure.
+        painting, noise = self.rng.spawn(2)
+
+        def score(stage: str, depth: np.ndarray, sequences: tuple[str, ...] = study.sequences) -> None:
+            self.scores[stage][case.name] = _scores(
+                depth, truth, study.brain, sequences, stage.endswith("final")
+            )
+
+        evidence, hint = self._search(study)
+        score("evidence map alone", depth_from(evidence >= 0.5))
+        for name, outliner in self.outliners.items():
+            outline = outliner.outline(study, evidence, hint)
+            score(f"{name}: start", outline.start)
+            score(f"{name}: agent", [outline.start, *outline.steps][-1])
+            score(f"{name}: final", outline.final)
+        if truth.any():
+            painted = Hint("painted piece", rough_mask(truth > 0, painting).view(np.uint8))
+            score("rough mask: start", painted.depth * study.brain, ())
+            for stage, seen in (("agent", evidence), ("agent without evidence", None)):
+                score(f"rough mask: {stage}", self.outliners["default"].outline(study, seen, painted).final)
+        if not thorough:
+            return
+        noisy = with_noise(study, NOISE_SHARE, noise)
+        evidence, hint = self._search(noisy)
+        for name, outliner in self.outliners.items():
+            for stage, denoise in (("denoised", True), ("not denoised", False)):
+                varied = replace(outliner, chain=outliner.chain.model_copy(update={"denoise": denoise}))
+                score(f"noise: {name}, {stage}", varied.outline(noisy, evidence, hint).final)
+        for sequences in FEWER_SEQUENCES:
+            if set(sequences) < set(study.sequences):
+                fewer = study.only(sequences)
+                outline = self.outliners["default"].outline(fewer, *self._search(fewer))
+                score(f"only {' + '.join(sequences)}", outline.final, sequences)
+
+    def _search(self, study: PreparedStudy) -> tuple[np.ndarray, Hint]:
+        image, evidence = self.localizer.look(study)
+        assert evidence is not None
+        found = [
+            one for one in self.localizer.find(image, study.sequences) if one.confidence >= MIN_CONFIDENCE
+        ]
+        return evidence, hint_from_findings([study.grid.box(one.bounds) for one in found], study.grid)
+
+    def figures(self) -> dict[str, Any]:
+        changes = {
+            name: {
+                case: _dice_change(self.scores[before][case], row) for case, row in self.scores[after].items()
+            }
+            for name, (after, before) in _COMPARISONS.items()
+            if after in self.scores
+        }
+        return {
+            "protocol": PROTOCOL,
+            "stages": {stage: self._means(rows) for stage, rows in self.scores.items()},
+            "changes": {name: self._means(rows) for name, rows in changes.items()},
+            "cases": {
+                case: {key: round(value, 4) for key, value in row.items()}
+                for case, row in self.scores[FINAL].items()
+            },
+        }
+
+    def _means(self, rows: dict[str, dict[str, float]]) -> dict[str, Any]:
+        means = {}
+        for key in dict.fromkeys(key for row in rows.values() for key in row):
+            cases = [case for case in rows if key in rows[case]]
+            means[key] = mean([rows[case][key] for case in cases], [self.patients[case] for case in cases])
+        return means
+
+
+def with_noise(study: PreparedStudy, share: float, rng: np.random.Generator) -> PreparedStudy:
+    """Gaussian noise of `share` times each sequence's spread in the brain, z-scored again."""
+    image, present = study.image.copy(), np.isin(SEQUENCES, study.sequences)
+    noise = rng.standard_normal((np.count_nonzero(study.brain), len(SEQUENCES)), np.float32)
+    image[study.brain] = (image[study.brain] + share * noise * present) / np.hypot(1, share)
+    return replace(study, image=image)
+
+
+def _scores(
+    depth: np.ndarray, truth: np.ndarray, brain: np.ndarray, sequences: tuple[str, ...], in_full: bool
+) -> dict[str, float]:
+    scores = {}
+    for level, region in enumerate(REGIONS):
+        if region not in supported_parts(sequences):
+            continue
+        scores[f"dice_{region}"] = overlap.dice(depth > level, truth > level)
+        if in_full and (errors := overlap.boundary_errors_mm(depth > level, truth > level)):
+            scores[f"hd95_mm_{region}"], scores[f"boundary_error_mm_{region}"] = errors
+    if in_full:
+        scores["f_value"] = overlap.dice(depth > 0, truth > 0)
+        predicted, reference = (np.minimum(one[brain], deepest(sequences)) for one in (depth, truth))
+        scores["rand_index"] = overlap.rand_index(predicted, reference)
+        scores["variation_of_information_bits"] = overlap.variation_of_information(predicted, reference)
+    return scores
+
+
+def _dice_change(before: dict[str, float], after: dict[str, float]) -> dict[str, float]:
+    return {key: after[key] - value for key, value in before.items() if key.startswith("dice")}

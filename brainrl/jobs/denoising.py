@@ -1,0 +1,45 @@
+"""Denoise one image."""
+
+import math
+import os
+from pathlib import Path
+
+from brainrl.errors import InputError
+from brainrl.files import staged_output
+from brainrl.imaging.geometry import Volume
+from brainrl.imaging.io import NIFTI_SUFFIXES, write_volume
+from brainrl.imaging.study import ImageSource, _check_image, load_volume
+from brainrl.progress import Progress, silent
+from brainrl.segment.results import Denoised
+from brainrl.segment.volume_denoising import denoise_volume
+
+
+def denoise(
+    image: ImageSource,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    sigma: float | None = None,
+    progress: Progress = silent,
+) -> Denoised:
+    """Remove noise from an MR image with the dual-tree complex wavelet transform.
+
+    Args:
+        image: A file or a `Volume`, of any sequence, with or without the skull.
+        out: A `.nii` or `.nii.gz` file to write the result to.
+        sigma: The noise's standard deviation in the image's units. By default it is estimated.
+        progress: Called as the job goes on.
+
+    Raises:
+        InputError: The image, `sigma` or `out` cannot be used.
+    """
+    if sigma is not None and not 0 < sigma < math.inf:
+        raise InputError(f"sigma must be a positive number, not {sigma}")
+    if out is not None and not Path(out).name.endswith(NIFTI_SUFFIXES):
+        raise InputError(f"{out}: the output must be named *.nii or *.nii.gz")
+    volume, inputs = load_volume(image), [] if isinstance(image, Volume) else [Path(image)]
+    _check_image(volume, str(inputs[0]) if inputs else "the image")
+    result = denoise_volume(volume, sigma, progress)
+    if out is not None:
+        with staged_output(Path(out).parent, inputs) as staging:
+            write_volume(result.volume, staging / Path(out).name)
+    return result

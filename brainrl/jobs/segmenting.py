@@ -1,0 +1,105 @@
+"""The job that outlines the tumors in one study."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from brainrl.errors import InputError
+from brainrl.files import staged_output
+from brainrl.imaging.geometry import Box, Volume
+from brainrl.imaging.resample import resample
+from brainrl.imaging.study import ImageSource, StudySource, load_volume
+from brainrl.jobs.localizing import Folder, read_and_prepare
+from brainrl.jobs.segmentation_files import write_segmentation
+from brainrl.progress import Progress, Stopwatch, silent
+from brainrl.segment.hints import hint_from_boxes, hint_from_findings, hint_from_mask
+from brainrl.segment.labels import segment_names, volumes_ml
+from brainrl.segment.results import Segmentation
+
+
+def segment(
+    study: StudySource,
+    out: Folder | None = None,
+    *,
+    boxes: Sequence[Box] = (),
+    mask: ImageSource | None = None,
+    preset: str | Path | None = None,
+    model: Path | str | None = None,
+    tumor_model: Path | str | None = None,
+    min_confidence: float = 0.5,
+    scene: bool = False,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Segmentation:
+    """Find the tumors in a study, outline them, and measure their parts.
+
+    Args:
+        study: A case folder, or a file or `Volume` for any of t1, t1ce, t2 and flair.
+        out: Where to write `segmentation.nii.gz`, `result.json` and `preview.png`. Without it, nothing is
+            written.
+        boxes: Outline only what lies inside these boxes, in place of searching.
+        mask: Refine this rough mask, on any grid, in place of searching. One value marks the whole tumor;
+            several are read as 1 necrosis, 2 edema, and 3 or 4 enhancing.
+        preset: Run this preset's chain, such as `dtcwt-drl`, in place of the model's own.
+        model: A segmentation model folder, in place of the shipped one.
+        tumor_model: The model that gives findings and evidence, in place of the shipped one.
+        min_confidence: Leave out less confident findings.
+        scene: Also write `scene.mrb`. It needs the `scene` extra.
+
+    Raises:
+        InputError: If the study, a box, the mask or a model cannot be used.
+    """
+    if boxes and mask is not None:
+        raise InputError("give boxes or a mask, not both")
+    stopwatch, mask_files = Stopwatch(progress), [] if isinstance(mask, Volume | None) else [Path(mask)]
+    with ThreadPoolExecutor(1) as pool, stopwatch.stage("prepare"):
+        reading = pool.submit(read_and_prepare, study)  # While torch is being imported.
+        from brainrl.localize.findings import localize_prepared
+        from brainrl.localize.localizer import load_localizer
+        from brainrl.segment.measuring import lesions_of, refinement_steps, warnings_about
+        from brainrl.segment.model import load_outliner
+
+        localizer, tumor_card = load_localizer(tumor_model, device)
+        outliner, card = load_outliner(model, preset, localizer)
+        loaded, prepared = reading.result()
+    grid, sequences = loaded.reference.grid, prepared.sequences
+    hint = hint_from_boxes(boxes, prepared, grid) if boxes else None
+    if mask is not None:
+        hint = hint_from_mask(load_volume(mask), str(mask_files[0]) if mask_files else "the mask", prepared)
+    found, evidence = localize_prepared(
+        localizer,
+        tumor_card,
+        loaded,
+        prepared,
+        stopwatch,
+        min_confidence=math.inf if hint else min_confidence,
+    )
+    assert evidence is not None
+    hint = hint or hint_from_findings([finding.box for finding in found.findings], prepared.grid)
+    outline = outliner.outline(prepared, evidence, hint, stopwatch)
+    with stopwatch.stage("measure"):
+        steps = refinement_steps(outline, prepared, grid)
+        final = steps[-1].labels if steps else Volume(np.zeros((1, 1, 1), np.uint8), grid.affine)
+        lesions = lesions_of(final, hint.boxes, sequences)
+        denoising = [f"wavelet denoising of {', '.join(outline.denoised)}"] if outline.denoised else []
+        added: dict[str, Any] = {
+            "models": {**found.models, "refiner": card.summary},
+            "preprocessing": [*found.preprocessing, *denoising],
+            "warnings": [*found.warnings, *warnings_about(outline, hint, lesions, evidence, sequences)],
+        }
+        result = Segmentation(
+            **vars(found) | added,
+            labels=resample(final, grid, nearest=True),
+            segments=segment_names(sequences),
+            volumes_ml=volumes_ml(final.array, grid.voxel_mm3, sequences),
+            lesions=lesions,
+            steps=steps,
+        )
+    if out is not None:
+        with staged_output(Path(out), [*loaded.paths.values(), *mask_files]) as staging:
+            write_segmentation(staging, loaded, prepared, result, scene)
+    return result

@@ -1,0 +1,128 @@
+"""The job that trains the refinement agent."""
+
+import shlex
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from brainrl.errors import InputError
+from brainrl.evaluate.segmentation_tables import dice_figures
+from brainrl.files import staged_output, write_json
+from brainrl.imaging.augment import PackedCase
+from brainrl.imaging.datasets import load_case, split_by_patient
+from brainrl.imaging.sequences import SEQUENCES
+from brainrl.jobs.evaluating_segment import outlined_cases, score_cases
+from brainrl.jobs.localizing import Folder
+from brainrl.localize.localizer import load_localizer
+from brainrl.localize.training import Run
+from brainrl.modelstore import SHIPPED, ModelCard, model_folder, save_model
+from brainrl.presets import load_preset
+from brainrl.progress import Progress, silent, track
+from brainrl.report.curves import write_curves
+from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
+from brainrl.rl.devices import device_of
+from brainrl.rl.training import checkpoint_folder, seeded
+from brainrl.segment.agent import Refiner
+from brainrl.segment.chain import Outliner
+from brainrl.segment.episodes import EpisodeSource
+from brainrl.segment.model import TASK, evidence_network
+from brainrl.segment.settings import SegmentSettings
+from brainrl.segment.training import Imitation, Reinforcement, validation_agreement
+
+
+def train_segment(
+    data: Folder,
+    out: Folder,
+    *,
+    preset: str | Path = "default",
+    tumor_model: Path | str | None = None,
+    seed: int = 0,
+    steps_scale: float = 1.0,
+    credit: str | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Train a refinement agent into the model folder `out`, and return what `metrics.json` holds there.
+
+    Patients are split as for the tumor model. The same call resumes an interrupted run.
+
+    Args:
+        data: A folder of cases with masks: 1 necrosis, 2 edema, and 3 or 4 enhancing.
+        tumor_model: The model whose evidence the agent learns to refine, in place of the shipped one.
+        steps_scale: Multiplies the length of both lessons.
+        credit: Whose data this is, for the model card.
+    """
+    out, settings = Path(out), load_preset(TASK, preset, SegmentSettings)
+    builds_on = model_folder("tumor", tumor_model).resolve()
+    if out.resolve() == builds_on or out.resolve().is_relative_to(SHIPPED.resolve()):
+        raise InputError(f"{out}: training would replace the model in this folder; choose another")
+    training, validation = split_by_patient(outlined_cases(data))
+    localizer, _ = load_localizer(tumor_model, device)
+    evidence = evidence_network(localizer)
+    words = [
+        "brainrl",
+        "train",
+        TASK,
+        "DATA",
+        "--out",
+        "DIR",
+        "--preset",
+        Path(preset).name,
+        "--seed",
+        str(seed),
+    ]
+    command = shlex.join(words + ["--steps-scale", f"{steps_scale:g}"] * (steps_scale != 1))
+    checkpoints = checkpoint_folder(
+        out, [command, settings.model_dump_json(), *(one.name for one in training)]
+    )
+
+    practice = _with_tumor(training, "training", progress)
+    source = EpisodeSource(practice, evidence, settings)
+    held_out = EpisodeSource(_with_tumor(validation, "validation", progress), evidence, settings)
+    with seeded(seed):
+        agent = Refiner(settings.widths).to(device_of(localizer))
+    run, validate = (
+        Run(checkpoints, seed, steps_scale, progress),
+        partial(validation_agreement, agent, held_out),
+    )
+    curves = {
+        "imitation": run.stage(
+            "agent by imitation", Imitation(agent, source), settings.imitation.steps, validate
+        ),
+        "PPO": run.stage(
+            "agent by PPO", Reinforcement(agent, source), settings.reinforcement.steps, validate
+        ),
+    }
+    figures = score_cases(localizer, Outliner(agent, evidence, settings.chain), validation, seed, progress)
+
+    card = ModelCard(
+        task=TASK,
+        name=out.resolve().name,
+        scope=TUMOR_SCOPE,
+        inputs=[name for name in SEQUENCES if any(name in case.sequences for case in practice)],
+        preprocessing=["brain only", "1 mm resampling", "z-scoring", "wavelet denoising of noisy sequences"],
+        command=command,
+        seed=seed,
+        data=f"{credit or 'Cases of the user'} ({len(training)} to train, {len(validation)} to validate).",
+        terms="For non-commercial research, and subject to the terms of its training data.",
+        settings=settings.model_dump(mode="json"),
+        figures={"validation_dice": dice_figures(figures["stages"])},
+    )
+    metrics = {"format": RESULT_FORMAT, "validation": {"scope": card.scope, **figures}, "curves": curves}
+    with staged_output(out) as staging:
+        write_curves(curves, staging / "curves.png")
+        write_json(staging / "metrics.json", metrics)
+    save_model(out, card, {name: tensor.cpu().numpy() for name, tensor in agent.state_dict().items()})
+    shutil.rmtree(checkpoints)
+    return metrics
+
+
+def _with_tumor(folders: list[Path], role: str, progress: Progress) -> list[PackedCase]:
+    packed = (
+        PackedCase.of(load_case(folder)) for folder in track(folders, f"Reading {role} cases", progress)
+    )
+    cases = [case for case in packed if len(case.tumor_points)]
+    if not cases:
+        raise InputError(f"{folders[0].parent}: no {role} case has a tumor in its mask")
+    return cases

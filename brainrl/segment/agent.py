@@ -1,0 +1,145 @@
+"""The refinement agent: a fully convolutional actor-critic. Every voxel lowers, keeps or raises its depth."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from brainrl.imaging.labels import REGIONS
+from brainrl.rl.devices import fast_precision
+from brainrl.rl.ppo import FORBIDDEN
+
+LOWER, KEEP, RAISE = range(3)
+_INPUTS = 16  # 12 are used; CPUs convolve whole multiples of 16 fastest.
+_SUREST_EVIDENCE = 6.0
+
+
+def as_regions(depth: Tensor) -> Tensor:
+    """From depths [batch, ...] to whether each of `REGIONS` holds the voxel, [batch, region, ...]."""
+    levels = torch.arange(len(REGIONS), dtype=depth.dtype, device=depth.device)
+    return depth.unsqueeze(1) > levels.view(-1, *[1] * (depth.ndim - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """What stays the same during a batch of episodes, and the depths that they start from.
+
+    `prior` is the evidence's logit for each region: zero without evidence, and forbidding outside the brain
+    and for regions that the sequences cannot show.
+    """
+
+    inputs: Tensor
+    prior: Tensor
+    start: Tensor
+
+    @classmethod
+    def of(
+        cls, image: Tensor, brain: Tensor, start: Tensor, evidence: Tensor | None, deepest: int
+    ) -> "Scene":
+        """One episode. `image` is [sequence, x, y, z], and `evidence` probabilities [region, x, y, z]."""
+        start = (start.clamp(max=deepest) * brain)[None]
+        prior = torch.zeros((len(REGIONS), *brain.shape))
+        if evidence is not None:
+            prior[:deepest] = evidence[:deepest].logit().clamp_(-_SUREST_EVIDENCE, _SUREST_EVIDENCE)
+        known = torch.full_like(brain, evidence is not None)
+        inputs = torch.zeros((1, *brain.shape, _INPUTS)).movedim(-1, 1)
+        channels = torch.cat([image, brain[None], known[None], prior / 3, as_regions(start)[0]])
+        inputs[0, : len(channels)] = channels
+        prior[deepest:] = FORBIDDEN
+        return cls(inputs, prior.masked_fill_(~brain, FORBIDDEN)[None], start)
+
+    @classmethod
+    def batch(cls, scenes: Sequence["Scene"]) -> "Scene":
+        columns = zip(*((one.inputs, one.prior, one.start) for one in scenes), strict=True)
+        return cls(*map(torch.cat, columns))
+
+    def to(self, device: torch.device) -> "Scene":
+        return Scene(self.inputs.to(device), self.prior.to(device), self.start.to(device))
+
+
+def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    layer = nn.Conv3d(inputs, outputs, kernel, stride, (kernel - 1) // 2)
+    nn.init.kaiming_normal_(layer.weight, nonlinearity="leaky_relu", a=0.5)
+    return nn.Sequential(layer, nn.ReLU(inplace=True))
+
+
+class Refiner(nn.Module):
+    """A U-Net reads the scene once; at each step a small head reads its features and the current mask."""
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.stem = _convolution(_INPUTS, widths[0])
+        self.contract = nn.ModuleList(
+            nn.Sequential(
+                _convolution(fine, coarse, 2, 2),
+                *(_convolution(coarse, coarse) for _ in range(min(level, 2))),
+            )
+            for level, (fine, coarse) in enumerate(pairwise(widths), 1)
+        )
+        self.project = nn.ModuleList(nn.Conv3d(coarse, fine, 1) for fine, coarse in pairwise(widths))
+        self.expand = nn.ModuleList(_convolution(width, width) for width in widths[:-1])
+        self.neighbors = nn.Conv3d(len(REGIONS) + 1, widths[0], 3, padding=1)
+        self.head = nn.Conv3d(widths[0], len(REGIONS) + 1, 1)
+        for parameter in self.head.parameters():
+            nn.init.zeros_(parameter)  # Untrained, the agent follows the evidence.
+        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+    @property
+    def stride(self) -> int:
+        """Every side of a scene must be a multiple of this."""
+        return 2 ** len(self.contract)
+
+    def encode(self, inputs: Tensor) -> Tensor:
+        with fast_precision(inputs.device):
+            pyramid = [self.stem(inputs.contiguous(memory_format=torch.channels_last_3d))]
+            for stage in self.contract:
+                pyramid.append(stage(pyramid[-1]))
+            features = pyramid.pop()
+            for project, expand in zip(self.project[::-1], self.expand[::-1], strict=True):
+                features = expand(
+                    functional.interpolate(project(features), scale_factor=2.0).add_(pyramid.pop())
+                )
+        return features
+
+    def judge(self, features: Tensor, prior: Tensor, depth: Tensor) -> tuple[Tensor, Tensor]:
+        """The logit that each voxel belongs in each region, and the critic's value."""
+        state = functional.embedding(depth.int(), torch.ones(4, 4).tril().to(features)).movedim(-1, 1)
+        with fast_precision(features.device):
+            outputs = self.head(self.neighbors(state).add_(features).relu_())
+        outputs = outputs.contiguous().float()
+        return outputs[:, :-1] + prior, outputs[:, -1]
+
+    def policy(self, features: Tensor, prior: Tensor, depth: Tensor) -> tuple[Tensor, Tensor]:
+        """Action logits [batch, action, x, y, z], and values."""
+        belonging, value = self.judge(features, prior, depth)
+        return action_logits(belonging, depth), value
+
+    def forward(self, inputs: Tensor, prior: Tensor, depths: Tensor) -> tuple[Tensor, Tensor]:
+        """The policy on whole episodes: `depths` is [batch, step, x, y, z]."""
+        features = self.encode(inputs)
+        logits, values = zip(
+            *(self.policy(features, prior, depth) for depth in depths.unbind(1)), strict=True
+        )
+        return torch.stack(logits, 2), torch.stack(values, 1)
+
+    @torch.no_grad()
+    def play(self, features: Tensor, prior: Tensor, depth: Tensor, steps: int) -> Iterator[Tensor]:
+        """The depths after each step of likeliest actions, until no voxel moves."""
+        for _ in range(steps):
+            lower, keep, rise = self.policy(features, prior, depth)[0].unbind(1)
+            raising, lowering = (rise > keep) & (rise >= lower), (lower > keep) & (lower > rise)
+            if not (raising.any() or lowering.any()):
+                return
+            depth = depth + raising - lowering.to(depth.dtype)
+            yield depth
+
+
+def action_logits(belonging: Tensor, depth: Tensor) -> Tensor:
+    """A voxel rises as far as it belongs in the next region, and sinks as far as it does not in its own."""
+    # Every voxel belongs to the image, and none to a region below the innermost.
+    edge = torch.full_like(belonging[:, :1], FORBIDDEN)
+    ladder, rung = torch.cat([-edge, belonging, edge], 1), depth[:, None].long()
+    return torch.cat([-ladder.gather(1, rung), torch.zeros_like(edge), ladder.gather(1, rung + 1)], 1)

@@ -1,0 +1,63 @@
+"""From findings, drawn boxes or a painted mask to a hint on the prepared grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from brainrl.errors import InputError
+from brainrl.imaging.datasets import fill_boxes, labels_on
+from brainrl.imaging.geometry import Box, Grid, Volume, bounds_overlap, translation
+from brainrl.imaging.labels import components
+from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.resample import resample
+from brainrl.segment.labels import to_depth
+
+
+@dataclass(frozen=True, eq=False)
+class Hint:
+    """Where to outline: `depth` holds the filled boxes, or what the user painted. Each lesion has a box.
+
+    A tumor may reach beyond a finding's box or a painted mask, but never beyond a box that the user drew.
+    """
+
+    kind: Literal["finding", "box", "painted piece"]
+    depth: np.ndarray
+    boxes: Sequence[Box] = ()
+
+
+def hint_from_findings(boxes: Sequence[Box], grid: Grid) -> Hint:
+    return Hint("finding", fill_boxes(boxes, grid), boxes)
+
+
+def hint_from_boxes(boxes: Sequence[Box], study: PreparedStudy, image: Grid) -> Hint:
+    """The boxes may be turned any way. `image` is the reference image's grid."""
+    depth = np.zeros(study.grid.shape, np.uint8)
+    for number, box in enumerate(boxes, 1):
+        name = f"box {number}" if len(boxes) > 1 else "the box"
+        if not np.isfinite(box.corners_ras_mm).all():
+            raise InputError(f"{name} needs a finite center and size")
+        if box.size_mm.min() < 1 or abs(np.linalg.det(box.axes_ras)) < 1e-3:
+            raise InputError(f"{name} is empty: it must measure 1 mm or more along each of three axes")
+        affine = translation(box.center_ras_mm)
+        affine[:3, :3] = box.axes_ras.T * box.size_mm
+        filled = resample(Volume(np.ones((1, 1, 1), np.uint8), affine), study.grid, nearest=True).array
+        if not filled[study.brain].any():
+            place = "brain" if bounds_overlap(image.bounds_of(box), image.bounds).all() else "image"
+            center = ", ".join(f"{position:.0f}" for position in box.center_ras_mm)
+            raise InputError(f"{name} at RAS ({center}) mm lies outside the {place}")
+        depth |= filled
+    return Hint("box", depth, boxes)
+
+
+def hint_from_mask(mask: Volume, name: str, study: PreparedStudy) -> Hint:
+    """One value marks the whole tumor. Several values are read as necrosis, edema and enhancing."""
+    if mask.array.ndim != 3 or not np.nan_to_num(mask.array).any():
+        raise InputError(f"{name}: the mask is empty or not 3D; paint over the tumor first")
+    labels = labels_on(Volume(mask.array * np.uint8(1), mask.affine), study.grid, name) * study.brain
+    values = np.unique(labels[labels > 0])
+    if len(values) == 0:
+        raise InputError(f"{name}: the mask lies outside the brain in these images")
+    depth = to_depth(labels) if len(values) > 1 else (labels > 0).astype(np.uint8)
+    return Hint("painted piece", depth, [study.grid.box(piece.bounds) for piece in components(depth > 0)])

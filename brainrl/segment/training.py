@@ -1,0 +1,88 @@
+"""The refinement agent's two lessons: imitation of the reference, then PPO."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from brainrl.rl import ppo
+from brainrl.rl.devices import device_of
+from brainrl.rl.optimizer import Optimizer, annealed
+from brainrl.segment.agent import Refiner, as_regions
+from brainrl.segment.environment import RefinementEnvironment
+from brainrl.segment.episodes import EpisodeSource
+
+_DICE_SMOOTHING_VOXELS = 200
+_VALIDATION_EPISODES = 16
+
+
+class _Lesson:
+    def __init__(self, agent: Refiner, source: EpisodeSource) -> None:
+        self.agent, self.source, self.settings = agent, source, source.settings
+        self.optimizer = Optimizer(agent, self.settings.optimizer, weight_decay=0.02)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"agent": self.agent.state_dict(), "optimizer": self.optimizer.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.agent.load_state_dict(state["agent"])
+        self.optimizer.load_state_dict(state["optimizer"])
+
+
+class Imitation(_Lesson):
+    """Fits the right action at states that the agent itself reaches."""
+
+    def update(self, step: int, steps: int, rng: np.random.Generator) -> dict[str, float]:
+        schedule = self.settings.imitation
+        scene, truth = self.source.draw(schedule.batch, device_of(self.agent), rng)
+        features = self.agent.encode(scene.inputs)
+        played = self.agent.play(
+            features, scene.prior, scene.start, int(rng.integers(self.settings.episode_steps))
+        )
+        belonging, _ = self.agent.judge(features, scene.prior, [scene.start, *played][-1])
+        regions = as_regions(truth).float()
+        loss = 4 * functional.binary_cross_entropy_with_logits(belonging, regions)
+        loss = loss + 1 - _soft_dice(belonging.sigmoid(), regions)
+        self.optimizer.minimize(loss, annealed(schedule.learning_rate, step / steps), max_norm=1.0)
+        return {"loss": loss.item()}
+
+
+class Reinforcement(_Lesson):
+    """Plays a batch of episodes with sampled actions, and improves on them with PPO."""
+
+    def update(self, step: int, steps: int, rng: np.random.Generator) -> dict[str, float]:
+        schedule, length = self.settings.reinforcement, self.settings.episode_steps
+        scene, truth = self.source.draw(schedule.batch, device_of(self.agent), rng)
+        with torch.no_grad():
+            policy = partial(self.agent.policy, self.agent.encode(scene.inputs), scene.prior)
+        played = ppo.collect(policy, RefinementEnvironment(scene.start, truth, length), length, schedule)
+        episodes = replace(played, observations=(scene.inputs, scene.prior, *played.observations))
+        rate = annealed(schedule.learning_rate, step / steps)
+        measured = ppo.improve(self.agent, self.optimizer, episodes, rate, schedule, rng)
+        return {"reward": played.rewards.sum(dim=1).mean().item(), **measured}
+
+
+@torch.no_grad()
+def validation_agreement(agent: Refiner, source: EpisodeSource) -> dict[str, float]:
+    """Dice over all regions of the same patches each time, before and after the agent's likeliest actions."""
+    rng, scores = np.random.default_rng(0), []
+    for _ in range(_VALIDATION_EPISODES):
+        scene, truth = source.draw(1, device_of(agent), rng)
+        played = agent.play(
+            agent.encode(scene.inputs), scene.prior, scene.start, source.settings.episode_steps
+        )
+        ends = (scene.start, [scene.start, *played][-1])
+        scores.append(
+            [_soft_dice(as_regions(depth).float(), as_regions(truth).float()).item() for depth in ends]
+        )
+    before, after = np.mean(scores, axis=0).tolist()
+    return {"validation_dice_at_start": before, "validation_dice": after}
+
+
+def _soft_dice(predicted: Tensor, regions: Tensor) -> Tensor:
+    shared, total = (one.sum(dim=(2, 3, 4)) for one in (2 * predicted * regions, predicted + regions))
+    return ((shared + _DICE_SMOOTHING_VOXELS) / (total + _DICE_SMOOTHING_VOXELS)).mean()
