@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from brainrl.cli import localizing, models, segmenting
+from brainrl.cli import classifying, localizing, models, segmenting
 from brainrl.errors import InputError
 
 _STYLE = {"no_args_is_help": True, "add_completion": False, "rich_markup_mode": None}
@@ -16,17 +16,24 @@ app = typer.Typer(
     **_STYLE,  # type: ignore[arg-type]
 )
 train = typer.Typer(help="Train a model on labelled cases.", **_STYLE)  # type: ignore[arg-type]
+classify = typer.Typer(help="Estimate a class from images or a table.", **_STYLE)  # type: ignore[arg-type]
 evaluate = typer.Typer(help="Score a model on labelled cases.", **_STYLE)  # type: ignore[arg-type]
 
 app.command("demo")(localizing.demo)
 app.command("localize")(localizing.localize)
 app.command("segment")(segmenting.segment)
 app.command("denoise")(segmenting.denoise)
+app.command("radiomics")(classifying.radiomics)
 app.command("models")(models.models)
 train.command("tumor")(localizing.train_tumor)
 train.command("segment")(segmenting.train_segment)
 evaluate.command("tumor")(localizing.evaluate_tumor)
 evaluate.command("segment")(segmenting.evaluate_segment)
+for task in ("grade", "survival"):
+    classify.command(task)(classifying.classify)
+    train.command(task)(classifying.train)
+    evaluate.command(task)(classifying.evaluate)
+app.add_typer(classify, name="classify")
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 

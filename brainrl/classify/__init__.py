@@ -1,0 +1,1 @@
+"""Grade and survival from radiomics: tables, feature selection and the DuelContextAttn DQN."""

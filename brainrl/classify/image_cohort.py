@@ -1,0 +1,97 @@
+"""A cohort from a folder of labelled cases."""
+
+import zlib
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from brainrl.classify.cohort import Cohort, labelled
+from brainrl.classify.measuring import Images, augmented, measure, prepared, sequences_for
+from brainrl.classify.records import Records
+from brainrl.classify.settings import ClassifierSettings, Recipe
+from brainrl.classify.table import Table
+from brainrl.errors import InputError
+from brainrl.imaging.datasets import case_folders
+from brainrl.imaging.geometry import Volume
+from brainrl.imaging.sequences import SEQUENCES
+from brainrl.imaging.study import Study, files_by_role, load_study
+from brainrl.progress import Progress, track
+from brainrl.radiomics.regions import extract_regions, naming
+
+LABELS_FILE = "cases.csv"
+Outliner = Callable[[Path, Study], Volume]
+"""Gives the labels of a case from its folder and its images."""
+
+
+def folder_table(data: Path) -> Table:
+    folders = case_folders(data)
+    columns = {"case": [folder.resolve().name for folder in folders], "folder": list(map(str, folders))}
+    return Table(str(data), columns, list(range(1, len(folders) + 1)))
+
+
+def labels_beside(data: Path) -> Path | None:
+    """`cases.csv` in the folder or, as for a `train` and a `test` folder, in its parent."""
+    return next(filter(Path.is_file, (data / LABELS_FILE, data.resolve().parent / LABELS_FILE)), None)
+
+
+def training_cohort(
+    task: str,
+    records: Records,
+    recipe: Recipe,
+    settings: ClassifierSettings,
+    outline: Outliner,
+    progress: Progress,
+) -> Cohort:
+    """Every feature of every sequence and region. Altered copies are measured when a fold asks for them."""
+    records, outcomes, warnings = labelled(task, records, fewest_per_class=2)
+    folders = [Path(folder) for folder in records.table.columns["folder"]]
+    sequences = _shared_sequences(folders, settings)
+    pairs = [(sequence, region) for sequence in sequences for region in settings.regions]
+
+    @lru_cache(maxsize=1)
+    def load(row: int) -> tuple[Images, Volume]:
+        study = load_study(folders[row])
+        return prepared(study, outline(folders[row], study), sequences, recipe)
+
+    @cache
+    def augment(row: int, copy: int) -> dict[str, float]:
+        rng = np.random.default_rng([zlib.crc32(folders[row].name.encode()), copy])
+        with naming(folders[row]):
+            return extract_regions(
+                *(augmented(*load(row), rng) if copy else load(row)), pairs, recipe.parameters
+            )
+
+    rows = [augment(row, 0) for row in track(range(len(folders)), "radiomics", progress)]
+    return Cohort(
+        task, records.cases, _columns(rows), records.ages(), outcomes, recipe, augment, warnings=warnings
+    )
+
+
+def held_out_cohort(
+    task: str, records: Records, columns: list[str], recipe: Recipe, outline: Outliner, progress: Progress
+) -> Cohort:
+    """The columns of a trained model, for the cases whose class is known."""
+    records, outcomes, warnings = labelled(task, records, fewest_per_class=1)
+    rows = []
+    for folder in map(Path, track(records.table.columns["folder"], "radiomics", progress)):
+        with naming(folder):
+            study = load_study(folder)
+            own_recipe, _ = sequences_for(columns, recipe, study.volumes)
+            rows.append(measure(study, outline(folder, study), columns, own_recipe))
+    return Cohort(task, records.cases, _columns(rows), records.ages(), outcomes, recipe, warnings=warnings)
+
+
+def _columns(rows: list[dict[str, float]]) -> dict[str, np.ndarray]:
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def _shared_sequences(folders: list[Path], settings: ClassifierSettings) -> list[str]:
+    present = {folder: set(files_by_role(folder)) for folder in folders}
+    shared = [name for name in SEQUENCES if all(name in roles for roles in present.values())]
+    for name in (name for name in settings.sequences if name not in shared):
+        raise InputError(f"{next(one for one in folders if name not in present[one])}: has no {name} image")
+    if not shared:
+        raise InputError(f"{folders[0].parent}: no sequence is present in every case")
+    return list(settings.sequences) or shared

@@ -1,0 +1,124 @@
+"""From a study and its mask to the columns that a model reads."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from brainrl.classify.settings import Recipe
+from brainrl.errors import InputError
+from brainrl.imaging.datasets import labels_on
+from brainrl.imaging.geometry import Grid, Volume, translation
+from brainrl.imaging.labels import EDEMA, REGIONS
+from brainrl.imaging.prepare import prepare
+from brainrl.imaging.resample import resample
+from brainrl.imaging.sequences import SEQUENCES
+from brainrl.imaging.study import Study
+from brainrl.radiomics.extract import cropped, placed_on
+from brainrl.radiomics.names import FEATURES
+from brainrl.radiomics.regions import column_prefix, extract_regions
+
+_PREFIXED = re.compile(rf"({'|'.join(SEQUENCES)})_({'|'.join(REGIONS)})_(.+)")
+_RADIOMICS = re.compile(rf"[\w-]+_({'|'.join(FEATURES)}|shape2D)_\w+")
+# Z-scores alone would leave two gray levels at the usual bin width of 25.
+_Z_SCALE = 100
+_MARGIN_VOXELS = 6
+_TILT_DEGREES = 15
+_NOISE = 0.1 * _Z_SCALE
+
+Images = dict[str, Volume]
+
+
+def origin_of(column: str, recipe: Recipe) -> tuple[str | None, str, str]:
+    """A column's sequence, its region, and its name in pyradiomics."""
+    parts = _PREFIXED.fullmatch(column)
+    return (parts[1], parts[2], parts[3]) if parts else (recipe.sequence, recipe.region, column)
+
+
+def sequences_for(
+    columns: Collection[str], recipe: Recipe, present: Collection[str]
+) -> tuple[Recipe, list[str]]:
+    """The sequences that a model reads, and its recipe for them. Refuses a study that cannot supply them."""
+    for column in columns:
+        if not _RADIOMICS.fullmatch(origin_of(column, recipe)[2]):
+            raise InputError(
+                f"the model reads the column {column}, which is not measured from images; give a table"
+            )
+    if recipe.sequence is None and len(present) == 1:
+        recipe = recipe.model_copy(update={"sequence": next(iter(present))})
+    needed = {origin_of(column, recipe)[0] for column in columns}
+    if None in needed:
+        raise InputError(
+            "the model's table did not name its sequence; give that one image, or train with --sequence"
+        )
+    for name in (name for name in SEQUENCES if name in needed and name not in present):
+        raise InputError(f"the model needs a {name} image, and the study has only {', '.join(present)}")
+    return recipe, [name for name in SEQUENCES if name in needed]
+
+
+def measure(study: Study, labels: Volume, columns: Collection[str], recipe: Recipe) -> dict[str, float]:
+    origins = {column: origin_of(column, recipe) for column in columns}
+    pairs = list(dict.fromkeys((str(sequence), region) for sequence, region, _ in origins.values()))
+    parts = set(np.unique(labels.array[labels.array > 0]))
+    if {region for _, region in pairs} != {"whole"} and len(parts) == 1 and parts != {EDEMA}:
+        raise InputError(
+            "the model needs a mask with 1 necrosis, 2 edema and 3 enhancing; this one has one label"
+        )
+    parameters = recipe.parameters
+    if not parameters.left_to_pyradiomics:
+        wanted: dict[str, list[str] | None] = {}
+        for _, kind, feature in sorted({tuple(name.split("_", 2)) for _, _, name in origins.values()}):
+            wanted[kind] = [*(wanted.get(kind) or []), feature]
+        if all(set(names or ()) <= set(FEATURES.get(kind, ())) for kind, names in wanted.items()):
+            parameters = parameters.model_copy(update={"featureClass": wanted})
+    row = extract_regions(*prepared(study, labels, {name for name, _ in pairs}, recipe), pairs, parameters)
+    keys = {column: column_prefix(str(one), region) + name for column, (one, region, name) in origins.items()}
+    for column in (column for column, key in keys.items() if key not in row):
+        raise InputError(
+            f"the model reads {column}, which its radiomics settings do not give; train with --params"
+        )
+    return {column: row[key] for column, key in keys.items()}
+
+
+def prepared(
+    study: Study, labels: Volume, sequences: Collection[str], recipe: Recipe
+) -> tuple[Images, Volume]:
+    """The images and labels that features are measured on."""
+    if recipe.preparation == "none":
+        return {name: study.volumes[name] for name in sequences}, labels
+    for name in sequences:
+        placed_on(labels, study.volumes[name].grid)  # Refuses a mask of another scan.
+    if recipe.preparation == "brain":
+        brain = prepare(study)
+        channels = {name: brain.image[..., SEQUENCES.index(name)] * _Z_SCALE for name in sequences}
+        images = {name: Volume(channel, brain.grid.affine) for name, channel in channels.items()}
+        return images, cropped(Volume(labels_on(labels, brain.grid, "the mask"), brain.grid.affine))
+    grid = study.volumes[next(name for name in SEQUENCES if name in sequences)].grid.isotropic()
+    # Left-posterior-superior order, as in BraTS: the surface mesh depends slightly on it.
+    flip = translation([grid.shape[0] - 1, grid.shape[1] - 1, 0]) @ np.diag([-1, -1, 1, 1])
+    grid = Grid(grid.shape, grid.affine @ flip)
+    grid = grid if recipe.parameters.setting.normalize else _around(labels, grid)
+    return {name: resample(study.volumes[name], grid) for name in sequences}, resample(
+        labels, grid, nearest=True
+    )
+
+
+def augmented(images: Images, labels: Volume, rng: np.random.Generator) -> tuple[Images, Volume]:
+    """The tumor flipped, turned by quarter turns, tilted, and with noise added."""
+    turn = Rotation.create_group("O")[rng.integers(24)] * Rotation.from_rotvec(
+        rng.uniform(-1, 1, 3) * _TILT_DEGREES, degrees=True
+    )
+    affine = np.eye(4)
+    affine[:3, :3] = turn.as_matrix() * rng.choice([-1, 1], 3)
+    grid = _around(labels, Grid((1, 1, 1), affine))
+    noisy = {}
+    for name, image in images.items():
+        turned = resample(image, grid).array
+        noisy[name] = Volume(turned + rng.standard_normal(grid.shape, np.float32) * _NOISE, grid.affine)
+    return noisy, resample(labels, grid, nearest=True)
+
+
+def _around(labels: Volume, grid: Grid) -> Grid:
+    low, high = grid.bounds_of(labels.grid.box(labels.grid.bounds))
+    return grid.crop(np.array([np.floor(low) - _MARGIN_VOXELS, np.ceil(high) + _MARGIN_VOXELS]).astype(int))

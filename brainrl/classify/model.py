@@ -1,0 +1,87 @@
+"""A trained classifier: its probabilities, its explanations, and whether a case is like those it learned from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from brainrl.classify.calibration import softmax
+from brainrl.classify.cohort import AGE
+from brainrl.classify.committee import Committee
+from brainrl.classify.results import Explanation
+from brainrl.classify.scaling import NormalScores
+
+_USUAL_SHARE = 0.99
+_NOVELTY_MARGIN = 1.5
+_LEAST_NOVELTY = 0.02
+_AGE_EXCESS = 0.1
+_SHAP_EVALUATIONS = 8000
+
+
+@dataclass(frozen=True, eq=False)
+class AgeModel:
+    """Logistic regression on age alone. `lines` is each class's logit at `median` age, and its slope per year."""
+
+    median: float
+    lines: np.ndarray
+
+    def probabilities(self, ages: np.ndarray) -> np.ndarray:
+        return softmax(self.lines[:, 0] + np.outer(np.nan_to_num(ages - self.median), self.lines[:, 1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Methods take raw features as [case, feature], in the order of `names`, with NaN where one is missing."""
+
+    names: list[str]
+    scaling: NormalScores
+    committee: Committee
+    novelty_limit: float
+
+    @classmethod
+    def of(
+        cls, names: list[str], scaling: NormalScores, committee: Committee, training: np.ndarray
+    ) -> "Model":
+        usual = float(np.quantile(_novelty(scaling, training), _USUAL_SHARE))
+        # The fewer the patients, the further outside their range an ordinary new one falls.
+        return cls(names, scaling, committee, max(_NOVELTY_MARGIN * usual, _LEAST_NOVELTY, 3 / len(training)))
+
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        return self.committee.probabilities(self.scaling.transform(features))
+
+    def is_far(self, features: np.ndarray) -> np.ndarray:
+        """Whether a case lies further outside the training range than the training patients themselves do."""
+        far = _novelty(self.scaling, features) > self.novelty_limit
+        if AGE in self.names:
+            far |= self.scaling.excess(features)[:, self.names.index(AGE)] > _AGE_EXCESS
+        return np.asarray(far)
+
+    def furthest(self, case: np.ndarray) -> str:
+        return self.names[int(self.scaling.excess(case).argmax())]
+
+    def explain(self, case: np.ndarray, target: int, target_name: str) -> Explanation:
+        """Shapley values against the median patient, from random orders of the features and their reverses.
+
+        Each order swaps the features in one at a time, so the values always add up to the prediction.
+        """
+        base, own = self.scaling.transform(np.array([self.scaling.medians, case]))
+        count = len(self.names)
+        rng = np.random.default_rng(0)
+        turns = [rng.permutation(count) for _ in range(max(1, _SHAP_EVALUATIONS // (2 * count)))]
+        turns = turns + [count - 1 - turn for turn in turns]
+        values = np.zeros(count)
+        for batch in np.array_split(
+            turns, max(1, len(turns) * count // 2000) if count < 2000 else len(turns)
+        ):
+            swapped = batch[:, None, self.scaling.sources] < np.arange(count + 1)[:, None]
+            path = self.committee.probabilities(np.where(swapped, own, base).reshape(-1, len(base)))
+            gains = np.diff(path[:, target].reshape(len(batch), -1), axis=1)
+            values += np.take_along_axis(gains, batch, axis=1).sum(axis=0) / len(turns)
+        order = np.argsort(-np.abs(values), kind="stable")
+        base_value = float(self.committee.probabilities(base[None])[0, target])
+        return Explanation(
+            target_name, base_value, [self.names[i] for i in order], case[order], values[order]
+        )
+
+
+def _novelty(scaling: NormalScores, features: np.ndarray) -> np.ndarray:
+    return np.asarray(np.log1p(scaling.excess(features)).mean(axis=1))

@@ -1,0 +1,118 @@
+"""Grade and survival cells as classes."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from brainrl.classify.records import Records
+from brainrl.classify.table import Table, spelling, words
+from brainrl.errors import InputError
+
+UNKNOWN = -1
+SURVIVAL_LIMITS_DAYS = (250, 500)
+_SURVIVAL_NAMES = ["short (up to 250 days)", "medium (251 to 500 days)", "long (over 500 days)"]
+_GRADE_WORDS = {
+    **dict.fromkeys(("lgg", "low", "lowgrade", "lowergrade", "lowgradeglioma"), 0),
+    **dict.fromkeys(("hgg", "high", "highgrade", "highgradeglioma", "gbm", "glioblastoma"), 1),
+}
+_WHO_GRADES = {"0": 0, "1": 1, "2": 2, "3": 3, "4": 4, "i": 1, "ii": 2, "iii": 3, "iv": 4}
+_EVENT_WORDS = {
+    **dict.fromkeys(("1", "true", "yes", "y", "dead", "death", "died", "deceased", "1deceased"), 1.0),
+    **dict.fromkeys(("0", "false", "no", "n", "alive", "living", "censored", "0living"), 0.0),
+    "": np.nan,
+}
+_EVENT_HINTS = {
+    "event",
+    "dead",
+    "death",
+    "died",
+    "deceased",
+    "alive",
+    "censored",
+    "censor",
+    "censoring",
+    "vital",
+}
+_ALIVE = re.compile(r"(?:alive\D*|>\s*)(\d+)\D*|(\d+)\s*\+|alive", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """`classes` index the task's classes, or are `UNKNOWN`. `names` say what each class is in this data."""
+
+    classes: np.ndarray
+    names: list[str]
+    days: np.ndarray | None = None
+    died: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Outcomes":
+        if self.days is None or self.died is None:
+            return replace(self, classes=self.classes[rows])
+        return Outcomes(self.classes[rows], self.names, self.days[rows], self.died[rows])
+
+
+def read_outcomes(task: str, records: Records) -> Outcomes:
+    return _grades(*records.need("grade")) if task == "grade" else _survival(records)
+
+
+def survival_classes(days: np.ndarray, died: np.ndarray) -> np.ndarray:
+    """Someone last seen alive can only be placed in the last class, and only once past its limit."""
+    classes = np.where(died, np.digitize(days, SURVIVAL_LIMITS_DAYS, right=True), len(SURVIVAL_LIMITS_DAYS))
+    return np.where(~np.isnan(days) & (died | (days >= SURVIVAL_LIMITS_DAYS[-1])), classes, UNKNOWN)
+
+
+def _key(text: str) -> str:
+    return "-" * text.startswith("-") + spelling(re.sub(r"[.,]0+$", "", text))
+
+
+def _grades(table: Table, column: str) -> Outcomes:
+    """LGG and HGG; or WHO grades, where 4 is high; or 0 and 1."""
+    keys = [_key(text) for text in table.texts(column)]
+    numbers = [_WHO_GRADES.get(re.sub(r"^(who)?(cns)?(grade|g)?", "", key)) for key in keys]
+    seen = {number for number in numbers if number is not None}
+    is_binary = seen == {0, 1} or seen == {0}
+    classes = np.full(len(keys), UNKNOWN)
+    for row, (key, number) in enumerate(zip(keys, numbers, strict=True)):
+        if key in _GRADE_WORDS:
+            classes[row] = _GRADE_WORDS[key]
+        elif number is not None and (is_binary or number):
+            classes[row] = number if is_binary else number == 4
+        elif key:
+            raise table.cell_error(column, row, "is not a grade; use LGG and HGG, or WHO grades 1 to 4")
+    lower = sorted(seen - {4})
+    if is_binary or not lower or set(keys) & set(_GRADE_WORDS):
+        return Outcomes(classes, ["LGG", "HGG"])
+    return Outcomes(classes, ["grade " + "-".join(map(str, sorted({lower[0], lower[-1]}))), "grade 4"])
+
+
+def _survival(records: Records) -> Outcomes:
+    table, column = records.need("survival_days")
+    alive = [_ALIVE.fullmatch(text) for text in table.texts(column)]
+    cells = [
+        (seen[1] or seen[2] or "") if seen else cell
+        for seen, cell in zip(alive, table.columns[column], strict=True)
+    ]
+    days = replace(table, columns={**table.columns, column: cells}).numbers(column)
+    for row in np.flatnonzero(days < 0):
+        raise table.cell_error(column, row, "is not a number of days from 0 up")
+    # Without a recorded event, someone is known only to have lived that long.
+    died = (_events(records) == 1) & np.array([not seen for seen in alive])
+    return Outcomes(survival_classes(days, died), _SURVIVAL_NAMES, days, died)
+
+
+def _events(records: Records) -> np.ndarray:
+    if found := records.find("event"):
+        table, column = found
+        keys = [_key(text) for text in table.texts(column)]
+        for row in (row for row, key in enumerate(keys) if key not in _EVENT_WORDS):
+            raise table.cell_error(column, row, "is not an event; use 1 for dead and 0 for alive")
+        return np.array([_EVENT_WORDS[key] for key in keys])
+    for table in records.tables:
+        for name in table.columns:
+            if _EVENT_HINTS & set(words(name)) or spelling(name) in ("status", "osstatus", "survivalstatus"):
+                raise InputError(
+                    f"{table.name}: no column event, but {name} may say who died; if 1 there means dead, "
+                    "name it with --event-column, and otherwise recode or remove it"
+                )
+    return np.ones(len(records.table))

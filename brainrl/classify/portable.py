@@ -1,0 +1,87 @@
+"""Features that carry between scanners: none changes when the image's intensities are multiplied.
+
+They come from first-order and shape columns, so any pyradiomics table has them, whatever its bin width.
+The minimum and maximum are left out, because they follow a scanner's noise.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+
+import numpy as np
+
+from brainrl.radiomics.names import PREFIX, column_name
+
+_RELATIVE = "relative_"
+_STATISTICS = {
+    "low": "10Percentile", "median": "Median", "mean": "Mean", "high": "90Percentile", "variance": "Variance",
+    "quartiles": "InterquartileRange", "deviation": "MeanAbsoluteDeviation", "robust": "RobustMeanAbsoluteDeviation",
+}  # fmt: skip
+_RATIOS: dict[str, Callable[[Mapping[str, np.ndarray]], np.ndarray]] = {
+    "10PercentileOverMedian": lambda s: s["low"] / s["level"],
+    "90PercentileOverMedian": lambda s: s["high"] / s["level"],
+    "MeanOverMedian": lambda s: s["mean"] / s["level"],
+    "InterquartileRangeOverMedian": lambda s: s["quartiles"] / s["level"],
+    "StandardDeviationOverMedian": lambda s: s["spread"] / s["level"],
+    "MeanAboveMedian": lambda s: (s["mean"] - s["median"]) / s["spread"],
+    "UpperTail": lambda s: (s["high"] - s["median"]) / s["spread"],
+    "LowerTail": lambda s: (s["median"] - s["low"]) / s["spread"],
+    "InterquartileRange": lambda s: s["quartiles"] / s["spread"],
+    "MeanAbsoluteDeviation": lambda s: s["deviation"] / s["spread"],
+    "RobustMeanAbsoluteDeviation": lambda s: s["robust"] / s["spread"],
+}
+FAMILIES = {
+    "intensity": [
+        *(column_name("firstorder", name) for name in ("Skewness", "Kurtosis")),
+        *(_RELATIVE + name for name in _RATIOS),
+    ],
+    "form": [column_name("shape", name) for name in ("Sphericity", "Elongation", "Flatness")],
+    "size": [
+        column_name("shape", name)
+        for name in (
+            "MeshVolume",
+            "SurfaceArea",
+            "SurfaceVolumeRatio",
+            "Maximum3DDiameter",
+            "LeastAxisLength",
+        )
+    ],
+}
+
+
+def portable_names(columns: Collection[str], families: Collection[str]) -> list[str]:
+    """The families' features, for every sequence and region that `columns` covers."""
+    prefixes = dict.fromkeys(name.partition(PREFIX)[0] for name in columns if PREFIX in name) or [""]
+    return [prefix + name for prefix in prefixes for family in families for name in FAMILIES[family]]
+
+
+def measured_columns(features: Collection[str]) -> list[str]:
+    """The columns that must be measured for these features."""
+    return list(dict.fromkeys(column for feature in features for column in _sources(feature).values()))
+
+
+def feature_matrix(features: Collection[str], measured: Mapping[str, np.ndarray]) -> np.ndarray:
+    """[case, feature], from the measured columns."""
+    return np.column_stack([_values(feature, measured) for feature in features])
+
+
+def lacks_true_zero(features: Collection[str], measured: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Cases whose intensities were shifted, as by z-scoring, so that ratios to the median mean nothing."""
+    lows = {sources["low"] for sources in map(_sources, features) if "low" in sources}
+    return np.any([measured[column] < 0 for column in lows], axis=0)
+
+
+def _sources(feature: str) -> dict[str, str]:
+    prefix, relative, ratio = feature.partition(_RELATIVE)
+    if not (relative and ratio in _RATIOS):
+        return {"itself": feature}
+    return {key: prefix + column_name("firstorder", name) for key, name in _STATISTICS.items()}
+
+
+def _values(feature: str, measured: Mapping[str, np.ndarray]) -> np.ndarray:
+    statistics = {key: measured[column] for key, column in _sources(feature).items()}
+    if "itself" in statistics:
+        return statistics["itself"]
+    with np.errstate(all="ignore"):
+        statistics["spread"] = np.sqrt(statistics["variance"])
+        statistics["level"] = np.where(statistics["low"] < 0, np.nan, statistics["median"])
+        values = _RATIOS[feature.partition(_RELATIVE)[2]](statistics)
+    return np.where(np.isfinite(values), values, np.nan)

@@ -1,0 +1,82 @@
+"""What a grade or survival preset can set."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from brainrl.presets import Settings
+from brainrl.radiomics.settings import Parameters
+from brainrl.rl.dqn import DQNSettings
+
+Variant = Literal["dqn", "double", "dueling", "dueling_double", "dueling_double_attn", "duel_context_attn"]
+OptimizerName = Literal["hho", "mgto", "zoa", "ga", "pso", "abc"]
+Sequence = Literal["t1", "t1ce", "t2", "flair"]
+Region = Literal["whole", "core", "enhancing"]
+
+
+class LearnerSettings(DQNSettings):
+    """The next patient does not depend on the answer, so by default nothing is discounted."""
+
+    episodes: PositiveInt = 64
+    batch: PositiveInt = 128
+    discount: float = Field(0.0, ge=0, le=1)
+    epsilon_start: float = Field(0.5, ge=0, le=1)
+    epsilon_end: float = Field(0.01, ge=0, le=1)
+    epsilon_factor: float = Field(0.995, gt=0, le=1, description="Per update; replaces epsilon_decay")
+    learning_rate: PositiveFloat = 5e-3
+    loss: Literal["squared", "huber"] = "squared"
+    known_reward_weight: float = Field(4.0, ge=0)
+
+
+class AgentSettings(Settings):
+    """The parameters of `DQNClassifier`, which explains them."""
+
+    variant: Variant = "duel_context_attn"
+    hidden: int = Field(32, ge=1, le=4096)
+    bottleneck: int | None = Field(None, ge=1, le=4096)
+    passes: PositiveInt = 50
+    members: int = Field(5, ge=1, le=20)
+    noise: NonNegativeFloat = 1.0
+    balanced: bool = True
+    learner: LearnerSettings = LearnerSettings()
+
+
+class SelectionSettings(Settings):
+    """Each optimizer runs `runs` times. With none, every feature is kept."""
+
+    optimizers: tuple[OptimizerName, ...] = ()
+    runs: PositiveInt = 3
+    members: int = Field(20, ge=4)
+    rounds: PositiveInt = 50
+    folds: int = Field(5, ge=2)
+    svm_c: PositiveFloat = 0.02
+    shap_share: float = Field(0.9, gt=0, le=1)
+
+
+class Recipe(Settings):
+    """How a model's features are measured from images. Its card carries this.
+
+    `brain` preparation is 100 times the z-score inside the brain, at 1 mm; `isotropic` is 1 mm alone.
+    `sequence` and `region` are those of columns whose names do not say.
+    """
+
+    preparation: Literal["brain", "isotropic", "none"] = "none"
+    parameters: Parameters = Parameters()
+    sequence: Sequence | None = None
+    region: Region = "whole"
+
+
+class ClassifierSettings(Settings):
+    """`portable` replaces the features by those of these families, which carry between scanners."""
+
+    use_age: bool = False
+    portable: tuple[Literal["intensity", "form", "size"], ...] = ()
+    sequences: tuple[Sequence, ...] = Field((), description="From images. Empty: those that every case has")
+    regions: tuple[Region, ...] = Field(("whole", "core", "enhancing"), min_length=1)
+    folds: int = Field(5, ge=2)
+    repeats: PositiveInt = 1
+    augment: Literal["none", "minority", "all"] = "none"
+    augment_copies: PositiveInt = 3
+    sweep_sequences: bool = False
+    selection: SelectionSettings = SelectionSettings()
+    agent: AgentSettings = AgentSettings()

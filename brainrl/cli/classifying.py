@@ -1,0 +1,191 @@
+"""The commands for radiomics, and those that estimate, train and evaluate grade and survival."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from brainrl import jobs
+from brainrl.cli import options
+from brainrl.cli.bars import progress_bars
+from brainrl.errors import InputError
+
+if TYPE_CHECKING:
+    from brainrl.classify.results import Prediction, TablePrediction
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A CSV or Excel table, or a folder of labelled cases.")]
+Params = Annotated[Path | None, Option("--params", help="A pyradiomics parameter file.")]
+Labels = Annotated[Path | None, Option(help="A second table with outcomes and ages, joined by case.")]
+Column = Annotated[str | None, Option(help="This column's name in your table.", metavar="NAME")]
+Only = Annotated[
+    list[str] | None, Option(metavar="COLUMN=VALUE", help="Use only such rows; != leaves them out.")
+]
+Sequence = Annotated[str | None, Option(help="The sequence that the table describes, or the one to measure.")]
+Segment = Annotated[bool, Option("--segment", help="Segment every case, even one that has a mask.")]
+
+
+def radiomics(
+    image: Annotated[Path, Argument(metavar="IMAGE", help="An image, or a case folder.")],
+    mask: Annotated[Path, Argument(metavar="MASK", help="A label map.")],
+    out: Annotated[Path, Option("--out", help="The CSV file to write.")],
+    params: Params = None,
+    label: Annotated[int | None, Option(min=1, help="Measure this label, and not every nonzero one.")] = None,
+) -> None:
+    """Measure the 107 standard radiomics features. For a case folder: of every sequence in three regions."""
+    from brainrl.imaging.study import files_by_role
+
+    if not (image.is_dir() and files_by_role(image)):
+        row = jobs.radiomics(image, mask, out, params=params, label=label)
+    elif label:
+        raise InputError("--label needs a single image; a case folder is measured in all three regions")
+    else:
+        row = jobs.study_radiomics(image, mask, out, params=params)
+    typer.echo(f"{len(row)} features written to {out}")
+
+
+def classify(
+    context: typer.Context,
+    out: options.Out,
+    source: Annotated[
+        Path | None,
+        Argument(metavar="CASE_OR_TABLE", help="A case folder, a folder of them, or a table of features."),
+    ] = None,
+    t1: options.T1 = None,
+    t1ce: options.T1ce = None,
+    t2: options.T2 = None,
+    flair: options.Flair = None,
+    mask: Annotated[
+        Path | None, Option(help="The tumor's mask; for many cases, a pattern such as '*_seg.nii.gz'.")
+    ] = None,
+    age: Annotated[float | None, Option(help="In years.")] = None,
+    model: options.Model = None,
+    labels: Labels = None,
+    case_column: Column = None,
+    age_column: Column = None,
+    device: options.Device = "auto",
+) -> None:
+    """Estimate the class of a glioma. Without --mask, it is segmented first."""
+    from brainrl.classify.results import Columns
+    from brainrl.imaging.io import is_image
+    from brainrl.imaging.study import files_by_role
+
+    task, files = context.info_name or "", {"t1": t1, "t1ce": t1ce, "t2": t2, "flair": flair}
+    is_table = source is not None and not source.is_dir() and not is_image(source)
+    is_cohort = (
+        source is not None and not files_by_role(source) and any(map(files_by_role, source.glob("*/")))
+    )
+    if source is None or any(files.values()) or not (is_table or is_cohort):
+        if labels:
+            raise InputError("--labels is for a table or a folder of cases; give one case's age with --age")
+        study = options.study_source(source, **files)
+        _show_prediction(
+            jobs.classify_study(task, study, out, mask=mask, age=age, model=model, device=device), out
+        )
+        return
+    if not source.exists():
+        raise InputError(f"{source}: no such file or folder")
+    if age is not None or (mask and is_table):
+        raise InputError(
+            f"{'--mask' if age is None else '--age'} is for one case; a table gives its own values"
+        )
+    shared: dict[str, Any] = {
+        "labels": labels,
+        "columns": Columns(case=case_column, age=age_column),
+        "model": model,
+    }
+    if is_table:
+        _show_predictions(jobs.classify_table(task, source, out, **shared), out)
+        return
+    with progress_bars() as progress:
+        pattern = str(mask) if mask else None
+        result = jobs.classify_cohort(
+            task, source, out, mask_pattern=pattern, device=device, progress=progress, **shared
+        )
+    _show_predictions(result, out)
+
+
+def train(
+    context: typer.Context,
+    data: Data,
+    out: options.Out,
+    preset: options.Preset = "default",
+    labels: Labels = None,
+    case_column: Column = None,
+    grade_column: Column = None,
+    survival_column: Column = None,
+    event_column: Column = None,
+    age_column: Column = None,
+    only: Only = None,
+    params: Params = None,
+    sequence: Sequence = None,
+    segment: Segment = False,
+    seed: options.Seed = 0,
+    credit: Annotated[str | None, Option(help="Whose data this is, for the model card.")] = None,
+) -> None:
+    """Train a classifier on radiomics, and cross-validate it beside its baselines."""
+    _run(jobs.train_classifier, context)
+
+
+def evaluate(
+    context: typer.Context,
+    data: Data,
+    out: options.Out,
+    model: Annotated[
+        str | None, Option(help="Test this model folder, or `shipped`, and train nothing.")
+    ] = None,
+    preset: options.Preset = "default",
+    labels: Labels = None,
+    case_column: Column = None,
+    grade_column: Column = None,
+    survival_column: Column = None,
+    event_column: Column = None,
+    age_column: Column = None,
+    only: Only = None,
+    params: Params = None,
+    sequence: Sequence = None,
+    segment: Segment = False,
+    ablation: Annotated[bool, Option("--ablation", help="Also train the five simpler Q-networks.")] = False,
+    seed: options.Seed = 0,
+) -> None:
+    """Cross-validate a preset beside its baselines, or test a trained model."""
+    _run(jobs.evaluate_classifier, context)
+
+
+def _run(job: Any, context: typer.Context) -> None:
+    """Apart from the columns, the options of `train` and `evaluate` are their job's arguments."""
+    from brainrl.classify.results import Columns
+    from brainrl.report.classifier_tables import headline_text
+
+    given = dict(context.params)
+    columns = Columns(
+        *(given.pop(f"{role}_column") for role in ("case", "grade", "survival", "event", "age"))
+    )
+    with progress_bars() as progress:
+        metrics = job(
+            context.info_name, **given | {"only": given["only"] or ()}, columns=columns, progress=progress
+        )
+    _show([headline_text(metrics)], metrics["warnings"], metrics["scope"], given["out"])
+
+
+def _show_prediction(result: "Prediction", out: Path) -> None:
+    def shares(probabilities: dict[str, float]) -> str:
+        return ", ".join(f"{result.class_names[name]} {value:.2f}" for name, value in probabilities.items())
+
+    lines = [
+        f"Estimate: {result.class_names[result.prediction]}",
+        f"Probabilities: {shares(result.probabilities)}",
+    ]
+    lines += [f"From age alone: {shares(result.age_only)}"] if result.age_only else []
+    _show([*lines, result.accuracy], result.warnings, result.scope, out)
+
+
+def _show_predictions(result: "TablePrediction", out: Path) -> None:
+    answers = result.columns["prediction"]
+    counts = ", ".join(f"{answers.count(key)} {name}" for key, name in result.class_names.items())
+    _show([f"{len(answers)} cases: {counts}", result.accuracy], result.warnings, result.scope, out)
+
+
+def _show(lines: list[str], warnings: list[str], scope: str, out: Path) -> None:
+    for line in (*lines, *(f"Warning: {warning}" for warning in warnings), scope, f"Written to {out}"):
+        typer.echo(line)

@@ -1,0 +1,133 @@
+"""The job that estimates the grade or survival of one study."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from brainrl.classify.measuring import measure, sequences_for
+from brainrl.classify.portable import lacks_true_zero
+from brainrl.classify.records import MAX_AGE
+from brainrl.classify.results import Prediction
+from brainrl.classify.stored import checked_task, load_model
+from brainrl.classify.table_files import write_table
+from brainrl.errors import InputError
+from brainrl.files import staged_output, write_json
+from brainrl.imaging.geometry import Volume
+from brainrl.imaging.io import write_volume
+from brainrl.imaging.study import ImageSource, Study, StudySource, load_study
+from brainrl.jobs.extracting import input_paths, read_labels
+from brainrl.progress import Progress, Stopwatch, silent
+
+Folder = str | os.PathLike[str]
+FAR = "far from the training data, so do not rely on the estimate"
+SHIFTED = (
+    "has negative intensities in the tumor, as after z-scoring; the model needs the scanner's own values"
+)
+
+
+def classify_study(
+    task: str,
+    study: StudySource,
+    out: Folder | None = None,
+    *,
+    mask: ImageSource | None = None,
+    age: float | None = None,
+    model: Path | str | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Prediction:
+    """Estimate the grade or the survival class of one study.
+
+    Args:
+        task: `grade` or `survival`.
+        study: A case folder, or a file or `Volume` for each sequence. The shipped models need t1ce.
+        out: Where to write `result.json`, `features.csv` and `shap.png`. Without it, nothing is written.
+        mask: The tumor, on any grid. Without it, the study is segmented first, on `device`.
+        age: In years. Survival models need it.
+        model: A model folder, in place of the shipped one.
+
+    Raises:
+        InputError: If an input cannot be used, the model's sequence is absent, or no tumor is found.
+    """
+    watch = Stopwatch(progress)
+    with watch.stage("reading"):
+        stored = load_model(checked_task(task), model)
+        if age is None and stored.uses_age:
+            raise InputError(f"this {task} model needs the patient's age; give it with --age")
+        if age is not None and not 0 <= age <= MAX_AGE:
+            raise InputError(f"--age {age:g}: not an age in years from 0 to {MAX_AGE}")
+        loaded = load_study(study)
+        recipe, sequences = sequences_for(stored.columns, stored.settings.recipe, loaded.volumes)
+    own_mask, warnings = None, []
+    if mask is None and sequences:
+        with watch.stage("segmentation"):
+            own_mask, warnings = own_segmentation(loaded, device, progress)
+    with watch.stage("radiomics"):
+        outline = own_mask or mask
+        row = measure(loaded, read_labels(outline), stored.columns, recipe) if outline and sequences else {}
+    with watch.stage("prediction"):
+        measured = {name: np.array([value]) for name, value in row.items()}
+        if lacks_true_zero(stored.model.names, measured).any():
+            raise InputError(f"{loaded.describe(sequences[0])}: {SHIFTED}")
+        ages = np.array([np.nan if age is None else age], float)
+        features = stored.features(measured, ages)
+        probabilities = stored.model.probabilities(features)[0]
+        likeliest = stored.classes[probabilities.argmax()]
+        explanation = stored.model.explain(features[0], int(probabilities.argmax()), likeliest)
+        if far := bool(stored.model.is_far(features)[0]):
+            warnings.append(f"{FAR}; furthest is {stored.model.furthest(features)}")
+
+    def by_class(values: np.ndarray) -> dict[str, float]:
+        return dict(zip(stored.classes, values.tolist(), strict=True))
+
+    age_only = stored.age_only(ages)
+    mask_name = (
+        "segmented by BrainRL"
+        if mask is None
+        else "in memory"
+        if isinstance(mask, Volume)
+        else Path(mask).name
+    )
+    result = Prediction(
+        task=task,
+        prediction=likeliest,
+        probabilities=by_class(probabilities),
+        cohort_probabilities=by_class(stored.in_cohort(probabilities)),
+        class_names=stored.class_names,
+        accuracy=stored.accuracy,
+        age_only=None if age_only is None or age is None else by_class(age_only[0]),
+        far_from_training=far,
+        features=dict(zip(stored.model.names, features[0].tolist(), strict=True)),
+        explanation=explanation,
+        inputs={**loaded.inputs, "mask": mask_name, "age": age},
+        models={task: stored.card.summary},
+        mask=own_mask,
+        warnings=warnings,
+        timings_s=watch.seconds,
+        scope=stored.card.scope,
+    )
+    if out is not None:
+        _write(Path(out), result, input_paths([*loaded.paths.values(), mask]))
+    return result
+
+
+def own_segmentation(study: Study, device: str, progress: Progress) -> tuple[Volume, list[str]]:
+    """The tumor as BrainRL outlines it, and the warnings that came with that."""
+    from brainrl.jobs.segmenting import segment  # Most of the engine, which a given mask does not need.
+
+    result = segment(study.volumes, device=device, progress=progress)
+    if not result.labels.array.any():
+        raise InputError("no tumor was found in this study; if there is one, outline it and give --mask")
+    return result.labels, list(result.warnings)
+
+
+def _write(out: Path, result: Prediction, inputs: list[Path]) -> None:
+    from brainrl.report.waterfall import write_waterfall  # Loads matplotlib.
+
+    with staged_output(out, inputs) as staging:
+        write_table(staging / "features.csv", {name: [value] for name, value in result.features.items()})
+        write_waterfall(result, staging / "shap.png")
+        if result.mask:
+            write_volume(result.mask, staging / "segmentation.nii.gz")
+        write_json(staging / "result.json", result.to_json())

@@ -1,0 +1,1 @@
+"""The 107 standard radiomics features, under pyradiomics' names and to its values."""
