@@ -1,0 +1,54 @@
+"""Writes a study and its result as a scene that Slicer opens, with or without the extension."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from brainrl.errors import InputError
+from brainrl.files import staged_output
+from brainrl.imaging.geometry import Volume
+from brainrl.results import Localization
+from brainrl.scene import views
+from brainrl.scene.nodes import Folder
+from brainrl.scene.outlines import Outline
+from brainrl.scene.replay import Replay
+from brainrl.scene.runs import Run
+from brainrl.scene.standalone import StandaloneScene
+from brainrl.scene.studies import StudyNodes
+from brainrl.scene.volumes import add_volume
+from brainrl.segment.results import Segmentation
+
+
+def write_bundle(path: Path, volumes: Mapping[str, Volume], result: Localization) -> None:
+    """Write the `.mrb` file. It is packed beside `path`, never in the system's temporary folder."""
+    path = Path(path).absolute()
+    with (
+        staged_output(path.parent) as staging,
+        TemporaryDirectory(dir=staging) as scratch,
+        closing(StandaloneScene(Path(scratch))) as standalone,
+    ):
+        scene = standalone.scene
+        top = Folder.top(scene)
+        study = StudyNodes.of({name: add_volume(top, name, volume) for name, volume in volumes.items()})
+        views.show_image(study.reference, [])
+        for view in standalone.slices.values():
+            view.FitSliceToAll()
+        _add_result(study, result)
+        if not scene.WriteToMRB(str(staging / path.name)):
+            raise InputError(f"{path}: the scene could not be written; the disk may be full")
+
+
+def _add_result(study: StudyNodes, result: Localization) -> None:
+    scene, boxes = study.reference.GetScene(), [finding.box for finding in result.findings]
+    if isinstance(result, Segmentation):
+        Outline.add(study, result)
+        boxes += [lesion.box for lesion in result.lesions]
+    if result.findings or not isinstance(result, Segmentation):
+        run = Run.add(study, result)
+        for finding in run.findings:
+            views.set_visible(finding.path, True)
+            views.set_visible(Replay.of(finding).box, True)
+        views.show_overlay(scene, None if isinstance(result, Segmentation) else run.gradcam)
+    if boxes:
+        views.center_views(scene, boxes[0].center_ras_mm, pan=False)

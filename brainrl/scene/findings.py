@@ -1,0 +1,130 @@
+"""A finding in the scene: its ROI node, which also carries the search that led to it and the review."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import slicer
+from numpy.typing import ArrayLike
+
+from brainrl.errors import InputError
+from brainrl.imaging.geometry import Box
+from brainrl.results import Finding, Step
+from brainrl.scene import markups
+from brainrl.scene.frames import Frame, box_to_world
+from brainrl.scene.nodes import Folder, Node, read_record, write_record
+from brainrl.scene.sequences import add_sequence
+from brainrl.scene.volumes import write_volume
+
+Status = Literal["unreviewed", "accepted", "rejected"]
+Origin = Literal["agent", "started", "drawn"]
+"""Found with no help, found by an agent that the user started, or drawn by the user."""
+
+SEARCH_COLOR = (0.2, 0.75, 1.0)
+STATUS_COLORS = {"unreviewed": (1.0, 0.9, 0.1), "accepted": (0.2, 0.9, 0.3), "rejected": (0.75, 0.45, 0.85)}
+
+
+@dataclass(frozen=True)
+class FindingNodes:
+    roi: Node
+
+    @classmethod
+    def add(
+        cls, parent: Folder, frame: Frame, finding: Finding, number: int, origin: Origin
+    ) -> "FindingNodes":
+        name = f"Finding {number}"
+        folder = parent.add_folder(name, expanded=False)
+        steps = [dataclasses.replace(step, box=frame.box(step.box)) for step in finding.trajectory]
+        nodes = cls(frame.adopt(markups.write_box(folder.add("vtkMRMLMarkupsROINode", name), steps[-1].box)))
+        write_record(nodes.roi, "Search", dataclasses.replace(finding, trajectory=steps).to_json())
+        write_record(nodes.roi, "Finding", {"number": number, "origin": origin, "status": "unreviewed"})
+        markups.style_outline(nodes.roi, STATUS_COLORS["unreviewed"])
+        markups.set_editable(nodes.roi, False)
+
+        path = frame.adopt(folder.add("vtkMRMLMarkupsCurveNode", f"{name} path"))
+        markups.write_path(path, np.array([step.box.center_ras_mm for step in steps]))
+        display = markups.style_outline(path, SEARCH_COLOR)
+        display.SetSliceProjection(True)
+        display.SetVisibility(False)
+        nodes.roi.SetNodeReferenceID("BrainRL.Path", path.GetID())
+
+        if gradcams := [frame.volume(step.gradcam) for step in steps if step.gradcam]:
+            item = slicer.vtkMRMLScalarVolumeNode()
+            items = (write_volume(item, gradcam) for gradcam in gradcams)
+            sequence = add_sequence(folder, f"{name} Grad-CAM steps", items)
+            nodes.roi.SetNodeReferenceID("BrainRL.Gradcams", sequence.GetID())
+        return nodes
+
+    @property
+    def number(self) -> int:
+        return read_record(self.roi, "Finding")["number"]
+
+    @property
+    def origin(self) -> Origin:
+        return read_record(self.roi, "Finding")["origin"]
+
+    @property
+    def status(self) -> Status:
+        return read_record(self.roi, "Finding")["status"]
+
+    @property
+    def confidence(self) -> float | None:
+        """None for a box that the user drew."""
+        return None if self.origin == "drawn" else read_record(self.roi, "Search")["confidence"]
+
+    @property
+    def box(self) -> Box:
+        """As it is now, with the user's changes."""
+        return markups.read_box(self.roi)
+
+    @property
+    def path(self) -> Node | None:
+        return self.roi.GetNodeReference("BrainRL.Path")
+
+    @property
+    def edited(self) -> bool:
+        found, now = self.own_search().box, markups.own_box(self.roi)
+        return not np.allclose(np.sort(found.corners_ras_mm, 0), np.sort(now.corners_ras_mm, 0), atol=0.01)
+
+    def own_search(self) -> Finding:
+        """The search as the agent made it, in the ROI's own coordinates and without Grad-CAM."""
+        record = read_record(self.roi, "Search")
+        axes = np.array(record["axes_ras"])
+        steps = [
+            Step(
+                Box(np.array(step["center_ras_mm"]), np.array(step["size_mm"]), axes),
+                step["action"],
+                np.array(step["q_values"], float),
+            )
+            for step in record["trajectory"]
+        ]
+        return Finding(record["label"], record["confidence"], steps, record["actions"], record["plane"])
+
+    def search(self) -> Finding:
+        """The same in world coordinates."""
+        own = self.own_search()
+        steps = [dataclasses.replace(step, box=box_to_world(self.roi, step.box)) for step in own.trajectory]
+        return dataclasses.replace(own, trajectory=steps)
+
+    def set_status(self, status: Status) -> None:
+        if status not in STATUS_COLORS:
+            raise InputError(f"{status}: a finding is one of {', '.join(STATUS_COLORS)}")
+        write_record(self.roi, "Finding", {**read_record(self.roi, "Finding"), "status": status})
+        self.roi.GetDisplayNode().SetSelectedColor(STATUS_COLORS[status])
+
+    def resize(self, size_mm: ArrayLike) -> None:
+        """About its center. `size_mm` is in the order of `box.size_mm`."""
+        size = np.asarray(size_mm, float)
+        if size.shape != (3,) or not (np.isfinite(size) & (size > 0)).all():
+            raise InputError("a box needs three sizes above zero")
+        self.roi.SetSize(*(size * markups.own_box(self.roi).size_mm / self.box.size_mm))
+
+    def restore(self) -> None:
+        """Undo the user's changes to the box."""
+        markups.write_box(self.roi, self.own_search().box)
+
+    def passes(self, min_confidence: float) -> bool:
+        """The confidence threshold never hides what the user has worked on."""
+        untouched = self.origin == "agent" and self.status == "unreviewed" and not self.edited
+        return not untouched or (self.confidence or 0.0) >= min_confidence

@@ -1,0 +1,76 @@
+"""An outlined study: a segmentation to edit, its volumes, and a replay of the refinement."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import slicer
+
+from brainrl.scene import tables
+from brainrl.scene.nodes import Folder, Node, Scene, has_record, nodes_of_class, read_record, write_record
+from brainrl.scene.segments import style_segments, write_segments
+from brainrl.scene.sequences import add_browser, add_sequence, at_end
+from brainrl.scene.studies import StudyNodes, remember_volumes, remembered_volumes
+from brainrl.segment.results import Segmentation
+
+_SEGMENTATION = "vtkMRMLSegmentationNode"
+
+
+@dataclass(frozen=True)
+class Outline:
+    segmentation: Node
+
+    @classmethod
+    def all(cls, scene: Scene) -> list["Outline"]:
+        return [cls(node) for node in nodes_of_class(scene, _SEGMENTATION) if has_record(node, "Outline")]
+
+    @classmethod
+    def add(cls, study: StudyNodes, result: Segmentation) -> "Outline":
+        folder = study.add_folder("BrainRL outline")
+        node = study.add_segmentation(folder, folder.name)
+        style_segments(write_segments(node, study.frame.volume(result.labels), result.segments))
+        node.CreateClosedSurfaceRepresentation()
+        remember_volumes(node, study.volumes)
+        summary = result.to_json()
+        kept = ("volumes_ml", "lesions", "refinement", "warnings", "models", "scope")
+        write_record(node, "Outline", {key: summary[key] for key in kept})
+        volumes = {"part": list(result.volumes_ml), "volume (mL)": list(result.volumes_ml.values())}
+        tables.write_table(folder.add("vtkMRMLTableNode", f"{folder.name} volumes"), volumes)
+        if result.steps:
+            node.SetNodeReferenceID("BrainRL.Replay", _add_replay(folder, study, result).GetID())
+        return cls(node)
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The volumes are those of the agent's outline, before any editing."""
+        return read_record(self.segmentation, "Outline")
+
+    @property
+    def volumes(self) -> dict[str, Node]:
+        return remembered_volumes(self.segmentation)
+
+    @property
+    def browser(self) -> Node | None:
+        """None for an empty outline."""
+        return self.segmentation.GetNodeReference("BrainRL.Replay")
+
+    @property
+    def replaying(self) -> bool:
+        return self.browser is not None and not at_end(self.browser)
+
+    @property
+    def replayed(self) -> Node | None:
+        """The mask of the browser's step: a node of its own, so that playing never overwrites an edit."""
+        return self.browser.GetNodeReference("BrainRL.Mask") if self.browser else None
+
+
+def _add_replay(parent: Folder, study: StudyNodes, result: Segmentation) -> Node:
+    name, item = parent.name, slicer.vtkMRMLSegmentationNode()
+    folder = parent.add_folder("Refinement", expanded=False)
+    masks = (write_segments(item, study.frame.volume(step.labels), result.segments) for step in result.steps)
+    sequence = add_sequence(folder, f"{name} steps", masks)
+    proxy = study.frame.adopt(folder.add(_SEGMENTATION, f"{name} step"))
+    browser = add_browser(folder, f"{name} refinement", [(sequence, proxy)])
+    browser.SetNodeReferenceID("BrainRL.Mask", proxy.GetID())
+    style_segments(proxy)
+    proxy.SetDisplayVisibility(False)
+    return browser

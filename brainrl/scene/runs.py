@@ -1,0 +1,120 @@
+"""One search of one study: a folder whose findings table ties its nodes together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brainrl.imaging.geometry import Box, Volume
+from brainrl.results import Finding, Localization
+from brainrl.scene import tables
+from brainrl.scene.findings import FindingNodes, Origin
+from brainrl.scene.frames import Frame, point_to_world
+from brainrl.scene.nodes import (
+    Folder,
+    Node,
+    Scene,
+    has_record,
+    nodes_of_class,
+    read_record,
+    references,
+    write_record,
+)
+from brainrl.scene.studies import StudyNodes, reference_volume, remember_volumes, remembered_volumes
+from brainrl.scene.volumes import add_volume, style_heat_map, without_margins
+
+_KEPT = ("reference", "inputs", "models", "preprocessing", "warnings", "timings_s", "scope")
+_COLUMNS = ("finding", "side", "size (mm)", "confidence", "status", "origin", "edited", "R", "A", "S")
+
+
+@dataclass(frozen=True)
+class Run:
+    table: Node
+
+    @classmethod
+    def all(cls, scene: Scene) -> list["Run"]:
+        return [cls(node) for node in nodes_of_class(scene, "vtkMRMLTableNode") if has_record(node, "Run")]
+
+    @classmethod
+    def add(cls, study: StudyNodes, result: Localization, origin: Origin = "agent", model: str = "") -> "Run":
+        """`model` is the model's folder, or empty for the shipped one."""
+        folder = study.add_folder("BrainRL run")
+        run = cls(folder.add("vtkMRMLTableNode", f"{folder.name} findings"))
+        record = {key: getattr(result, key) for key in _KEPT}
+        midline = study.frame.point(result.midline_ras_mm).tolist()
+        write_record(run.table, "Run", {**record, "midline_mm": midline, "model": model, "origin": origin})
+        remember_volumes(run.table, study.volumes)
+        gradcam = add_volume(folder, "Grad-CAM", study.frame.volume(without_margins(result.gradcam)))
+        style_heat_map(study.frame.adopt(gradcam))
+        run.table.SetNodeReferenceID("BrainRL.Gradcam", gradcam.GetID())
+        run.add_findings(study.frame, result.findings, origin)
+        return run
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return read_record(self.table, "Run")
+
+    @property
+    def folder(self) -> Folder:
+        return Folder.holding(self.table)
+
+    @property
+    def volumes(self) -> dict[str, Node]:
+        return remembered_volumes(self.table)
+
+    @property
+    def gradcam(self) -> Node | None:
+        """Of all the agent's findings together."""
+        return self.table.GetNodeReference("BrainRL.Gradcam")
+
+    @property
+    def findings(self) -> list[FindingNodes]:
+        return [FindingNodes(roi) for roi in references(self.table, "BrainRL.Finding")]
+
+    def add_findings(self, frame: Frame, findings: Sequence[Finding], origin: Origin) -> list[FindingNodes]:
+        first = 1 + max((finding.number for finding in self.findings), default=0)
+        added = [
+            FindingNodes.add(self.folder, frame, finding, number, origin)
+            for number, finding in enumerate(findings, first)
+        ]
+        for finding in added:
+            self.table.AddNodeReferenceID("BrainRL.Finding", finding.roi.GetID())
+        self.update_table()
+        return added
+
+    def to_world(self, point_mm: ArrayLike) -> np.ndarray:
+        """A point that was stored in the run's frame."""
+        anchor = self.gradcam or reference_volume(self.volumes)
+        return point_to_world(anchor, np.array(point_mm)) if anchor else np.array(point_mm)
+
+    def side(self, box: Box) -> str:
+        """The patient's side that a box in world coordinates is on."""
+        record, nothing = self.record, Volume(np.zeros((1, 1, 1)), np.eye(4))
+        midline = self.to_world(record["midline_mm"])
+        return Localization([], nothing, midline, **{key: record[key] for key in _KEPT}).side(box)
+
+    def row(self, finding: FindingNodes) -> dict[str, Any]:
+        box = finding.box
+        size = " x ".join(f"{length:.0f}" for length in box.size_mm)
+        review = (finding.status, finding.origin, "yes" if finding.edited else "no")
+        cells = (
+            finding.number,
+            self.side(box),
+            size,
+            finding.confidence,
+            *review,
+            *box.center_ras_mm.round(1),
+        )
+        return dict(zip(_COLUMNS, cells, strict=True))
+
+    def update_table(self) -> list[dict[str, Any]]:
+        """Bring the table up to date with the ROIs, and return its rows."""
+        rows = [self.row(finding) for finding in self.findings]
+        columns = tables.as_columns(rows, _COLUMNS)
+        # Writing marks the scene as changed, and Slicer would ask to save one that was only looked at.
+        if read_record(self.table, "Rows") != columns:
+            tables.write_table(self.table, columns)
+            write_record(self.table, "Rows", columns)
+        return rows

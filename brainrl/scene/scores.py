@@ -1,0 +1,142 @@
+"""A run's scores against the user's annotation, and that annotation as the engine takes it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from brainrl.errors import InputError
+from brainrl.imaging.geometry import Box, Volume, as_slices, bounds_iou, center_distance
+from brainrl.imaging.labels import components
+from brainrl.results import Finding
+from brainrl.scene import tables
+from brainrl.scene.frames import Frame
+from brainrl.scene.markups import read_drawn_box
+from brainrl.scene.nodes import Node, read_record, write_record
+from brainrl.scene.runs import Run
+from brainrl.scene.segments import read_mask
+
+_NORMAL_AXIS = {"sagittal": 0, "coronal": 1, "axial": 2}
+_OUTCOME_COLUMNS = ("kind", "number", "verdict", "side", "iou")
+# One study gives no interval, and too few lesions for the breakdown by size.
+_AUTONOMOUS = ("counts", "precision", "recall", "iou_of_found", "center_error_mm")
+
+
+def read_reference(nodes: Sequence[Node], image: Node) -> Volume | list[Box]:
+    """One mask, or any number of ROIs."""
+    if not nodes:
+        raise InputError(
+            "No reference is chosen. Choose a segmentation, a label map or boxes under Evaluate."
+        )
+    if len(nodes) == 1 and not nodes[0].IsA("vtkMRMLMarkupsNode"):
+        return read_mask(nodes[0], image)
+    return [read_drawn_box(node) for node in nodes]
+
+
+def target_of(finding: Finding, reference: Volume | list[Box]) -> Box:
+    """The reference lesion that a search ended on or, failing that, nearest to."""
+    lesions = _lesions(reference, finding) if isinstance(reference, Volume) else reference
+    if not lesions:
+        raise InputError("The reference has no lesion to compare this search with.")
+
+    def closeness(lesion: Box) -> tuple[float, float]:
+        corners = (box.corners_ras_mm @ finding.box.axes_ras.T for box in (lesion, finding.box))
+        bounds = [np.array([one.min(axis=0), one.max(axis=0)]) for one in corners]
+        return float(bounds_iou(*bounds)), -float(center_distance(*bounds))
+
+    return max(lesions, key=closeness)
+
+
+def _lesions(mask: Volume, finding: Finding) -> list[Box]:
+    """For a search within a slice, the lesions on that slice."""
+    grid, region = mask.grid, mask.grid.bounds
+    if finding.plane:
+        normal = finding.box.axes_ras[_NORMAL_AXIS[finding.plane]]
+        axis = np.abs(grid.box(region).axes_ras @ normal).argmax()
+        index = round(grid.to_ijk(finding.box.center_ras_mm)[axis])
+        region[:, axis] = np.clip([index, index + 1], 0, grid.shape[axis])
+    return [grid.box(region[0] + one.bounds) for one in components(mask.array[as_slices(region)] > 0)]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Kept on a table of the run's folder, so they are saved with the scene."""
+
+    run: Run
+    table: Node
+
+    @classmethod
+    def of(cls, run: Run) -> "Scores | None":
+        table = run.table.GetNodeReference("BrainRL.Scores")
+        return cls(run, table) if table else None
+
+    @classmethod
+    def write(
+        cls, run: Run, frame: Frame, result: dict[str, Any], numbers: Sequence[int], min_confidence: float
+    ) -> "Scores":
+        """`result` is what `score_study` returned for the findings with these `numbers`."""
+        outcomes = [
+            {
+                "kind": kind,
+                "number": number,
+                "verdict": entry["verdict"],
+                "side": run.side(Box(*(np.array(entry[key]) for key in Box.__annotations__))),
+                "iou": None if kind == "slice" and entry["verdict"] == "false" else entry["iou"],
+                "center_mm": frame.point(entry["center_ras_mm"]).tolist(),
+            }
+            for kind, number, entry in _entries(result, numbers)
+        ]
+        outcomes.sort(key=lambda one: (one["kind"] == "slice", one["verdict"] not in ("false", "missed")))
+        metrics = list(_metrics(result))
+        scores = cls(run, _write(run, "Scores", metrics, ("protocol", "metric", "value")))
+        _write(run, "Outcomes", outcomes, _OUTCOME_COLUMNS)
+        write_record(
+            scores.table, "Scores", {"metrics": metrics, "outcomes": outcomes, "threshold": min_confidence}
+        )
+        return scores
+
+    @property
+    def metrics(self) -> list[dict[str, Any]]:
+        """Each has a `protocol`, a `metric` and a `value`, which is None where it is not defined."""
+        return read_record(self.table, "Scores")["metrics"]
+
+    @property
+    def outcomes(self) -> list[dict[str, Any]]:
+        """Findings and missed lesions, failures first. Then the slices on which the 2D agent failed."""
+        return read_record(self.table, "Scores")["outcomes"]
+
+    @property
+    def min_confidence(self) -> float:
+        return read_record(self.table, "Scores")["threshold"]
+
+    def remove(self) -> None:
+        for node in filter(None, [self.run.table.GetNodeReference("BrainRL.Outcomes"), self.table]):
+            node.GetScene().RemoveNode(node)
+
+
+def _write(run: Run, role: str, rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> Node:
+    name = f"{run.folder.name} {role.lower()}"
+    table = run.folder.referenced(run.table, f"BrainRL.{role}", "vtkMRMLTableNode", name)
+    return tables.write_table(table, tables.as_columns(rows, names))
+
+
+def _entries(result: dict[str, Any], numbers: Sequence[int]) -> Iterator[tuple[str, int, dict[str, Any]]]:
+    autonomous = result["autonomous"]
+    for number, entry in zip(numbers, autonomous["findings"], strict=True):
+        yield "finding", number, entry
+    for number, entry in enumerate(autonomous["lesions"], 1):
+        if entry["verdict"] == "missed":
+            yield "lesion", number, entry
+    for number, entry in enumerate(result["oracle_conditioned"]["failures"], 1):
+        yield "slice", number, entry
+
+
+def _metrics(result: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    autonomous = {name: result["autonomous"]["metrics"][name] for name in _AUTONOMOUS}
+    oracle = result["oracle_conditioned"]["metrics"]["all_regions"]
+    for protocol, figures in (("autonomous", autonomous), ("oracle-conditioned", oracle)):
+        for name, figure in {**figures["counts"], **figures}.items():
+            if name not in ("counts", "scans", "by_size"):
+                value = figure["value"] if isinstance(figure, dict) else figure
+                yield {"protocol": protocol, "metric": name, "value": value}

@@ -1,0 +1,1 @@
+"""Runs jobs in another process. Slicer's side of it needs NumPy alone."""

@@ -1,0 +1,88 @@
+"""The worker process: runs one job at a time and answers on the pipe that the request came from."""
+
+import faulthandler
+import inspect
+import os
+import pkgutil
+import queue
+import threading
+import traceback
+from collections.abc import Callable
+from typing import IO, Any
+
+from brainrl.errors import Cancelled, InputError
+from brainrl.progress import Update
+from brainrl.worker import wire
+from brainrl.worker.processes import kill_tree
+
+CANCEL = "cancel"
+
+
+def serve() -> None:
+    faulthandler.enable()
+    requests, answers = _take_standard_streams()
+    inbox: queue.SimpleQueue[tuple[str, dict[str, Any], threading.Event]] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    while True:
+        wire.write(answers, _run(*inbox.get(), answers))
+
+
+def find_job(name: str) -> Callable[..., Any]:
+    """A function of `brainrl.jobs`, or any other written as `module:function`."""
+    return pkgutil.resolve_name(name if ":" in name else f"brainrl.jobs:{name}")
+
+
+def preload(names: list[str]) -> None:
+    """Pay for these jobs' imports before the user asks for them."""
+    for name in names:
+        find_job(name)
+
+
+def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
+    """Keep the pipes to ourselves: a library's print would corrupt the answers, and on Windows loading a
+    library hangs while a thread reads standard input."""
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return requests, answers
+
+
+def _listen(requests: IO[bytes], inbox: queue.SimpleQueue) -> None:
+    cancelled = threading.Event()
+    try:
+        while True:
+            request = wire.read(requests)
+            if request == CANCEL:
+                cancelled.set()
+            else:
+                cancelled = threading.Event()
+                inbox.put((*request, cancelled))
+            del request  # An idle worker holds no images.
+    except EOFError:
+        pass
+    except Exception:
+        traceback.print_exc()
+    # Slicer is gone, perhaps by a crash, and nobody else is left to end a running job.
+    kill_tree(os.getpid())
+
+
+def _run(name: str, arguments: dict[str, Any], cancelled: threading.Event, answers: IO[bytes]) -> wire.Packed:
+    writing = threading.Lock()
+
+    def progress(update: Update) -> None:
+        if cancelled.is_set():
+            raise Cancelled
+        with writing:
+            wire.write(answers, wire.pack(("progress", update)))
+
+    try:
+        job = find_job(name)
+        if "progress" in inspect.signature(job).parameters:
+            arguments["progress"] = progress
+        return wire.pack(("result", job(**arguments)))
+    except Cancelled:
+        return wire.pack(("cancelled", None))
+    except InputError as error:
+        return wire.pack(("refused", str(error)))
+    except Exception as error:
+        return wire.pack(("failed", (f"{type(error).__name__}: {error}", traceback.format_exc())))
