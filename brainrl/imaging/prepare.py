@@ -1,10 +1,13 @@
 """From a study as given to what the networks read: 1 mm, near RAS order, z-scored inside the brain."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from brainrl.errors import InputError
+from brainrl.imaging.brain import check_is_anatomy, extract_brain, foreground, has_skull, widened
 from brainrl.imaging.geometry import Grid, Volume, mask_bounds
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
@@ -12,6 +15,7 @@ from brainrl.imaging.study import Study
 
 MARGIN_MM = 4
 Z_LIMIT = 7.9
+MIN_OVERLAP = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,30 +35,56 @@ class PreparedStudy:
 
 
 def prepare(study: Study) -> PreparedStudy:
-    foregrounds = {name: _foreground(volume) for name, volume in study.volumes.items()}
-    grid = _brain_grid(foregrounds[study.reference_name])
-    image = np.zeros((*grid.shape, len(SEQUENCES)), np.float32)
-    brain = np.zeros(grid.shape, bool)
-    for name, volume in study.volumes.items():
-        inside = np.ascontiguousarray(resample(foregrounds[name], grid, nearest=True).array)
-        if not inside.any():
-            raise InputError(f"{study.describe(name)}: does not overlap the {study.reference_name} image")
-        values = np.nan_to_num(resample(volume, grid).array[inside], posinf=0, neginf=0)
-        image[..., SEQUENCES.index(name)][inside] = ((values - values.mean()) / values.std()).clip(
-            -Z_LIMIT, Z_LIMIT
+    with ThreadPoolExecutor() as pool:
+        foregrounds = dict(
+            zip(study.volumes, pool.map(partial(_foreground, study), study.volumes), strict=True)
         )
-        brain |= inside
-    return PreparedStudy(
-        image, brain, grid, tuple(study.volumes), ["1 mm resampling", "z-scoring inside the brain"]
-    )
+        reference = foregrounds[study.reference_name]
+        with_skull = [name for name, inside in foregrounds.items() if has_skull(inside)]
+        steps = ["1 mm resampling", "z-scoring inside the brain"]
+        if study.reference_name in with_skull:
+            reference = extract_brain(study.reference, study.describe(study.reference_name))
+            steps.insert(0, "brain extraction")
+        grid = _brain_grid(reference)
+        core = resample(reference, grid, nearest=True).array
+        brain = widened(core) if study.reference_name in with_skull else core
+        scored = pool.map(
+            lambda name: _z_scored(study, name, foregrounds[name], grid, core, brain), study.volumes
+        )
+        image = np.zeros((*grid.shape, len(SEQUENCES)), np.float32)
+        for name, channel in zip(study.volumes, scored, strict=True):
+            image[..., SEQUENCES.index(name)] = channel
+    return PreparedStudy(image, np.ascontiguousarray(brain), grid, tuple(study.volumes), steps)
 
 
-def _foreground(volume: Volume) -> Volume:
-    return Volume(np.isfinite(volume.array) & (volume.array != 0), volume.affine)
+def _foreground(study: Study, name: str) -> Volume:
+    inside = foreground(study.volumes[name])
+    check_is_anatomy(study.volumes[name], inside, study.describe(name))
+    return inside
 
 
-def _brain_grid(foreground: Volume) -> Grid:
-    whole = foreground.grid.isotropic()
-    bounds = whole.bounds_of(foreground.grid.box(mask_bounds(foreground.array)))
+def _z_scored(
+    study: Study, name: str, inside: Volume, grid: Grid, core: np.ndarray, brain: np.ndarray
+) -> np.ndarray:
+    """Scored by the mean and deviation within `core`, and zero outside `brain`."""
+    volume = study.volumes[name]
+    if volume.array.dtype.kind == "f":
+        volume = Volume(np.nan_to_num(volume.array, posinf=0, neginf=0), volume.affine)
+    values, covered = resample(volume, grid).array, resample(inside, grid, nearest=True).array
+    sample = values[covered & core].astype(float)
+    if len(sample) < MIN_OVERLAP * min(
+        np.count_nonzero(core), np.count_nonzero(inside.array) * inside.grid.voxel_mm3
+    ):
+        raise InputError(
+            f"{study.describe(name)}: is not aligned with the {study.reference_name} image; register them first"
+        )
+    values -= np.float32(sample.mean())
+    values /= np.float32(sample.std())
+    return np.where(covered & brain, values.clip(-Z_LIMIT, Z_LIMIT, out=values), np.float32(0))
+
+
+def _brain_grid(brain: Volume) -> Grid:
+    whole = brain.grid.isotropic()
+    bounds = whole.bounds_of(brain.grid.box(mask_bounds(brain.array)))
     bounds = np.array([np.floor(bounds[0] + 1e-2) - MARGIN_MM, np.ceil(bounds[1] - 1e-2) + MARGIN_MM])
     return whole.crop(bounds.clip(0, whole.shape).astype(int))

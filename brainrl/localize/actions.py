@@ -16,14 +16,17 @@ _SIDES = (("left", "right"), ("posterior", "anterior"), ("inferior", "superior")
 class ActionSettings(Settings):
     """Step lengths, as shares of the box's size or in millimeters. An empty list leaves those actions out."""
 
-    move_shares: list[PositiveFloat] = [0.3]
-    zoom_shares: list[PositiveFloat] = [0.4]
-    face_shares: list[PositiveFloat] = [0.4, 0.14, 0.04]
-    face_mm: list[PositiveInt] = [1]
+    move_shares: tuple[PositiveFloat, ...] = (0.3,)
+    zoom_shares: tuple[PositiveFloat, ...] = (0.4,)
+    face_shares: tuple[PositiveFloat, ...] = (0.4, 0.14, 0.04)
+    face_mm: tuple[PositiveInt, ...] = (1,)
 
 
 class ActionSet:
-    """Each action shifts the box's faces by whole millimeters, and by at least one."""
+    """Each action shifts the box's faces by whole millimeters, and by at least one.
+
+    The first `of_whole_box` actions are stop and the zooms. Then come `per_face` for each face in turn.
+    """
 
     def __init__(self, settings: ActionSettings, dimensions: int) -> None:
         self._names = ["stop"]
@@ -34,6 +37,10 @@ class ActionSet:
             shares.append(faces * share)
             fixed_mm.append(faces.astype(int) * mm)
 
+        for share in settings.zoom_shares:
+            for name, sign in (("zoom in", 1), ("zoom out", -1)):
+                add(name, np.outer((sign / 2, -sign / 2), np.ones(dimensions)), share)
+        self.of_whole_box = len(self)
         for axis, along in enumerate(np.eye(dimensions)):
             for side, sign in enumerate((-1, 1)):
                 direction = f"{{{2 * axis + side}}}"
@@ -45,9 +52,7 @@ class ActionSet:
                         add(f"{verb} {direction}", faces, share)
                     for mm in settings.face_mm:
                         add(f"{verb} {direction}", faces, mm=mm)
-        for share in settings.zoom_shares:
-            for name, sign in (("zoom in", 1), ("zoom out", -1)):
-                add(name, np.outer((sign / 2, -sign / 2), np.ones(dimensions)), share)
+        self.per_face = (len(self) - self.of_whole_box) // (2 * dimensions)
         self._shares, self._fixed_mm = np.array(shares), np.array(fixed_mm)
         shifts = self._shares + self._fixed_mm
         self._keeps_size = (shifts[:, 0] == shifts[:, 1]).all(axis=-1)[:, None, None]

@@ -10,7 +10,7 @@ from torch import nn
 
 from brainrl.localize.actions import STOP
 from brainrl.localize.environment import SLICE, STEP, BoxEnvironment, EnvironmentSettings, boxes_of
-from brainrl.localize.network import BoxNet, NetworkSettings
+from brainrl.localize.network import NetworkSettings, box_network
 from brainrl.localize.views import SearchImage
 from brainrl.presets import Settings
 from brainrl.rl.devices import device_of
@@ -69,7 +69,7 @@ class Agent(nn.Module):
     def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.network = BoxNet(settings.network, settings.environment)
+        self.network = box_network(settings.network, settings.environment)
 
     def environment(self, images: Sequence[SearchImage]) -> BoxEnvironment:
         return BoxEnvironment(self.settings.environment, images)

@@ -100,7 +100,9 @@ class BoxEnvironment:
         if self.settings.history:
             previous = np.eye(self.action_count)[states[:, PREVIOUS_ACTION]]
             context += [states[:, STEP, None] / self.settings.max_steps, previous]
-        return torch.from_numpy(np.stack(views)), torch.from_numpy(np.hstack(context).astype(np.float32))
+        return torch.from_numpy(np.stack(views)).movedim(-1, 2), torch.from_numpy(
+            np.hstack(context).astype(np.float32)
+        )
 
     def outcomes(self, states: np.ndarray) -> np.ndarray:
         """[episode, action, 2, dimensions]: where each action would put each box."""

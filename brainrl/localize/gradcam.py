@@ -18,10 +18,15 @@ def gradcams(agent: Agent, image: SearchImage, states: np.ndarray, actions: np.n
     with torch.no_grad():
         maps = agent.network.feature_maps(views)
     with torch.enable_grad():
-        values = q_values(agent.network.decide(maps.requires_grad_(), context))
-        (gradients,) = torch.autograd.grad(values[range(len(states)), actions.tolist()].sum(), maps)
-    weighted = (gradients.mean(dim=(2, 3), keepdim=True) * maps.detach()).sum(dim=1)
-    per_view = weighted.relu().unflatten(0, views.shape[:2]).cpu().numpy()
+        values = q_values(agent.network.decide([one.requires_grad_() for one in maps], views, context))
+        gradients = torch.autograd.grad(values[range(len(states)), actions.tolist()].sum(), maps)
+    weighted = [
+        functional.adaptive_avg_pool2d(
+            gradient.sum(dim=(2, 3), keepdim=True) * one.detach(), maps[-1].shape[2:]
+        )
+        for gradient, one in zip(gradients, maps, strict=True)
+    ]
+    per_view = torch.cat(weighted, dim=1).sum(dim=1).relu().unflatten(0, views.shape[:2]).cpu().numpy()
     # A point in the volume is as important as the three views agree it is: their geometric mean.
     volume = np.ones((len(states), 1, 1, 1), np.float32)
     for view, (_, _, depth) in enumerate(view_axes(agent.settings.environment.dimensions)):

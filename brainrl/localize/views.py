@@ -1,7 +1,8 @@
 """What an agent sees: square pictures of its box and a margin, one per plane."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -17,6 +18,8 @@ PLANE_AXES = {"axial": (0, 1, 2), "coronal": (0, 2, 1), "sagittal": (1, 2, 0)}
 
 _LOGIT_LIMIT = 7.0
 _NEIGHBOR_SLICES = 2
+_SLAB_MM = 4
+LOG_ODDS_CHANNEL, _PLANE_CHANNEL, _DEEPEST_CHANNEL, BOX_CHANNEL = range(len(SEQUENCES), len(SEQUENCES) + 4)
 PROBABILITY_OF_CODE = expit(np.linspace(-_LOGIT_LIMIT, _LOGIT_LIMIT, 256)).astype(np.float32)
 PROBABILITY_OF_CODE[0] = 0
 
@@ -57,12 +60,26 @@ class SearchImage:
         evidence = None if self.evidence is None else self.evidence.transpose(order)
         return SearchImage(self.voxels.transpose(*order, 3), self.brain.transpose(order), evidence)
 
+    @cached_property
+    def slab_maxima(self) -> list[np.ndarray]:
+        """Per axis, the evidence's maximum over each slab, slabs first. A projection then reads few planes."""
+        assert self.evidence is not None
+        maxima = []
+        for axis in range(3):
+            planes = np.moveaxis(self.evidence, axis, 0)
+            slabs = planes[::_SLAB_MM].copy(order="K")
+            for offset in range(1, _SLAB_MM):
+                others = planes[offset::_SLAB_MM]
+                np.maximum(slabs[: len(others)], others, out=slabs[: len(others)])
+            maxima.append(np.ascontiguousarray(slabs))
+        return maxima
+
     def brain_bounds(self, slice_index: int | None = None) -> np.ndarray:
         return mask_bounds(self.brain if slice_index is None else self.brain[:, :, slice_index])
 
 
 def _encoded(probabilities: np.ndarray) -> np.ndarray:
-    codes = np.zeros(probabilities.shape, np.uint8)
+    codes = np.zeros(probabilities.shape, np.uint8, order="F")  # Keeps each axial slice in one piece.
     present = probabilities > PROBABILITY_OF_CODE[1]
     codes[present] = np.searchsorted(PROBABILITY_OF_CODE[:-1], probabilities[present])
     return codes
@@ -73,49 +90,71 @@ def view_axes(dimensions: int) -> list[tuple[int, int, int]]:
 
 
 def render_views(image: SearchImage, box: np.ndarray, slice_index: int, settings: ViewSettings) -> np.ndarray:
-    """[view, channel, pixels, pixels]: the sequences through the box's center and, with evidence, four more.
+    """[view, row, column, channel]: the sequences through the box's center and, with evidence, four more.
 
-    Those are the evidence on that plane (as probability and as log-odds), its maximum across the window's
+    Those are the evidence on that plane (as log-odds and as probability), its maximum across the box's
     depth, and the box itself. The maximum shows how far a lesion reaches, which is what a box must enclose.
     """
-    window = settings.windows(box).T.tolist()
-    middle = (box.sum(axis=0) // 2).tolist()
-    if len(window) == 2:
-        window.append([slice_index - _NEIGHBOR_SLICES, slice_index + _NEIGHBOR_SLICES + 1])
-        middle.append(slice_index)
-    inside = [
-        slice(max(low, 0), min(high, n)) for (low, high), n in zip(window, image.brain.shape, strict=True)
-    ]
-    weights = [
-        _area_weights(high - low, settings.pixels)[:, run.start - low : run.stop - low]
-        for (low, high), run in zip(window, inside, strict=True)
-    ]
-    views = np.empty(
-        (len(view_axes(box.shape[1])), settings.channels, settings.pixels, settings.pixels), "f4"
+    pixels, dimensions = settings.pixels, box.shape[1]
+    window, shape = settings.windows(box).T.tolist(), image.brain.shape
+    axes = [_axis(low, high, length, pixels) for (low, high), length in zip(window, shape, strict=False)]
+    middle = [*(box.sum(axis=0) // 2).tolist(), slice_index]
+    views = np.empty((len(view_axes(dimensions)), pixels, pixels, settings.channels), np.float32)
+    for view, (row_axis, column_axis, depth) in zip(views, view_axes(dimensions), strict=True):
+        rows, columns = axes[row_axis], axes[column_axis]
+        plane = (slice(None),) * depth + (middle[depth],)
+        nearest, in_image = (
+            (rows.nearest[:, None], columns.nearest),
+            np.outer(rows.in_image, columns.in_image),
+        )
+        # The sequences are damped beside the evidence, which is the surer guide.
+        gain = in_image * ((0.25 if settings.evidence else 1) / LEVELS_PER_SIGMA)
+        view[..., : len(SEQUENCES)] = image.voxels[plane][nearest] * gain[..., None]
+        if not settings.evidence or image.evidence is None:
+            continue
+        area = rows.run, columns.run
+        if dimensions == 2:
+            near = slice(max(slice_index - _NEIGHBOR_SLICES, 0), slice_index + _NEIGHBOR_SLICES + 1)
+            deepest = reduce(np.maximum, image.evidence[(*area, near)].transpose(2, 0, 1))
+        else:
+            slabs = slice(box[0, depth] // _SLAB_MM, -(-box[1, depth] // _SLAB_MM))
+            deepest = image.slab_maxima[depth][slabs, rows.run].max(axis=0)[:, columns.run]
+        view[..., LOG_ODDS_CHANNEL] = image.evidence[plane][nearest] * in_image * (1 / 255)
+        for channel, codes in ((_PLANE_CHANNEL, image.evidence[plane][area]), (_DEEPEST_CHANNEL, deepest)):
+            view[..., channel] = rows.weights @ PROBABILITY_OF_CODE.take(codes) @ columns.weights.T
+        view[..., BOX_CHANNEL] = np.outer(
+            rows.coverage(box[:, row_axis]), columns.coverage(box[:, column_axis])
+        )
+    return views
+
+
+class _Axis(NamedTuple):
+    """How one axis of a window maps to pixels. `run` is its part inside the image.
+
+    `weights` [pixel, voxel] average the voxels that a pixel covers, which keeps edges finer than a pixel.
+    """
+
+    run: slice
+    weights: np.ndarray
+    nearest: np.ndarray
+    in_image: np.ndarray
+
+    def coverage(self, span: np.ndarray) -> np.ndarray:
+        return self.weights[:, span[0] - self.run.start : span[1] - self.run.start].sum(axis=1)
+
+
+def _axis(low: int, high: int, length: int, pixels: int) -> _Axis:
+    weights, centers = _sampling(high - low, pixels)
+    run, voxels = slice(max(low, 0), min(high, length)), centers + low
+    nearest = np.minimum(np.maximum(voxels, 0), length - 1)
+    return _Axis(
+        run, weights[:, run.start - low : run.stop - low], nearest, (nearest == voxels).astype(np.float32)
     )
-    for view, (rows, columns, depth) in zip(views, view_axes(box.shape[1]), strict=True):
-        plane = tuple(middle[axis] if axis == depth else run for axis, run in enumerate(inside))
-        layers = np.zeros((settings.channels, weights[rows].shape[1], weights[columns].shape[1]), np.float32)
-        layers[: len(SEQUENCES)] = image.voxels[plane].transpose(2, 0, 1)
-        if settings.evidence and image.evidence is not None:
-            layers[-4] = image.evidence[plane]
-            layers[-3] = PROBABILITY_OF_CODE.take(image.evidence[plane])
-            layers[-2] = PROBABILITY_OF_CODE.take(image.evidence[tuple(inside)].max(axis=depth))
-            layers[(-1, *(slice(*(box[:, axis] - inside[axis].start)) for axis in (rows, columns)))] = 1
-        np.matmul(weights[rows] @ layers, weights[columns].T, out=view)
-    return views * _channel_scales(settings.evidence)
 
 
 @cache
-def _channel_scales(evidence: bool) -> np.ndarray:
-    # The sequences are damped beside the evidence, which is the surer guide.
-    scales = [(0.25 if evidence else 1) / LEVELS_PER_SIGMA] * len(SEQUENCES) + [2 / 255, 2, 2, 1] * evidence
-    return np.array(scales, np.float32)[:, None, None]
-
-
-@cache
-def _area_weights(length: int, pixels: int) -> np.ndarray:
-    """[pixels, length]: each pixel as the mean of the voxels it covers, which keeps edges below pixel size."""
+def _sampling(length: int, pixels: int) -> tuple[np.ndarray, np.ndarray]:
     edges, voxels = np.linspace(0, length, pixels + 1)[:, None], np.arange(length)
     covered = np.minimum(edges[1:], voxels + 1) - np.maximum(edges[:-1], voxels)
-    return (covered.clip(0) * pixels / length).astype(np.float32)
+    centers = (edges[:-1, 0] + edges[1:, 0]) / 2
+    return (covered.clip(0) * pixels / length).astype(np.float32), centers.astype(np.intp)

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from orientations import axis_orders, flips, random_volume, restored
+
+from brainrl.imaging.geometry import Grid, Volume, bounds_iou, mask_bounds, translation
+from brainrl.imaging.resample import resample
+
+seeds = st.integers(0, 10_000)
+
+
+@given(seeds)
+def test_bounds_survive_a_trip_through_ras(seed):
+    grid = random_volume(seed).grid
+    bounds = np.array([[1, 0, 2], [3, 4, 3]])
+    assert np.allclose(grid.bounds_of(grid.box(bounds)), bounds)
+
+
+def test_a_box_encloses_whole_voxels():
+    box = Grid((9, 9, 9), np.diag([-2.0, 1, 3, 1])).box(np.array([[1, 1, 1], [3, 2, 4]]))
+    assert box.center_ras_mm.tolist() == [-3, 1, 6]
+    assert box.size_mm.tolist() == [4, 1, 9]
+
+
+@given(seeds, axis_orders, flips)
+def test_every_storage_order_gives_one_isotropic_image(seed, order, flipped):
+    volume = random_volume(seed)
+    other = restored(volume, order, flipped)
+    grid = volume.grid.isotropic()
+    assert grid.matches(other.grid.isotropic())
+    assert np.allclose(grid.spacing_mm, 1)
+    assert (np.diag(grid.affine) > 0).all()
+    assert np.allclose(resample(volume, grid).array, resample(other, grid).array, atol=0.05)
+
+
+@given(seeds, axis_orders, flips)
+def test_reordering_is_exact_and_pads_with_zeros(seed, order, flipped):
+    volume = random_volume(seed)
+    larger = volume.grid.crop(np.array([[-2, 1, 0], np.add(volume.array.shape, [1, 0, 3])]))
+    result = resample(restored(volume, order, flipped), larger, nearest=True).array
+    assert np.array_equal(result, np.pad(volume.array[:, 1:], [(2, 1), (0, 0), (0, 3)]))
+
+
+@given(seeds)
+def test_interpolation_keeps_values_at_their_place_in_the_patient(seed):
+    affine = random_volume(seed).affine @ np.diag([1.5, 1.5, 1.5, 1])
+    source = Grid((12, 12, 12), affine)
+    rightward = source.to_ras_mm(np.moveaxis(np.indices(source.shape), 0, -1))[..., 0]
+    target = Grid((3, 3, 3), translation(source.to_ras_mm([5.3, 5.3, 5.3]) - 1))
+    expected = target.to_ras_mm(np.moveaxis(np.indices(target.shape), 0, -1))[..., 0]
+    assert np.allclose(resample(Volume(rightward, affine), target).array, expected, atol=0.02)
+
+
+def test_a_grid_elsewhere_gets_zeros():
+    assert not resample(random_volume(0), Grid((4, 4, 4), translation([900, 0, 0]))).array.any()
+
+
+def test_mask_bounds_and_iou():
+    mask = np.zeros((6, 6), bool)
+    mask[1, 2] = mask[4, 3] = True
+    assert mask_bounds(mask).tolist() == [[1, 2], [5, 4]]
+    assert bounds_iou(mask_bounds(mask), np.array([[3, 2], [7, 4]])) == pytest.approx(1 / 3)
+    assert bounds_iou(mask_bounds(mask), np.array([[5, 4], [7, 6]])) == 0

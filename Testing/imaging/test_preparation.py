@@ -1,0 +1,94 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from brainrl.errors import InputError
+from brainrl.imaging.datasets import labels_on, patient_of, split_by_patient
+from brainrl.imaging.geometry import Volume, as_slices, bounds_size, translation
+from brainrl.imaging.labels import BRAIN, CORE, WHOLE, components, region_masks, tissue_levels
+from brainrl.imaging.lesions import donor_from, implant
+from brainrl.imaging.prepare import prepare
+from brainrl.imaging.study import load_study
+
+
+def prepared(**volumes):
+    return prepare(load_study(volumes))
+
+
+def test_sequences_are_z_scored_inside_the_brain_and_missing_ones_are_zero(phantom):
+    study = prepared(flair=phantom[0]["flair"])
+    inside = study.image[study.brain, 3]
+    assert (inside.mean(), inside.std()) == pytest.approx((0, 1), abs=0.01)
+    assert not study.image[~study.brain].any()
+    assert not study.image[..., :3].any()
+
+
+@pytest.mark.parametrize(
+    "rescale",
+    [lambda a: a / a.max(), lambda a: (a - 300.0) / 70, lambda a: np.where(a > 0, a, np.nan)],
+    ids=["0 to 1", "shifted background", "NaN background"],
+)
+def test_the_intensity_range_does_not_matter(phantom, rescale):
+    t1 = phantom[0]["t1"]
+    assert np.allclose(
+        prepared(t1=Volume(rescale(t1.array), t1.affine)).image, prepared(t1=t1).image, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (np.zeros_like, "empty"),
+        (lambda a: np.full(a.shape, np.nan), "empty"),
+        (lambda a: np.full_like(a, 7), "constant"),
+        (lambda a: (a > 0).astype(np.uint8), "mask"),
+        (lambda a: a[:, :, 90:91], "one slice"),
+        (lambda a: np.random.default_rng(0).random(a.shape, np.float32), "noise"),
+        (lambda a: np.where(a > 0, a // 12, -1000), "CT"),
+    ],
+)
+def test_what_is_no_brain_mri_is_refused(phantom, spoil, cause):
+    t1 = phantom[0]["t1"]
+    with pytest.raises(InputError, match=f"t1 image.*{cause}"):
+        prepared(t1=Volume(spoil(t1.array), t1.affine))
+
+
+def test_a_sequence_from_elsewhere_is_refused(phantom):
+    t1, t2 = phantom[0]["t1"], phantom[0]["t2"]
+    with pytest.raises(InputError, match=r"t2 image.*not aligned"):
+        prepared(t1=t1, t2=Volume(t2.array, translation([40, 0, 0]) @ t2.affine))
+
+
+def test_enhancing_tumor_is_label_3_or_4():
+    masks = region_masks(np.arange(5))
+    assert [np.flatnonzero(mask).tolist() for mask in masks.values()] == [[1, 2, 3, 4], [1, 3, 4], [3, 4]]
+
+
+def test_voxels_that_touch_at_a_corner_are_one_lesion():
+    mask = np.zeros((8, 8, 8), bool)
+    mask[1, 1, 1] = mask[5, 5, 5] = mask[6, 6, 6] = True
+    assert [one.bounds.tolist() for one in components(mask)] == [[[5] * 3, [7] * 3], [[1] * 3, [2] * 3]]
+
+
+def test_one_patients_visits_stay_on_one_side_of_the_split():
+    names = [f"sub-{n}_ses-{visit}" for n in range(10) for visit in "ab"]
+    names += [f"BraTS-GLI-0000{n}-00{visit}" for n in range(10) for visit in range(2)]
+    training, validation = split_by_patient([Path(name) for name in names])
+    assert (len(training), len(validation)) == (34, 6)
+    assert not set(map(patient_of, training)) & set(map(patient_of, validation))
+    assert len(set(map(patient_of, training + validation))) == 20
+
+
+def test_a_synthetic_lesion_changes_healthy_tissue_only(phantom):
+    study = prepared(**phantom[0])
+    tissue = tissue_levels(labels_on(phantom[1], study.grid, "labels"), study.brain)
+    image, before = study.image.copy(), tissue.copy()
+    donor = donor_from(image, tissue, study.sequences, CORE)
+    bounds = implant(image, tissue, donor, 8, np.random.default_rng(0))
+    assert bounds_size(bounds).max() == 8
+    assert len(components(tissue >= WHOLE)) == 2
+    assert (before[tissue != before] == BRAIN).all()
+    assert image[tissue != before, 1].mean() > study.image[tissue != before, 1].mean() + 1
+    image[as_slices(bounds)] = study.image[as_slices(bounds)]
+    assert np.array_equal(image, study.image)

@@ -1,0 +1,95 @@
+import nibabel
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from hypothesis import given
+from hypothesis import strategies as st
+from orientations import axis_orders, flips, random_volume, restored
+
+from brainrl.errors import InputError
+from brainrl.imaging.io import read_volume, write_volume
+from brainrl.imaging.sequences import role_of
+from brainrl.imaging.study import find_sequences
+
+
+@given(st.integers(0, 10_000), axis_orders, flips, st.sampled_from([".nii", ".nii.gz", ".nrrd", ".mha"]))
+def test_every_format_gives_the_same_volume(tmp_path_factory, seed, order, flipped, suffix):
+    folder, volume = tmp_path_factory.mktemp("formats"), restored(random_volume(seed), order, flipped)
+    write_volume(volume, folder / "ours.nii.gz")
+    sitk.WriteImage(sitk.ReadImage(folder / "ours.nii.gz"), folder / f"theirs{suffix}")
+    read = read_volume(folder / f"theirs{suffix}")
+    assert np.array_equal(read.array, volume.array)
+    assert np.allclose(read.affine, volume.affine, atol=1e-3)
+
+
+def test_scale_slope_trailing_axis_and_meters(tmp_path):
+    image = nibabel.Nifti1Image(np.arange(8, dtype=np.int16).reshape(2, 2, 2, 1), np.diag([0.002] * 3 + [1]))
+    image.header.set_slope_inter(0.5, 10)
+    image.header.set_xyzt_units("meter")
+    image.to_filename(tmp_path / "größe 1.nii")
+    volume = read_volume(tmp_path / "größe 1.nii")
+    assert np.array_equal(volume.array, np.arange(8).reshape(2, 2, 2) / 2 + 10)
+    assert np.allclose(volume.grid.spacing_mm, 2)
+
+
+@pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd", ".mha"])
+def test_a_truncated_file_is_refused(tmp_path, suffix):
+    path = tmp_path / f"cut{suffix}"
+    sitk.WriteImage(sitk.GetImageFromArray(np.random.default_rng(0).random((20, 20, 20))), path)
+    path.write_bytes(path.read_bytes()[:20_000])
+    with pytest.raises(InputError, match=r"cut.*truncated"):
+        read_volume(path)
+
+
+def test_other_images_are_refused_from_their_header(tmp_path):
+    nibabel.Nifti1Image(np.ones((2, 2, 2, 3), np.int16), np.eye(4)).to_filename(tmp_path / "series.nii")
+    nibabel.Nifti1Image(np.ones((2, 2, 2), np.int16), None).to_filename(tmp_path / "unoriented.nii")
+    sitk.WriteImage(sitk.Image([2, 2, 2], sitk.sitkVectorUInt8, 3), tmp_path / "color.nrrd")
+    header = nibabel.Nifti1Header()
+    header.set_data_shape((2000, 2000, 2000))
+    (tmp_path / "huge.nii").write_bytes(header.binaryblock + bytes(4))
+    causes = {"series.nii": "3 volumes", "unoriented.nii": "left", "color.nrrd": "RGB", "huge.nii": "limit"}
+    for name, cause in causes.items():
+        with pytest.raises(InputError, match=f"{name}.*{cause}"):
+            read_volume(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "role"),
+    [
+        ("BraTS19_2013_3_1_t1ce.nii.gz", "t1ce"),
+        ("BraTS-GLI-00000-000-t1n.nii.gz", "t1"),
+        ("BraTS-GLI-00000-000-t1c.nii.gz", "t1ce"),
+        ("BraTS-GLI-00000-000-t2f.nii.gz", "flair"),
+        ("BraTS-GLI-00000-000-t2w.nii.gz", "t2"),
+        ("sub-01_T1w.nii", "t1"),
+        ("sub-01_ce-gadolinium_T1w.nii", "t1ce"),
+        ("UCSF-PDGM-0004_T1gad_bias.nii.gz", "t1ce"),
+        ("AX T1 +C", "t1ce"),
+        ("T1_pre_contrast.nrrd", "t1"),
+        ("Ax T2 FLAIR", "flair"),
+        ("FLAIR_T2.MHA", "flair"),
+        ("T1 FLAIR post", "t1ce"),
+        ("t2_study_7_T1.nii", "t1"),
+        ("visit_t1_flair.nii.gz", "flair"),
+        ("case_seg.nii.gz", "seg"),
+        ("seg_t1.nii.gz", "t1"),
+        ("case_t1_mask.nii.gz", None),
+        ("notes.nii", None),
+    ],
+)
+def test_names_tell_sequences(name, role):
+    assert role_of(name) == role
+
+
+def test_an_ambiguous_folder_lists_its_candidates_and_an_option_settles_it(tmp_path):
+    for name in ("a_t1.nii", "b_T1.NII", "a_flair.nii", "._a_flair.nii", "a_seg.nii"):
+        (tmp_path / name).touch()
+    with pytest.raises(InputError, match=r"a_t1.nii, b_T1.NII.*--t1"):
+        find_sequences(tmp_path)
+    found = find_sequences(tmp_path, {"t1ce": tmp_path / "b_T1.NII"})
+    assert {name: path.name for name, path in found.items()} == {
+        "t1": "a_t1.nii",
+        "t1ce": "b_T1.NII",
+        "flair": "a_flair.nii",
+    }

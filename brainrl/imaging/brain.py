@@ -1,0 +1,99 @@
+"""Tells a brain from its background and, in a scan of the whole head, from the skull."""
+
+import warnings
+from functools import cache
+from typing import Any
+
+import nibabel
+import numpy as np
+from scipy import ndimage
+
+from brainrl.errors import InputError
+from brainrl.imaging.geometry import Volume, mask_bounds
+from brainrl.imaging.resample import resample
+
+MIN_BRAIN_ML = 50
+MIN_THICKNESS_MM = 15
+SEARCH_MARGIN_MM = 3
+# Brains, even scaled to a template, stay below these. A head with its scalp passes at least one.
+_MAX_BRAIN_ML = 2300
+_MAX_BRAIN_SECTION_CM2 = 230
+_MAX_FILL_OF_BOUNDS = 0.85
+_MIN_NEIGHBOR_CORRELATION = 0.25
+
+
+def foreground(volume: Volume) -> Volume:
+    """The voxels that differ from the background: zero, NaN, or the one value that fills the corners."""
+    array = volume.array
+    corners = array[np.ix_(*([0, -1],) * 3)].ravel()
+    values, counts = np.unique(corners, return_counts=True)
+    background = values[counts.argmax()] if counts.max() > len(corners) // 2 else 0
+    inside = array != background
+    if array.dtype.kind == "f":
+        inside &= np.isfinite(array)
+    return Volume(inside, volume.affine)
+
+
+def check_is_anatomy(volume: Volume, inside: Volume, name: str) -> None:
+    """Refuse what cannot be an MRI of a brain: a sliver, a mask, a CT or noise."""
+    grid = volume.grid
+    if not inside.array.any():
+        raise InputError(f"{name}: the image is empty")
+    low, high = mask_bounds(inside.array)
+    if min(grid.shape) == 1 or ((high - low) * grid.spacing_mm).min() < MIN_THICKNESS_MM:
+        raise InputError(f"{name}: one slice or under {MIN_THICKNESS_MM} mm thick, where a volume is needed")
+    if np.count_nonzero(inside.array) * grid.voxel_mm3 < MIN_BRAIN_ML * 1000:
+        raise InputError(f"{name}: holds under {MIN_BRAIN_ML} mL, too little for a brain; is it a mask?")
+    fine = int(grid.spacing_mm.argmin())
+    here, beside = (tuple(slice(start * (axis == fine), None, 3) for axis in range(3)) for start in (0, 1))
+    first, second = (np.moveaxis(volume.array[part], fine, 0) for part in (here, beside))
+    usable = np.moveaxis(inside.array[here], fine, 0)[: len(second)] & np.moveaxis(
+        inside.array[beside], fine, 0
+    )
+    first, second = first[: len(second)][usable].astype(float), second[usable].astype(float)
+    if len(np.unique(first[:: max(1, len(first) // 5000)])) <= 12:
+        raise InputError(
+            f"{name}: has only a few distinct values, so it is a mask or label map and not an image"
+        )
+    if np.percentile(volume.array[here], 10) < -900 and np.mean(np.abs(first - 35) < 35) > 0.05:
+        raise InputError(f"{name}: its values are Hounsfield units, so it is a CT and not an MRI")
+    if np.corrcoef(first, second)[0, 1] < _MIN_NEIGHBOR_CORRELATION:
+        raise InputError(f"{name}: shows noise and no anatomy")
+
+
+def has_skull(inside: Volume) -> bool:
+    """Whether a foreground is too large, too wide or too square to be a brain alone."""
+    grid, count = inside.grid, np.count_nonzero(inside.array)
+    low, high = mask_bounds(inside.array)
+    upward = int(np.abs(grid.affine[2, :3] / grid.spacing_mm).argmax())
+    widest = np.count_nonzero(inside.array, axis=tuple({0, 1, 2} - {upward})).max()
+    return bool(
+        count * grid.voxel_mm3 > _MAX_BRAIN_ML * 1000
+        or widest * grid.voxel_mm3 / grid.spacing_mm[upward] > _MAX_BRAIN_SECTION_CM2 * 100
+        or count > _MAX_FILL_OF_BOUNDS * (high - low).prod()
+    )
+
+
+def extract_brain(volume: Volume, name: str) -> Volume:
+    """The brain in a scan of the head, by deepbet, on the scan's 1 mm grid."""
+    upright = resample(Volume(np.nan_to_num(volume.array), volume.affine), volume.grid.isotropic())
+    try:
+        _, image, volume_ml = _extractor().run(nibabel.Nifti1Image(upright.array, np.eye(4)))
+    except (AssertionError, ValueError, RuntimeError) as error:
+        raise InputError(f"{name}: no brain was found in this image") from error
+    if not MIN_BRAIN_ML < volume_ml < _MAX_BRAIN_ML:
+        raise InputError(f"{name}: no plausible brain was found in this image ({volume_ml:.0f} mL)")
+    return Volume(np.asanyarray(image.dataobj) > 0, upright.affine)
+
+
+def widened(brain: np.ndarray) -> np.ndarray:
+    """A computed mask can cut off a lesion at the surface, so the search reaches a little beyond it."""
+    return ndimage.binary_dilation(brain, iterations=SEARCH_MARGIN_MM)
+
+
+@cache
+def _extractor() -> Any:
+    from deepbet.bet import BrainExtraction  # Slow to import, and stripped studies do not need it.
+
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        return BrainExtraction(no_gpu=True)
