@@ -1,54 +1,22 @@
 """The parts of the Slicer application that `slicer-core` lacks, around its real scene and logics."""
 
+import contextlib
+import importlib
 import os
 import sys
+import tempfile
 import types
-import unittest
 from pathlib import Path
 
 import slicer
 from PySide6 import QtCore, QtWidgets
 
+from brainrl.imaging.sequences import MASK, role_of
 from brainrl.scene.standalone import StandaloneScene
-from slicer_support import pythonqt, widgets
+from slicer_support import pythonqt, scripted, widgets
 
 ROOT = Path(__file__).parents[2]
 MODULES = ("BrainRLLocalizer", "BrainRLClassifier")
-
-
-class ScriptedLoadableModule:
-    def __init__(self, parent):
-        self.parent = parent
-
-
-class ScriptedLoadableModuleWidget:
-    def __init__(self, parent):
-        self.moduleName = type(self).__name__.removesuffix("Widget")
-        self.parent, self.layout = parent, parent.layout()
-
-    def setup(self):
-        pass
-
-    def resourcePath(self, name):
-        return str(Path(sys.modules[self.moduleName].__file__).parent / "Resources" / name)
-
-
-class ScriptedLoadableModuleLogic:
-    def __init__(self):
-        self.moduleName = type(self).__name__.removesuffix("Logic")
-
-    def getParameterNode(self):
-        node = slicer.mrmlScene.GetSingletonNode(self.moduleName, "vtkMRMLScriptedModuleNode")
-        if node is None:
-            node = slicer.vtkMRMLScriptedModuleNode()
-            node.SetSingletonTag(self.moduleName)
-            slicer.mrmlScene.AddNode(node)
-        return node
-
-
-class ScriptedLoadableModuleTest(unittest.TestCase):
-    def delayDisplay(self, message):
-        slicer.app.processEvents()
 
 
 class _Application(QtWidgets.QApplication):
@@ -61,19 +29,27 @@ class _Application(QtWidgets.QApplication):
         return QtCore.QProcessEnvironment.systemEnvironment()
 
 
+def _print_qt_message(kind, context, text):
+    if "This plugin does not support" not in text:  # The offscreen platform has no window manager.
+        print(f"WARN| {text}", file=sys.stderr)
+
+
 class Desktop:
     """There is one per process, as in Slicer. Settings, packages and temporary files all go under `home`.
 
     `questions` lists the confirmations that were shown, and each is answered with `consent`.
+    `browsed` is what the user picks in a folder dialog.
     """
 
-    def __init__(self, home, module_folders=tuple(ROOT / name for name in MODULES)):
+    def __init__(self, home):
         self.home, self.scratch = home, home / "scratch"
         self.scratch.mkdir(parents=True)
-        self.questions, self.consent, self.editing = [], True, {}
+        self.questions, self.consent, self.editing, self.browsed = [], True, {}, ""
         self.standalone = StandaloneScene(self.scratch)
         self.scene = slicer.mrmlScene = self.standalone.scene
-        self.scene.AddNode(slicer.vtkMRMLLayoutNode())
+        self._layouts = slicer.vtkMRMLLayoutLogic()
+        self._layouts.SetMRMLScene(self.scene)
+        QtCore.qInstallMessageHandler(_print_qt_message)
         self.application = _Application(["Slicer", "-platform", "offscreen"])
         self.application._logic = self.standalone.application
         slicer.app = pythonqt.wrap(self.application)
@@ -81,9 +57,14 @@ class Desktop:
         slicer.modules = types.SimpleNamespace(
             **{name.lower(): types.SimpleNamespace(logic=lambda logic=logic: logic) for name, logic in logics}
         )
+        # In Slicer, the Sequences module has this timer.
+        self._playback = QtCore.QTimer(
+            interval=20, timeout=self.standalone.logics["Sequences"].UpdateAllProxyNodes
+        )
+        self._playback.start()
         self._install_modules()
         self._install_dialogs()
-        sys.path += map(str, module_folders)
+        sys.path += [str(ROOT / name) for name in MODULES]
 
     def _install_modules(self):
         class StandardPaths:
@@ -93,11 +74,10 @@ class Desktop:
         pythonqt.install_qt(
             QUiLoader=widgets.UiLoader,
             QStandardPaths=StandardPaths,
+            QFileDialog=types.SimpleNamespace(getExistingDirectory=lambda parent, title: self.browsed),
             QSettings=lambda: QtCore.QSettings(str(self.home / "Slicer.ini"), QtCore.QSettings.IniFormat),
         )
-        i18n = sys.modules["slicer.i18n"] = types.ModuleType("slicer.i18n")
-        i18n.tr, i18n.translate = (lambda text: text), (lambda context, text: text)
-        sys.modules["slicer.ScriptedLoadableModule"] = sys.modules[__name__]
+        scripted.install()
 
     def _install_dialogs(self):
         editor = types.SimpleNamespace(
@@ -109,7 +89,9 @@ class Desktop:
         slicer.util.getModuleWidget = {"SegmentEditor": types.SimpleNamespace(editor=editor)}.__getitem__
 
     def quit(self):
+        self._playback.stop()
         self.application.aboutToQuit.emit()
+        self._layouts.SetMRMLScene(None)
         self.standalone.close()
 
     def open(self, module):
@@ -131,3 +113,25 @@ def write_launcher(folder, python=sys.executable):
     launcher.write_text(f'#!/bin/sh\n"{python}" "$@"\nexit $?\n')
     launcher.chmod(0o755)
     return f"{folder}{os.pathsep}{os.environ['PATH']}"
+
+
+@contextlib.contextmanager
+def running_desktop():
+    """For scripts: a desktop in a temporary home, whose worker runs in this Python."""
+    with tempfile.TemporaryDirectory() as home:
+        desktop = Desktop(Path(home))
+        importlib.import_module("BrainRLCommon.settings").setOtherPython(sys.executable)
+        try:
+            yield desktop
+        finally:
+            desktop.quit()
+
+
+def load_case(folder):
+    """Load a case's images with Slicer's own readers, and return its reference segmentation."""
+    paths = {role_of(path.name): str(path) for path in sorted(folder.glob("*.nii*"))}
+    reference = slicer.modules.segmentations.logic().LoadSegmentationFromFile(paths.pop(MASK))
+    reference.SetDisplayVisibility(False)
+    for path in paths.values():
+        slicer.modules.volumes.logic().AddArchetypeVolume(path, Path(path).name.split(".")[0])
+    return reference

@@ -53,7 +53,3 @@ def crash():
 
 def unsendable():
     return object()
-
-
-def version_of(module):
-    return __import__(module).VERSION

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from brainrl.imaging.geometry import Box, Grid, Volume, as_slices, translation
 from brainrl.results import Finding, Localization, Step
 from brainrl.scene.nodes import Folder
-from brainrl.scene.volumes import add_volume
+from brainrl.scene.volumes import add_volume, write_volume
 from brainrl.segment.results import Lesion, RefinementStep, Segmentation
 
 SHAPE = (40, 48, 36)
@@ -30,6 +30,16 @@ def lesion_image(affine):
 
 def add_image(name, volume):
     return add_volume(Folder.top(slicer.mrmlScene), name, volume)
+
+
+def add_study(volumes, patient="P1"):
+    return {name: add_image(f"{patient}_{name}", volume) for name, volume in volumes.items()}
+
+
+def add_labels(labels):
+    node = write_volume(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode", "my labels"), labels)
+    node.CreateDefaultDisplayNodes()
+    return node
 
 
 def put_under(node, matrix):

@@ -1,37 +1,22 @@
 """Set-up runs the real pip, against a folder of tiny wheels."""
 
-import os
 import sys
 import tomllib
-import zipfile
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 from slicer_support.application import ROOT
+from slicer_support.wheels import use_index, write_wheel
 
 from brainrl.errors import InputError
 from brainrl.worker import packages
 
 
-def write_wheel(folder, name, version, requires=()):
-    info = f"{name}-{version}.dist-info"
-    metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
-    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{name}.py", f"VERSION = {version!r}")
-        wheel.writestr(f"{info}/METADATA", "\nRequires-Dist: ".join([*metadata, *requires]))
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any")
-        wheel.writestr(f"{info}/RECORD", "")
-
-
 @pytest.fixture
 def index(tmp_path, monkeypatch):
     """Also puts a torch that works ahead of the real one, which is slow to import."""
-    folder = tmp_path / "index"
-    folder.mkdir()
-    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
+    folder = use_index(tmp_path, monkeypatch)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     (tmp_path / "torch.py").write_text("import types\nones = lambda n: types.SimpleNamespace(numpy=list)")
     write_wheel(folder, "agent", "1.0", ["torch", "pluggy>=900"])

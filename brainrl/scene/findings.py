@@ -15,6 +15,7 @@ from brainrl.scene import markups
 from brainrl.scene.frames import Frame, box_to_world
 from brainrl.scene.nodes import Folder, Node, read_record, write_record
 from brainrl.scene.sequences import add_sequence
+from brainrl.scene.views import set_visible
 from brainrl.scene.volumes import write_volume
 
 Status = Literal["unreviewed", "accepted", "rejected"]
@@ -123,6 +124,13 @@ class FindingNodes:
     def restore(self) -> None:
         """Undo the user's changes to the box."""
         markups.write_box(self.roi, self.own_search().box)
+
+    def show(self, listed: bool, selected: bool) -> None:
+        set_visible(self.roi, listed)
+        set_visible(self.path, selected)
+        self.roi.GetDisplayNode().SetOutlineOpacity(1.0 if selected else 0.5)
+        if not selected:
+            markups.set_editable(self.roi, False)
 
     def passes(self, min_confidence: float) -> bool:
         """The confidence threshold never hides what the user has worked on."""

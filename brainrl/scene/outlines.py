@@ -33,7 +33,10 @@ class Outline:
         summary = result.to_json()
         kept = ("volumes_ml", "lesions", "refinement", "warnings", "models", "scope")
         write_record(node, "Outline", {key: summary[key] for key in kept})
-        volumes = {"part": list(result.volumes_ml), "volume (mL)": list(result.volumes_ml.values())}
+        volumes: tables.Columns = {
+            "part": list(result.volumes_ml),
+            "volume (mL)": list(result.volumes_ml.values()),
+        }
         tables.write_table(folder.add("vtkMRMLTableNode", f"{folder.name} volumes"), volumes)
         if result.steps:
             node.SetNodeReferenceID("BrainRL.Replay", _add_replay(folder, study, result).GetID())

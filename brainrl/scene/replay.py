@@ -1,6 +1,6 @@
 """A search as nodes that play: the box, its Grad-CAM and the Q-values of each step, and charts over time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,7 +101,9 @@ def _box_steps(folder: Folder, name: str, search: Finding) -> Node:
 
 def _q_value_steps(folder: Folder, name: str, search: Finding) -> Node:
     item = slicer.vtkMRMLTableNode()
-    columns = ({"action": search.actions, "Q-value": step.q_values} for step in search.trajectory)
+    columns: Iterable[tables.Columns] = (
+        {"action": search.actions, "Q-value": step.q_values} for step in search.trajectory
+    )
     return add_sequence(folder, f"{name} Q-value steps", (tables.write_table(item, one) for one in columns))
 
 

@@ -18,7 +18,7 @@ from brainrl.scene.runs import Run
 from brainrl.scene.segments import read_mask
 
 _NORMAL_AXIS = {"sagittal": 0, "coronal": 1, "axial": 2}
-_OUTCOME_COLUMNS = ("kind", "number", "verdict", "side", "iou")
+_OUTCOME_COLUMNS = ("kind", "number", "verdict", "side", "height_mm", "iou")
 # One study gives no interval, and too few lesions for the breakdown by size.
 _AUTONOMOUS = ("counts", "precision", "recall", "iou_of_found", "center_error_mm")
 
@@ -83,6 +83,7 @@ class Scores:
                 "verdict": entry["verdict"],
                 "side": run.side(Box(*(np.array(entry[key]) for key in Box.__annotations__))),
                 "iou": None if kind == "slice" and entry["verdict"] == "false" else entry["iou"],
+                "height_mm": entry["center_ras_mm"][2],
                 "center_mm": frame.point(entry["center_ras_mm"]).tolist(),
             }
             for kind, number, entry in _entries(result, numbers)

@@ -27,7 +27,7 @@ def start_tree(command: Sequence[str], environment: Mapping[str, str] | None) ->
 
 
 def kill_tree(pid: int) -> None:
-    """`pid` is a process that `start_tree` started, or one of its children."""
+    """`pid` is a process that `start_tree` started."""
     if sys.platform == "win32":
         subprocess.run(
             ["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, creationflags=NO_WINDOW
@@ -35,4 +35,4 @@ def kill_tree(pid: int) -> None:
     else:
         # macOS refuses to signal a group whose members have all ended.
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(os.getpgrp() if pid == os.getpid() else pid, signal.SIGKILL)
+            os.killpg(pid, signal.SIGKILL)

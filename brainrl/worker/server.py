@@ -13,7 +13,6 @@ from typing import IO, Any
 from brainrl.errors import Cancelled, InputError
 from brainrl.progress import Update
 from brainrl.worker import wire
-from brainrl.worker.processes import kill_tree
 
 CANCEL = "cancel"
 
@@ -63,7 +62,7 @@ def _listen(requests: IO[bytes], inbox: queue.SimpleQueue) -> None:
     except Exception:
         traceback.print_exc()
     # Slicer is gone, perhaps by a crash, and nobody else is left to end a running job.
-    kill_tree(os.getpid())
+    os._exit(0)
 
 
 def _run(name: str, arguments: dict[str, Any], cancelled: threading.Event, answers: IO[bytes]) -> wire.Packed:

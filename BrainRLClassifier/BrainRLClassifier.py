@@ -1,0 +1,36 @@
+"""Slicer module: radiomics, and estimates of a glioma's grade and of survival."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule
+
+# A build puts the engine beside this file. In a checkout it is one folder up.
+if (Path(__file__).parents[1] / "brainrl").is_dir():
+    sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from BrainRLClassifierLib.logic import BrainRLClassifierLogic
+from BrainRLClassifierLib.panel import BrainRLClassifierWidget
+from BrainRLClassifierLib.selftest import BrainRLClassifierTest
+
+__all__ = ["BrainRLClassifier", "BrainRLClassifierLogic", "BrainRLClassifierTest", "BrainRLClassifierWidget"]
+
+
+class BrainRLClassifier(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = _("BrainRL Classifier")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "BrainRL")]
+        parent.dependencies = ["Plots", "Segmentations", "Sequences", "Tables", "Volumes"]
+        parent.contributors = ["The BrainRL contributors"]
+        parent.helpText = _(
+            "<p>Estimates a glioma's grade, or the class of survival, from radiomics features. "
+            "<b>For research only, not for diagnosis or prognosis.</b></p>"
+            "<p>Choose the study and the tumor's segmentation, enter the age for survival, and press "
+            "<b>Estimate</b>. With no segmentation, BrainRL outlines the tumor first. <b>Train</b> makes a "
+            "new model from a table or a folder of cases.</p>"
+        )
+        parent.acknowledgementText = _("The shipped models were trained on UCSF-PDGM data.")

@@ -1,0 +1,179 @@
+"""The base of both modules' logic: the study, the models, set-up and training."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from brainrl.errors import InputError
+from brainrl.imaging.geometry import Volume
+from brainrl.scene import studies, views
+from brainrl.scene.curves import LearningCurves
+from brainrl.scene.nodes import Folder, Node, references
+from brainrl.scene.studies import StudyNodes, VolumeNodes
+from brainrl.scene.volumes import add_volume
+from brainrl.worker import packages
+from brainrl.worker.job import Job
+from BrainRLCommon import models, settings
+from BrainRLCommon.workers import sharedWorkers
+
+PathLike = str | os.PathLike[str]
+
+
+class StudyLogic(ScriptedLoadableModuleLogic):
+    """Methods that need the engine return a `Job` at once. `job.wait()` gives the result or raises."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.workers = sharedWorkers()
+        self.curves: LearningCurves | None = None
+
+    def parameter(self, name: str, default: str = "") -> str:
+        return self.getParameterNode().GetParameter(name) or default
+
+    def setParameter(self, name: str, value: object) -> None:
+        self.getParameterNode().SetParameter(name, str(value))
+
+    def chosen(self, role: str) -> Node | None:
+        return self.getParameterNode().GetNodeReference(role)
+
+    def choose(self, role: str, node: Node | None) -> None:
+        self.getParameterNode().SetNodeReferenceID(role, node.GetID() if node else None)
+
+    @property
+    def volumes(self) -> dict[str, Node]:
+        """The chosen volume node of each sequence."""
+        return studies.remembered_volumes(self.getParameterNode())
+
+    def setVolumes(self, volumes: VolumeNodes) -> None:
+        """Choose the study, as in `{"t1ce": node, "flair": node}`."""
+        studies.remember_volumes(self.getParameterNode(), volumes)
+        for node in self._newlyNamed().values():
+            self.getParameterNode().AddNodeReferenceID("Considered", node.GetID())
+
+    def fillVolumes(self) -> None:
+        """Choose the study that was loaded last, by its nodes' names."""
+        self.setVolumes(studies.guess_volumes(slicer.mrmlScene))
+
+    def followScene(self) -> None:
+        """Take up volumes that were loaded since the last choice: more of this study, or a new one."""
+        if new := self._newlyNamed():
+            guess = studies.guess_volumes(slicer.mrmlScene)
+            self.setVolumes({**new, **self.volumes} if self.isChosen(guess) else guess)
+
+    def study(self, volumes: VolumeNodes | None = None) -> StudyNodes:
+        """`volumes`, which become the chosen ones, or else those already chosen."""
+        if volumes is None:
+            self.followScene()
+        else:
+            self.setVolumes(volumes)
+        return StudyNodes.of(self.volumes)
+
+    def isChosen(self, volumes: VolumeNodes) -> bool:
+        """Whether these belong to the chosen study."""
+        return bool(set(volumes.values()) & set(self.volumes.values()))
+
+    def loadDemo(self) -> Job:
+        """Add a synthetic study to the scene and choose it. The result is its nodes."""
+        return self.submit("demo_study").then(self._addDemo)
+
+    def model(self, task: str) -> str | None:
+        """The chosen model's folder. None stands for the shipped model."""
+        return self.parameter(f"Model.{task}") or None
+
+    def setModel(self, task: str, folder: PathLike | None) -> None:
+        """Choose a model, and keep it in the list."""
+        if folder:
+            folder = Path(folder).absolute()
+            if models.cardOf(folder).get("task") != task:
+                raise InputError(_("{folder}: holds no {task} model.").format(folder=folder, task=task))
+            settings.rememberModel(folder)
+        self.setParameter(f"Model.{task}", folder or "")
+
+    def installPackages(self) -> Job:
+        """Download the worker's packages into BrainRL's own folder. Calling this is the consent."""
+        if self.workers.training.jobs or self.workers.setup.jobs:
+            raise InputError(_("Wait for the running training or set-up, or cancel it."))
+        self.workers.review.stop()  # Windows cannot replace a library that is in use.
+        arguments = {"folder": settings.packageFolder(), "wanted": packages.requirements()}
+        return self.workers.submit(self.workers.setup, "brainrl.worker.packages:install", **arguments)
+
+    def preload(self, *jobs: str) -> None:
+        """Start the worker ahead of the first job."""
+        if settings.isSetUp() and not (self.workers.review.pid or self.workers.review.jobs):
+            self.submit("brainrl.worker.server:preload", names=list(jobs))
+
+    def cancel(self) -> None:
+        """Cancel everything but training."""
+        for job in self.workers.review.jobs + self.workers.setup.jobs:
+            job.cancel()
+
+    def cancelTraining(self) -> None:
+        for job in self.workers.training.jobs:
+            job.cancel()
+
+    def startPainting(self) -> Node:
+        """Add an empty segmentation of the study, and open it in Segment Editor."""
+        study = self.study()
+        node = study.add_segmentation(Folder.holding(study.reference), _("My tumor mask"))
+        node.GetSegmentation().AddEmptySegment("tumor", _("Tumor"))
+        self.editSegmentation(node)
+        return node
+
+    def editSegmentation(self, segmentation: Node) -> None:
+        image = self.study().reference
+        slicer.util.selectModule("SegmentEditor")
+        editor = slicer.util.getModuleWidget("SegmentEditor").editor
+        editor.setSegmentationNode(segmentation)
+        editor.setSourceVolumeNode(image)
+
+    def showChart(self, chart: Node) -> None:
+        slicer.modules.plots.logic().ShowChartInLayout(chart)
+
+    def submit(self, name: str, /, **arguments: Any) -> Job:
+        """Run any function of `brainrl.jobs` in the resident worker."""
+        if self.workers.setup.jobs:
+            raise InputError(_("The packages are still being installed."))
+        return self.workers.submit(self.workers.review, name, **arguments)
+
+    def _train(self, name: str, out: PathLike, /, **arguments: Any) -> Job:
+        if self.workers.training.jobs:
+            raise InputError(_("A training is already running. Wait for it, or cancel it."))
+        folder = requiredPath(out, _("Choose a folder for the new model."))
+        job = self.workers.submit(self.workers.training, name, out=folder, **arguments)
+        curves = self.curves = LearningCurves(slicer.mrmlScene)
+
+        def follow(job: Job) -> None:
+            if job.update and not job.done:
+                curves.add(job.update)
+
+        def listModel(result: Any) -> Any:
+            settings.rememberModel(folder)
+            return result
+
+        job.observers.insert(0, follow)  # Ahead of the panel, which shows the curves.
+        return job.then(listModel)
+
+    def _newlyNamed(self) -> dict[str, Node]:
+        considered = references(self.getParameterNode(), "Considered")
+        guess = studies.guess_volumes(slicer.mrmlScene)
+        return {name: node for name, node in guess.items() if node not in considered}
+
+    def _addDemo(self, volumes: Mapping[str, Volume]) -> dict[str, Node]:
+        folder = Folder.top(slicer.mrmlScene).add_folder("BrainRL demo")
+        nodes = {name: add_volume(folder, f"demo_{name}", volume) for name, volume in volumes.items()}
+        self.setVolumes(nodes)
+        views.show_image(StudyNodes.of(nodes).reference, [])
+        slicer.app.applicationLogic().FitSliceToAll()
+        return nodes
+
+
+def requiredPath(path: PathLike | None, complaint: str) -> Path:
+    """An empty path field must not stand for the working directory."""
+    if not path or not str(path).strip():
+        raise InputError(complaint)
+    return Path(path).expanduser().absolute()

@@ -1,0 +1,134 @@
+"""The base of both modules' widgets."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+import vtk
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+
+from brainrl.errors import InputError
+from brainrl.scene.nodes import Node
+from brainrl.worker.client import Worker
+from brainrl.worker.job import Job
+from BrainRLCommon import settings
+from BrainRLCommon.section import Section, Widget, loadInto
+from BrainRLCommon.status import StatusSection
+from BrainRLCommon.watcher import Watcher
+
+_SCENE_EVENTS = (
+    slicer.vtkMRMLScene.NodeAddedEvent,
+    slicer.vtkMRMLScene.NodeRemovedEvent,
+    slicer.vtkMRMLScene.EndBatchProcessEvent,
+)
+_NODE_EVENTS = (vtk.vtkCommand.ModifiedEvent, slicer.vtkMRMLMarkupsNode.PointModifiedEvent)
+
+
+class Panel(ScriptedLoadableModuleWidget):
+    """Subclasses set `logicClass` and `preloaded`, and add their sections in `addSections`."""
+
+    logicClass: Callable[[], Any]
+    preloaded: tuple[str, ...]
+
+    def setup(self) -> None:
+        super().setup()
+        self.logic = self.logicClass()
+        self.sections: list[Section] = []
+        self.bindings: list[tuple[Widget, str]] = []
+        self._busy = False
+        self._scene = Watcher(_SCENE_EVENTS, self.refreshSoon)
+        self._nodes = Watcher(_NODE_EVENTS, self.refreshSoon)
+        self._timer = qt.QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", self.refresh)
+        self.ui = loadInto(self.layout, self.uiPath(""))
+        workers = self.logic.workers
+        self.status = StatusSection(
+            self, self.ui.statusSlot, [workers.review, workers.setup], self.logic.cancel
+        )
+        self.addSections()
+        workers.observers.append(self._onJob)
+
+    def addSections(self) -> None:
+        raise NotImplementedError
+
+    def watchedNodes(self) -> Iterable[Node]:
+        """The nodes, beside the parameter node, whose changes the panel shows."""
+        return ()
+
+    def uiPath(self, section: str) -> Path:
+        return Path(self.resourcePath(f"UI/{self.moduleName}{section}.ui"))
+
+    def enter(self) -> None:
+        self._scene.watch([slicer.mrmlScene])
+        self.logic.preload(*self.preloaded)
+        self.refresh()
+
+    def exit(self) -> None:
+        """A hidden panel costs nothing and holds on to no node. `enter` catches up."""
+        self._scene.watch([])
+        self._nodes.watch([])
+        for section in self.sections:
+            section.release()
+
+    def cleanup(self) -> None:
+        self.exit()
+        self._timer.stop()
+        self.logic.workers.observers.remove(self._onJob)
+
+    def act(self, action: Callable[[], Any], status: StatusSection | None = None) -> None:
+        """Do what the user asked. Widgets also signal when `refresh` changes them: ignore that."""
+        if self._busy or slicer.mrmlScene.IsBatchProcessing():
+            return
+        status = status or self.status
+        status.clearMessage()
+        self._busy = True
+        try:
+            action()
+        except settings.SetupNeeded:
+            self.offerSetup(action)
+        except InputError as error:
+            status.showError(error)
+        finally:
+            self._busy = False
+        self.refresh()
+
+    def offerSetup(self, afterwards: Callable[[], Any] = lambda: None) -> None:
+        if settings.askToInstall():
+            self.logic.installPackages().observers.append(lambda job: self._afterSetup(job, afterwards))
+        else:
+            self.status.showMessage(_("Nothing was installed. Settings can also point to another Python."))
+
+    def refreshSoon(self) -> None:
+        self._timer.start(0)
+
+    def refresh(self) -> None:
+        if self._busy or not self._scene.watching or slicer.mrmlScene.IsBatchProcessing():
+            return
+        self._busy = True
+        try:
+            self.logic.followScene()
+            for selector, role in self.bindings:
+                selector.setCurrentNode(self.logic.chosen(role))
+            for section in self.sections:
+                section.refresh()
+            self._nodes.watch([self.logic.getParameterNode(), *self.watchedNodes()])
+        except InputError as error:
+            self.status.showError(error)
+        finally:
+            self._busy = False
+            self._timer.stop()
+
+    def _onJob(self, worker: Worker, job: Job) -> None:
+        job.observers.append(lambda job: self.refreshSoon() if job.done else None)
+        for section in self.sections:
+            if isinstance(section, StatusSection) and worker in section.workers:
+                section.follow(job)
+        self.refreshSoon()
+
+    def _afterSetup(self, job: Job, afterwards: Callable[[], Any]) -> None:
+        if job.done and not job.error:
+            self.act(afterwards)

@@ -1,0 +1,15 @@
+"""Everything that the panel does, for Slicer's Python console too."""
+
+from BrainRLLocalizerLib.logic.evaluation import EvaluationLogic
+from BrainRLLocalizerLib.logic.outlining import OutliningLogic
+from BrainRLLocalizerLib.logic.training import TrainingLogic
+
+
+class BrainRLLocalizerLogic(EvaluationLogic, OutliningLogic, TrainingLogic):
+    """Finds, reviews, outlines, scores and trains. It needs no widget.
+
+    logic = BrainRLLocalizerLogic()
+    run = logic.localize().wait()
+    logic.setStatus("accepted", run.findings[0])
+    outline = logic.outline().wait()
+    """

@@ -1,0 +1,116 @@
+"""Turning findings, a box or a rough mask into a segmentation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from brainrl.errors import InputError
+from brainrl.scene import views
+from brainrl.scene.markups import read_drawn_box
+from brainrl.scene.nodes import Node, remove_with_folder
+from brainrl.scene.outlines import Outline
+from brainrl.scene.segments import read_mask
+from brainrl.scene.sequences import go_to_step
+from brainrl.scene.studies import StudyNodes, VolumeNodes
+from brainrl.segment.results import Segmentation
+from brainrl.worker.job import Job
+from BrainRLLocalizerLib.logic.search import TASK, SearchLogic
+
+OUTLINE_TASK = "segment"
+
+
+class OutliningLogic(SearchLogic):
+    """Each job's result is a new `Outline`, so earlier ones keep their edits."""
+
+    def outline(self) -> Job:
+        """Outline the listed findings that are not rejected, as they are now. With no run, search first."""
+        study = self.study()
+        if self.run is None:
+            return self._outline(study, min_confidence=self.minConfidence)
+        kept = [finding.roi for finding in self.findings if finding.status != "rejected"]
+        if not kept:
+            raise InputError(_("No finding is left to outline. Lower the confidence, or draw a box."))
+        return self.outlineBoxes(kept)
+
+    def outlineBoxes(self, rois: Node | Sequence[Node] | None) -> Job:
+        if not rois:
+            raise InputError(_("Draw or choose a box first."))
+        boxes = [read_drawn_box(roi) for roi in (rois if isinstance(rois, Sequence) else [rois])]
+        return self._outline(self.study(), boxes=boxes)
+
+    def refine(self, mask: Node | None) -> Job:
+        """Let the agent correct a rough segmentation or label map, which is hidden but kept."""
+        if mask is None:
+            raise InputError(_("Paint or choose a mask first."))
+        study = self.study()
+
+        def hideRoughMask(outline: Outline) -> Outline:
+            views.set_visible(mask, False)
+            return outline
+
+        return self._outline(study, mask=read_mask(mask, study.reference)).then(hideRoughMask)
+
+    @property
+    def outlines(self) -> list[Outline]:
+        """Those of the chosen study."""
+        return [outline for outline in Outline.all(slicer.mrmlScene) if self.isChosen(outline.volumes)]
+
+    @property
+    def currentOutline(self) -> Outline | None:
+        segmentation = self.chosen("Outline")
+        return Outline(segmentation) if segmentation else None
+
+    def requiredOutline(self) -> Outline:
+        if self.currentOutline is None:
+            raise InputError(_("There is no outline yet."))
+        return self.currentOutline
+
+    def selectOutline(self, outline: Outline | None) -> None:
+        self.choose("Outline", outline.segmentation if outline else None)
+        self.showRefinementStep()
+
+    def removeOutline(self) -> None:
+        remove_with_folder(self.requiredOutline().segmentation)
+        self.selectOutline(next(reversed(self.outlines), None))
+
+    def editOutline(self) -> None:
+        """Open the current outline in Segment Editor."""
+        outline = self.requiredOutline()
+        if outline.browser:
+            self.goToRefinementStep(outline.browser.GetNumberOfItems())
+        self.editSegmentation(outline.segmentation)
+
+    def goToRefinementStep(self, step: int) -> None:
+        if (browser := self.requiredOutline().browser) is None:
+            raise InputError(_("An empty outline has no steps."))
+        go_to_step(browser, step)
+        self.showRefinementStep()
+
+    def showRefinementStep(self) -> None:
+        """Show the current outline alone: an earlier step's mask, or at the last step the editable one."""
+        for outline in Outline.all(slicer.mrmlScene):
+            current, replaying = outline == self.currentOutline, outline.replaying
+            views.set_visible(outline.segmentation, current and not replaying)
+            views.set_visible(outline.replayed, current and replaying)
+
+    def setVolumes(self, volumes: VolumeNodes) -> None:
+        super().setVolumes(volumes)
+        if self.currentOutline not in self.outlines:
+            self.selectOutline(next(reversed(self.outlines), None))
+
+    def _outline(self, study: StudyNodes, **where: Any) -> Job:
+        def addOutline(result: Segmentation) -> Outline:
+            outline = Outline.add(study, result)
+            if not self.isChosen(study.volumes):
+                self.setVolumes(study.volumes)
+            self.selectOutline(outline)
+            self.setGradcamVisible(False)
+            views.show_image(study.reference, list(study.volumes.values()))
+            if result.lesions:
+                views.center_views(slicer.mrmlScene, result.lesions[0].box.center_ras_mm)
+            return outline
+
+        models = {"model": self.model(OUTLINE_TASK), "tumor_model": self.model(TASK)}
+        return self.submit("segment", study=study.read(), **models, **where).then(addOutline)

@@ -1,0 +1,86 @@
+"""Where findings come from: the whole study, a start that the user gives, or a drawn box."""
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from brainrl.errors import InputError
+from brainrl.results import Finding, Localization, Start, Step
+from brainrl.scene import markups, views
+from brainrl.scene.findings import FindingNodes, Origin
+from brainrl.scene.nodes import Node, in_scene
+from brainrl.scene.runs import Run
+from brainrl.scene.studies import StudyNodes, VolumeNodes
+from brainrl.worker.job import Job
+from BrainRLLocalizerLib.logic.review import ReviewLogic
+
+TASK = "tumor"
+LOWEST_CONFIDENCE = 0.05
+
+
+class SearchLogic(ReviewLogic):
+    def localize(self, volumes: VolumeNodes | None = None) -> Job:
+        """Search the whole study. The result is a new `Run`: earlier ones keep their review."""
+        study, model = self.study(volumes), self.model(TASK)
+        job = self._search(study, min_confidence=LOWEST_CONFIDENCE)
+        return job.then(lambda result: self._addRun(study, result, "agent", model))
+
+    def searchFrom(self, start: Node, plane: str | None = None) -> Job:
+        """Start an agent at each point of a point list, or at an ROI. The result is the new findings.
+
+        With `plane` (axial, coronal or sagittal) the agents stay on that slice.
+        """
+        if start is None:
+            raise InputError(_("Place a point or draw a box to start from."))
+        study, model, run = self.study(), self.model(TASK), self.run
+        starts = [Start(box, plane) for box in markups.read_places(start)]
+
+        def addFindings(result: Localization) -> list[FindingNodes]:
+            views.set_visible(start, False)  # It would cover a small lesion.
+            if run is None or not in_scene(run.table):
+                return self._addRun(study, result, "started", model).findings
+            study.check_present()
+            added = run.add_findings(study.frame, result.findings, "started")
+            self.selectRun(run)
+            self.selectFinding(added[0])
+            return added
+
+        return self._search(study, starts=starts).then(addFindings)
+
+    def addFinding(self, roi: Node) -> FindingNodes:
+        """Add a box that the user drew around a missed lesion, as an accepted finding."""
+        if roi is None:
+            raise InputError(_("Draw a box around the lesion first."))
+        run = self.requiredRun()
+        drawn = Finding("lesion", 1.0, [Step(markups.read_drawn_box(roi), "drawn", np.zeros(0))], [])
+        (finding,) = run.add_findings(self.study().frame, [drawn], "drawn")
+        views.set_visible(roi, False)
+        self.setStatus("accepted", finding)
+        self.selectFinding(finding)
+        return finding
+
+    def startPlacing(self, box: bool = False) -> Node:
+        """Add a point list or an ROI, which the user's next click or drag in a view places."""
+        className, name = (
+            ("vtkMRMLMarkupsROINode", _("Box")) if box else ("vtkMRMLMarkupsFiducialNode", _("Start"))
+        )
+        node = slicer.mrmlScene.AddNewNodeByClass(className, slicer.mrmlScene.GenerateUniqueName(name))
+        display = markups.style_outline(node, (1.0, 1.0, 1.0))
+        if box:
+            markups.set_editable(node, True)
+        else:
+            display.SetGlyphType(display.Cross2D)
+            display.SetGlyphScale(4.0)
+        slicer.modules.markups.logic().SetActiveList(node)
+        slicer.modules.markups.logic().StartPlaceMode(False)
+        return node
+
+    def _search(self, study: StudyNodes, **options: object) -> Job:
+        return self.submit(
+            "localize", study=study.read(), model=self.model(TASK), step_gradcams=True, **options
+        )
+
+    def _addRun(self, study: StudyNodes, result: Localization, origin: Origin, model: str | None) -> Run:
+        run = Run.add(study, result, origin, model or "")
+        self.selectRun(run)
+        return run

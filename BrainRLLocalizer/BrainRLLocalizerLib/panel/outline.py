@@ -1,0 +1,64 @@
+"""The Outline tab."""
+
+import slicer
+from slicer.i18n import tr as _
+
+from brainrl.scene.nodes import Node
+from BrainRLCommon.model import ModelSection
+from BrainRLCommon.panel import Panel
+from BrainRLCommon.player import PlayerSection
+from BrainRLCommon.section import Section, Widget, fillCombo, fillTable, resultTitle, showText
+from BrainRLLocalizerLib.logic.outlining import OUTLINE_TASK
+
+
+class OutlineSection(Section):
+    def __init__(self, panel: Panel, slot: Widget) -> None:
+        super().__init__(panel, slot, panel.uiPath("Outline"))
+        ui, logic = self.ui, self.logic
+        self.model = ModelSection(panel, ui.modelSlot, lambda: OUTLINE_TASK)
+        self.player = PlayerSection(panel, ui.playerSlot, self._browser, self._onStep)
+        self.bindNode(ui.boxSelector, "Box")
+        self.bindNode(ui.roughSelector, "RoughMask")
+        self.onClick(ui.outlineButton, logic.outline)
+        self.onClick(ui.drawButton, lambda: logic.choose("Box", logic.startPlacing(box=True)))
+        self.onClick(ui.outlineBoxButton, lambda: logic.outlineBoxes(logic.chosen("Box")))
+        self.onClick(ui.paintButton, lambda: logic.choose("RoughMask", logic.startPainting()))
+        self.onClick(ui.refineButton, lambda: logic.refine(logic.chosen("RoughMask")))
+        self.on(ui.outlineCombo, "activated(int)", lambda n: logic.selectOutline(logic.outlines[n]))
+        self.onClick(ui.editButton, logic.editOutline)
+        self.onClick(ui.removeOutlineButton, self._remove)
+
+    def refresh(self) -> None:
+        outlines, outline = self.logic.outlines, self.logic.currentOutline
+        titles = [resultTitle(one.segmentation) for one in outlines]
+        fillCombo(self.ui.outlineCombo, titles, outlines.index(outline) if outline in outlines else -1)
+        self.ui.editButton.enabled = self.ui.removeOutlineButton.enabled = outline is not None
+        showText(self.ui.notesLabel, outline.record["warnings"] if outline else [])
+        self._describeStep()
+
+    def _browser(self) -> Node | None:
+        return self.logic.currentOutline and self.logic.currentOutline.browser
+
+    def _onStep(self) -> None:
+        self.logic.showRefinementStep()
+        self._describeStep()
+
+    def _describeStep(self) -> None:
+        outline, browser = self.logic.currentOutline, self._browser()
+        record = outline.record if outline else {"volumes_ml": {}}
+        step = record["refinement"][browser.GetSelectedItemNumber()] if browser else None
+        note = _("{name}: {changed_voxels} voxels changed")
+        showText(self.ui.stepNote, [note.format(**step)] if step else [])
+        parts = {
+            "necrosis": _("Necrosis"),
+            "edema": _("Edema"),
+            "enhancing": _("Enhancing tumor"),
+            "core": _("Core"),
+            "whole": _("Whole tumor"),
+        }
+        volumes = (step or record)["volumes_ml"]
+        fillTable(self.ui.volumesTable, [[parts[part], f"{volume:.2f}"] for part, volume in volumes.items()])
+
+    def _remove(self) -> None:
+        if slicer.util.confirmOkCancelDisplay(_("Delete this outline, with your edits of it?")):
+            self.logic.removeOutline()
