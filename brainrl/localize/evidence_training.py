@@ -9,15 +9,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from brainrl.imaging.augment import LEVELS_PER_SIGMA, PackedCase
+from brainrl.imaging.geometry import as_slices
 from brainrl.imaging.labels import BRAIN, REGIONS, WHOLE
 from brainrl.localize.evidence import EvidenceNet, EvidenceSettings
-from brainrl.localize.variants import VariantSource
+from brainrl.localize.variants import Variant, VariantSource
 from brainrl.rl.devices import device_of, fast_precision
 from brainrl.rl.optimizer import Optimizer, annealed
 
 _HEALTHY_SHARE = 0.08
 _TUMOR_PATCH_SHARE = 0.62
 _DICE_SMOOTHING_VOXELS = 100
+_LESION_WEIGHT = 0.07
+_LESION_MARGIN_MM = np.array([[-2], [2]])
 
 
 class EvidenceTrainer:
@@ -31,7 +34,7 @@ class EvidenceTrainer:
     def update(self, step: int, steps: int, rng: np.random.Generator) -> dict[str, float]:
         settling = step >= (1 - self.settings.settling_share) * steps
         side = self.settings.settling_patch_mm if settling else self.settings.patch_mm
-        images, tissues, sequence_sets = zip(
+        images, tissues, sequence_sets, synthetic = zip(
             *(self._patch(side, rng) for _ in range(self.settings.batch)), strict=True
         )
         device = device_of(self.network)
@@ -44,18 +47,20 @@ class EvidenceTrainer:
         knowable = torch.tensor(
             [[1.0, "t1ce" in names, "t1ce" in names] for names in sequence_sets], device=device
         )
-        loss = _loss(logits.float().flatten(2), (tissue >= levels).float().flatten(2), knowable)
+        logits, truth = logits.float(), (tissue >= levels).float()
+        loss = _loss(logits.flatten(2), truth.flatten(2), knowable)
+        loss = loss + _LESION_WEIGHT * _lesion_loss(logits, truth, synthetic) / self.settings.batch
         self.optimizer.minimize(loss, annealed(self.settings.learning_rate, step / steps), max_norm=2.0)
         return {"loss": loss.item()}
 
-    def _patch(self, side: int, rng: np.random.Generator) -> tuple[Tensor, Tensor, tuple[str, ...]]:
+    def _patch(self, side: int, rng: np.random.Generator) -> Variant:
         healthy = self.healthy and (rng.random() < _HEALTHY_SHARE or not self.with_tumor)
         cases = self.healthy if healthy else self.with_tumor
         case = cases[rng.integers(len(cases))]
         on_tumor = not healthy and rng.random() < _TUMOR_PATCH_SHARE
         points = case.tumor_points if on_tumor else case.brain_points
         center = points[rng.integers(len(points))] + rng.integers(-side // 4, side // 4, 3) * on_tumor
-        lesions = rng.integers(1, 5) if rng.random() < (0.25 if on_tumor else 0.7) else 0
+        lesions = rng.integers(1, 7) if rng.random() < (0.5 if on_tumor else 0.7) else 0
         return self.source.draw(case, center, (side,) * 3, int(lesions), rng)
 
     def state_dict(self) -> dict[str, Any]:
@@ -67,7 +72,7 @@ class EvidenceTrainer:
 
 
 def _loss(logits: Tensor, truth: Tensor, knowable: Tensor) -> Tensor:
-    """Cross-entropy, Dice over the batch, and Dice per patch, which gives small lesions their say."""
+    """Cross-entropy, Dice over the batch, and Dice per patch, which punishes stray blobs."""
     entropy = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none").mean(dim=2)
     predicted = logits.sigmoid()
     shared = 2 * (predicted * truth).sum(dim=2) * knowable
@@ -76,6 +81,26 @@ def _loss(logits: Tensor, truth: Tensor, knowable: Tensor) -> Tensor:
     per_batch = 1 - (shared.sum(dim=0) + _DICE_SMOOTHING_VOXELS) / (total.sum(dim=0) + _DICE_SMOOTHING_VOXELS)
     by_region = 3 * (entropy * knowable).mean(dim=0) + 0.6 * per_batch + 0.4 * per_patch.mean(dim=0)
     return by_region @ by_region.new_tensor([0.5, 0.25, 0.25])
+
+
+def _lesion_loss(logits: Tensor, truth: Tensor, lesions: Sequence[list[np.ndarray]]) -> Tensor:
+    """Cross-entropy and Dice around each synthetic lesion alone. Beside a tumor, its voxels count for nothing."""
+    voxels = torch.arange(logits.numel(), device=logits.device).view(logits.shape)
+    windows = [
+        voxels[patch, 0][as_slices((bounds + _LESION_MARGIN_MM).clip(0))].flatten()
+        for patch, of_patch in enumerate(lesions)
+        for bounds in of_patch
+    ]
+    loss = logits.new_zeros(())
+    if windows:
+        # One gather for all: slicing each window would allocate a whole gradient per lesion.
+        index, sizes = torch.cat(windows), [len(window) for window in windows]
+        for found, wanted in zip(
+            logits.take(index).split(sizes), truth.take(index).split(sizes), strict=True
+        ):
+            dice = 2 * (found.sigmoid() * wanted).sum() / (found.sigmoid().sum() + wanted.sum() + 1)
+            loss = loss + functional.binary_cross_entropy_with_logits(found, wanted) + 1 - dice
+    return loss
 
 
 def validation_dice(network: EvidenceNet, cases: Sequence[PackedCase]) -> dict[str, float]:

@@ -1,6 +1,8 @@
 """Draws training variants of tumor cases: augmented, with some sequences and with synthetic lesions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -31,6 +33,15 @@ _SEQUENCE_SETS = {
 }
 
 
+class Variant(NamedTuple):
+    """`image` is [sequence, x, y, z]. `synthetic` holds the bounds of each synthetic lesion."""
+
+    image: Tensor
+    tissue: Tensor
+    sequences: tuple[str, ...]
+    synthetic: list[np.ndarray]
+
+
 class VariantSource:
     def __init__(self, cases: Sequence[PackedCase], augmentation: Augmentation, drop_sequences: bool = True):
         self.cases, self.augmentation, self.drop_sequences = cases, augmentation, drop_sequences
@@ -43,18 +54,17 @@ class VariantSource:
         shape: tuple[int, ...],
         lesions: int,
         rng: np.random.Generator,
-    ) -> tuple[Tensor, Tensor, tuple[str, ...]]:
-        """The image [sequence, x, y, z], its tissue levels, and the sequences that it has."""
+    ) -> Variant:
         sequences = self._some_of(case.sequences, rng)
         image, tissue = warped(case, center, shape, self.augmentation, rng)
-        for _ in range(lesions):
-            self._add_lesion(image, tissue, sequences, len(case.tumor_points) == 0, rng)
+        healthy = len(case.tumor_points) == 0
+        placed = [self._add_lesion(image, tissue, sequences, healthy, rng) for _ in range(lesions)]
         if rng.random() < self.augmentation.loose_mask_chance:
             loosen_mask(image, tissue, rng)
         brain = (tissue >= BRAIN).float()
         for index, name in enumerate(SEQUENCES):
             image[index] = reacquired(image[index], brain, self.augmentation, rng) if name in sequences else 0
-        return image, tissue, sequences
+        return Variant(image, tissue, sequences, [bounds for bounds in placed if bounds is not None])
 
     def _some_of(self, present: tuple[str, ...], rng: np.random.Generator) -> tuple[str, ...]:
         if not self.drop_sequences:
@@ -70,16 +80,23 @@ class VariantSource:
         sequences: tuple[str, ...],
         healthy: bool,
         rng: np.random.Generator,
-    ) -> None:
+    ) -> np.ndarray | None:
         # Healthy brains get large tumors too, or the network would learn their scanner and not their health.
-        if rng.random() < (0.4 if healthy else 0.15):
+        if rng.random() < (0.4 if healthy else 0.12):
             level, diameter_mm = WHOLE, rng.uniform(10, 50 if healthy else 30)
         else:
-            level, diameter_mm = CORE, 4.5 * 3.5 ** rng.random()
+            level, diameter_mm = CORE, 4.5 * 3 ** rng.random()
         donors = [donor for donor in self.donors[level] if set(sequences) <= set(donor.sequences)]
-        if donors:
-            donor, voxels = donors[rng.integers(len(donors))], torch.movedim(image, 0, -1).numpy()
-            implant(voxels, tissue.numpy(), donor, diameter_mm, rng, sequences, _MIN_CONTRAST)
+        if not donors:
+            return None
+        donor = donors[rng.integers(len(donors))]
+        # A few dozen donors do not span the looks of small lesions, so their brightness varies too.
+        cube = donor.cube.clone()
+        for sequence in range(len(SEQUENCES)):
+            cube[0, sequence] *= rng.uniform(0.65, 1.2)
+            cube[0, sequence] += cube[0, len(SEQUENCES)] * rng.uniform(-0.3, 0.3)
+        voxels, donor = torch.movedim(image, 0, -1).numpy(), replace(donor, cube=cube)
+        return implant(voxels, tissue.numpy(), donor, diameter_mm, rng, sequences, _MIN_CONTRAST)
 
 
 def _donors(cases: Sequence[PackedCase], level: int) -> list[Donor]:
