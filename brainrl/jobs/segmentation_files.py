@@ -27,7 +27,7 @@ def write_segmentation(
         compressing = pool.submit(write_volume, result.labels, folder / "segmentation.nii.gz")
         outlines = resample(result.labels, prepared.grid, nearest=True).array
         legend = ", ".join(f"{name} {_COLOR_NAMES[value]}" for value, name in result.segments.items())
-        notes = [f"Outlines: {legend}. Volumes: {volumes_text(result.volumes_ml)}."] if outlines.any() else []
+        notes = [f"Outlines: {legend}.", f"In all: {volumes_text(result.volumes_ml)}."] * bool(outlines.any())
         if result.lesions and not result.findings:
             _write_directed_preview(folder / "preview.png", prepared, result, outlines, notes)
         else:

@@ -45,9 +45,9 @@ class Scene:
         if evidence is not None:
             prior[:deepest] = evidence[:deepest].logit().clamp_(-_SUREST_EVIDENCE, _SUREST_EVIDENCE)
         known = torch.full_like(brain, evidence is not None)
+        others = torch.cat([brain[None], known[None], prior / 3, as_regions(start)[0]])
         inputs = torch.zeros((1, *brain.shape, _INPUTS)).movedim(-1, 1)
-        channels = torch.cat([image, brain[None], known[None], prior / 3, as_regions(start)[0]])
-        inputs[0, : len(channels)] = channels
+        inputs[0, : len(image)], inputs[0, len(image) : len(image) + len(others)] = image, others
         prior[deepest:] = FORBIDDEN
         return cls(inputs, prior.masked_fill_(~brain, FORBIDDEN)[None], start)
 
@@ -129,11 +129,14 @@ class Refiner(nn.Module):
     def play(self, features: Tensor, prior: Tensor, depth: Tensor, steps: int) -> Iterator[Tensor]:
         """The depths after each step of likeliest actions, until no voxel moves."""
         for _ in range(steps):
-            lower, keep, rise = self.policy(features, prior, depth)[0].unbind(1)
-            raising, lowering = (rise > keep) & (rise >= lower), (lower > keep) & (lower > rise)
-            if not (raising.any() or lowering.any()):
+            belonging, _ = self.judge(features, prior, depth)
+            # Only the few voxels that are not where they belong can prefer a move.
+            restless = ((belonging > 0) ^ as_regions(depth)).any(dim=1).nonzero(as_tuple=True)
+            logits = action_logits(belonging.movedim(1, -1)[restless], depth[restless])
+            moves = (logits.argmax(dim=1) - KEEP) * (logits.amax(dim=1) > 0)
+            if not moves.any():
                 return
-            depth = depth + raising - lowering.to(depth.dtype)
+            depth = depth.index_put(restless, (depth[restless] + moves).to(depth.dtype))
             yield depth
 
 

@@ -1,12 +1,12 @@
 """From a prepared study and a hint of where its tumors are to the mask after every stage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from brainrl.imaging.geometry import as_slices
+from brainrl.imaging.geometry import Grid, as_slices
 from brainrl.imaging.labels import SPECK_MM3, components
 from brainrl.imaging.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
@@ -26,7 +26,7 @@ from brainrl.segment.windows import pieces_touching, windows_around
 class Outline:
     """Depths on the prepared grid: the start, each of the agent's steps, and the mask without its specks.
 
-    `without_evidence` says that the evidence network saw no tumor at some place that the hint points to.
+    `without_evidence` says that the evidence network saw no tumor at some place that was outlined.
     """
 
     start: np.ndarray
@@ -47,34 +47,33 @@ class Outliner:
         self, study: PreparedStudy, evidence: np.ndarray | None, hint: Hint, watch: Stopwatch | None = None
     ) -> Outline:
         """`evidence` is the evidence network's answer for `study`, which a wavelet chain does not read."""
-        watch, seed = watch or Stopwatch(), (hint.depth > 0) & study.brain
+        watch, hint = watch or Stopwatch(), replace(hint, depth=hint.depth * study.brain)
         evidence = evidence if self.chain.start == "evidence" else None
-        reach = seed
-        if evidence is not None and hint.kind != "box":
-            reach = seed | pieces_touching(evidence[0] >= 0.5, seed)
-        # The last one is the final mask. A window whose agent stops early holds its mask from then on.
-        masks = np.zeros((self.chain.steps + 2, *seed.shape), np.uint8)
+        tumor = _seen_tumor(hint, evidence)
+        masks = np.zeros((1 + self.chain.steps, *tumor.shape), np.uint8)
         start_names, longest, without_evidence = {}, 0, False
         with watch.stage("denoise"):
-            sigmas = self._noise_to_remove(study) if seed.any() else {}
-        for window in map(as_slices, windows_around(reach, self.agent.stride)):
-            brain, marked = study.brain[window], Hint(hint.kind, hint.depth[window] * study.brain[window])
+            sigmas = self._noise_to_remove(study) if hint.depth.any() else {}
+        for window in map(as_slices, windows_around(_reach(hint, tumor), self.agent.stride)):
+            brain, marked = np.ascontiguousarray(study.brain[window]), replace(hint, depth=hint.depth[window])
             with watch.stage("denoise"):
                 image = _denoised(study.image[window], brain, sigmas)
             with watch.stage("first segmentation"):
-                seen = None if evidence is None else evidence[:, *window]
-                seen = self._evidence_at(marked, seen, image, brain)
+                seen = None
+                if evidence is not None and tumor[window].any():
+                    seen = self._with_mirrors(evidence[:, *window], image, brain)
                 name, start = _start(marked, seen, image, brain, study.sequences)
             with watch.stage("refine"):
                 played = self._play(image, brain, start, seen, study.sequences)
-                played = [_within(marked, depth) for depth in played]
-                for index in range(self.chain.steps + 1):
-                    masks[index][window] = played[min(index, len(played) - 1)]
-                masks[-1][window] = self._tidied(played[-1], played[0], marked)
+            for index, mask in enumerate(masks):
+                # An agent that stops early holds its mask from then on.
+                mask[window] = _within(marked, played[min(index, len(played) - 1)])
             start_names[name], longest = True, max(longest, len(played))
-            without_evidence |= evidence is not None and seen is None
+            without_evidence |= evidence is not None and seen is None and bool(masks[-1][window].any())
+        with watch.stage("refine"):
+            final = self._tidied(masks[-1], masks[0], tumor, hint, study.grid)
         return Outline(
-            masks[0], list(masks[1:longest]), masks[-1], list(start_names), without_evidence, list(sigmas)
+            masks[0], list(masks[1:longest]), final, list(start_names), without_evidence, list(sigmas)
         )
 
     def _noise_to_remove(self, study: PreparedStudy) -> dict[str, float]:
@@ -82,12 +81,7 @@ class Outliner:
         sigmas = {name: noise_sigma(study.image[..., SEQUENCES.index(name)], study.brain) for name in names}
         return {name: sigma for name, sigma in sigmas.items() if sigma > self.chain.denoise_above}
 
-    def _evidence_at(
-        self, hint: Hint, evidence: np.ndarray | None, image: np.ndarray, brain: np.ndarray
-    ) -> np.ndarray | None:
-        """The mean over mirrored views, or None if the network sees nothing where the hint points."""
-        if evidence is None or np.count_nonzero(evidence[0][hint.depth > 0] >= 0.5) < _fewest_seen(hint):
-            return None
+    def _with_mirrors(self, evidence: np.ndarray, image: np.ndarray, brain: np.ndarray) -> np.ndarray:
         total = evidence.copy()
         for axes in map(tuple, self.chain.mirrors):
             view = self.evidence_network.probabilities(
@@ -124,21 +118,37 @@ class Outliner:
             )
         return [depth[0, :x, :y, :z].cpu().numpy() for depth in depths]
 
-    def _tidied(self, depth: np.ndarray, start: np.ndarray, hint: Hint) -> np.ndarray:
-        """Without pieces that the hint does not touch, and without specks."""
-        seed = hint.depth > 0
-        depth = depth * pieces_touching(depth > 0, seed, self.chain.smallest_island_mm3)
-        if hint.kind == "finding":
-            # Whether a finding is a lesion is for its confidence and the reader to say: it keeps a mask.
-            for box in components(seed):
-                where = as_slices(box.bounds)
-                if not depth[where][box.mask].any():
-                    depth[where] = np.where(box.mask, start[where], depth[where])
-        return depth
+    def _tidied(
+        self, last: np.ndarray, start: np.ndarray, tumor: np.ndarray, hint: Hint, grid: Grid
+    ) -> np.ndarray:
+        """Without pieces that the hint does not touch, and without specks, unless a speck is the lesion."""
+        final = last * pieces_touching(last > 0, hint.depth > 0, self.chain.smallest_island_mm3)
+        for box in hint.boxes:
+            where = as_slices(grid.bounds_of(box).round().clip(0, grid.shape))
+            if not final[where].any():
+                final[where] = last[where] * tumor[where]
+            if not final[where].any() and hint.kind == "finding":
+                # Whether a finding is a lesion is for its confidence and the reader to say: it keeps a mask.
+                final[where] = start[where]
+        return final
 
 
-def _fewest_seen(hint: Hint) -> float:
-    return max(1, min(SPECK_MM3, np.count_nonzero(hint.depth) / 50))
+def _seen_tumor(hint: Hint, evidence: np.ndarray | None) -> np.ndarray:
+    """What the evidence network takes for tumor at the hint. A speck in a large box does not count."""
+    if evidence is None:
+        return np.zeros(hint.depth.shape, bool)
+    smallest = min(SPECK_MM3, np.count_nonzero(hint.depth) // 50)
+    return pieces_touching(evidence[0] >= 0.5, hint.depth > 0, smallest)
+
+
+def _reach(hint: Hint, tumor: np.ndarray) -> np.ndarray:
+    """Where the agent works: at the tumor that is seen, and all over a mark in which none is."""
+    reach = _within(hint, tumor).copy()
+    for mark in components(hint.depth > 0):
+        where = as_slices(mark.bounds)
+        if hint.kind == "painted piece" or not tumor[where][mark.mask].any():
+            reach[where] |= mark.mask
+    return reach
 
 
 def _denoised(image: np.ndarray, brain: np.ndarray, sigmas: dict[str, float]) -> np.ndarray:

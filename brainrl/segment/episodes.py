@@ -48,7 +48,7 @@ class EpisodeSource:
         points, side = case.brain_points if synthetic else case.tumor_points, self.settings.patch_mm
         center = points[rng.integers(len(points))] + rng.integers(-side // 3, side // 3, 3)
         context = _CONTEXT_MM * sees_evidence
-        image, tissue, sequences = self.variants.draw(
+        image, tissue, sequences, _ = self.variants.draw(
             case, center, (side + 2 * context,) * 3, 3 * synthetic, rng
         )
         brain, truth = tissue >= BRAIN, (tissue - BRAIN).clamp_(0, deepest(sequences)).to(torch.uint8)

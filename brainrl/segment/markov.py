@@ -8,12 +8,13 @@ from brainrl.imaging.sequences import SEQUENCES
 from brainrl.segment.features import cluster_energies, wavelet_features
 from brainrl.segment.filters import neighbor_sum
 
-CLUSTERS = 10
+CLUSTERS = 20
 SMOOTHNESS = 1.5
 _SWEEPS = 6
 _IMPOSSIBLE = 1e6
-# A tumor cluster is this many times denser in the box than around it.
-_TUMOR_DENSITY_RATIO = 3.0
+# A tumor cluster is denser in the box than around it. So is the healthy rim of high wavelet energy around
+# the tumor, which only its intensity gives away.
+_TUMOR_DENSITY_RATIO, _TUMOR_CONTRAST_Z = 2.5, 1.0
 _ENHANCING_Z, _NECROTIC_Z = 1.0, -0.3
 
 
@@ -28,7 +29,9 @@ def first_segmentation(
         return np.zeros(brain.shape, np.uint8)
     present = image[..., [SEQUENCES.index(name) for name in sequences]]
     energies, means = cluster_energies(wavelet_features(present, brain)[brain], CLUSTERS)
-    depths = _is_tumor(energies.argmin(axis=0), box[brain], len(means)) * _depth_if_tumor(means, sequences)
+    contrast = np.abs(means[:, : len(sequences)] - np.median(present[brain & ~box], axis=0)).max(axis=1)
+    tumor = _gathers_in_box(energies.argmin(axis=0), box[brain], len(means)) & (contrast > _TUMOR_CONTRAST_Z)
+    depths = tumor * _depth_if_tumor(means, sequences)
     feature_energy = np.full((4, *brain.shape), _IMPOSSIBLE, np.float32)
     for depth in np.unique(depths):
         feature_energy[depth][brain] = energies[depths == depth].min(axis=0)
@@ -38,7 +41,7 @@ def first_segmentation(
     return np.where(ndimage.binary_fill_holes(depth > 0) & (depth == 0) & brain, np.uint8(2), depth)
 
 
-def _is_tumor(members: np.ndarray, in_box: np.ndarray, count: int) -> np.ndarray:
+def _gathers_in_box(members: np.ndarray, in_box: np.ndarray, count: int) -> np.ndarray:
     inside, outside = (np.bincount(members[part], minlength=count) / part.sum() for part in (in_box, ~in_box))
     return inside > _TUMOR_DENSITY_RATIO * outside
 

@@ -47,14 +47,16 @@ def lesions_of(labels: Volume, boxes: Sequence[Box], sequences: tuple[str, ...])
     """Each voxel of the mask counts once: for the nearest box or, inside several, for the first."""
     if not boxes:
         return []
-    where = np.nonzero(labels.array)
-    points, values = labels.grid.to_ras_mm(np.transpose(where)), labels.array[where]
+    voxels = np.argwhere(labels.array)
+    points, values = labels.grid.to_ras_mm(voxels), labels.array[*voxels.T]
     beyond = [np.abs((points - box.center_ras_mm) @ box.axes_ras.T) - box.size_mm / 2 for box in boxes]
     nearest = np.argmin([np.square(one.clip(0)).sum(axis=1) for one in beyond], axis=0)
-    return [
-        Lesion(box, volumes_ml(values[nearest == index], labels.grid.voxel_mm3, sequences))
-        for index, box in enumerate(boxes)
-    ]
+    lesions = []
+    for index, box in enumerate(boxes):
+        own = voxels[nearest == index]
+        tight = labels.grid.box(np.array([own.min(axis=0), own.max(axis=0) + 1])) if len(own) else box
+        lesions.append(Lesion(tight, volumes_ml(values[nearest == index], labels.grid.voxel_mm3, sequences)))
+    return lesions
 
 
 def warnings_about(

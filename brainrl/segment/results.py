@@ -24,7 +24,10 @@ class RefinementStep:
 
 @dataclass(frozen=True, eq=False)
 class Lesion:
-    """The part of the mask that belongs to one finding, drawn box or painted piece, and that one's box."""
+    """The part of the mask that belongs to one finding, drawn box or painted piece.
+
+    `box` fits that part tightly or, if nothing was outlined, is the box that was searched.
+    """
 
     box: Box
     volumes_ml: dict[str, float]

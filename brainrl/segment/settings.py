@@ -42,7 +42,7 @@ class Starts(Settings):
 
 
 class ImitationSettings(Settings):
-    steps: NonNegativeInt = 4500
+    steps: NonNegativeInt = 4000
     learning_rate: PositiveFloat = 3e-3
     batch: PositiveInt = 3
 

@@ -33,9 +33,9 @@ def _window(bounds: np.ndarray, shape: tuple[int, ...], multiple: int) -> np.nda
 
 
 def pieces_touching(mask: np.ndarray, seed: np.ndarray, smallest: int = 0) -> np.ndarray:
-    """The connected pieces of `mask` that reach into `seed`, without small ones beside the largest."""
+    """The connected pieces of `mask` that reach into `seed`, and have `smallest` voxels or more."""
     kept = np.zeros(mask.shape, bool)
-    touching = [one for one in components(mask) if (seed[as_slices(one.bounds)] & one.mask).any()]
-    for piece in touching[:1] + [one for one in touching[1:] if one.voxels >= smallest]:
-        kept[as_slices(piece.bounds)] |= piece.mask
+    for piece in components(mask, smallest):
+        if seed[as_slices(piece.bounds)][piece.mask].any():
+            kept[as_slices(piece.bounds)] |= piece.mask
     return kept
