@@ -23,6 +23,7 @@ from brainrl.rl.training import Curve, run_training
 STAGE = "training"
 _DEFAULT = AgentSettings()
 _FEWEST_FOLDS = 5
+_EMPHASIS = 3
 # A pass over a small cohort is only an update or two, which would leave the network untrained.
 _FEWEST_UPDATES_PER_PASS = 3
 
@@ -38,7 +39,7 @@ class DQNClassifier(ClassifierMixin, BaseEstimator):
     :param bottleneck: reduce the features to so many linear scores first
     :param passes: how often an agent reads through its patients
     :param noise: noise on each feature during training, in units of sqrt(features / patients)
-    :param exact: columns that get no noise, because they are known to matter
+    :param emphasized: columns that are known to matter: they get no noise, and are learned faster
     :param balanced: weigh rewards, and calibrate, as if all classes were equally common
     :param learner: settings of the shared Q-learner
     """
@@ -51,7 +52,7 @@ class DQNClassifier(ClassifierMixin, BaseEstimator):
         passes: int = _DEFAULT.passes,
         members: int = _DEFAULT.members,
         noise: float = _DEFAULT.noise,
-        exact: tuple[int, ...] = (),
+        emphasized: tuple[int, ...] = (),
         balanced: bool = _DEFAULT.balanced,
         learner: LearnerSettings | None = None,
         random_state: int | None = 0,
@@ -62,7 +63,7 @@ class DQNClassifier(ClassifierMixin, BaseEstimator):
         self.passes = passes
         self.members = members
         self.noise = noise
-        self.exact = exact
+        self.emphasized = emphasized
         self.balanced = balanced
         self.learner = learner
         self.random_state = random_state
@@ -77,7 +78,7 @@ class DQNClassifier(ClassifierMixin, BaseEstimator):
         if len(self.classes_) < 2:
             raise ValueError("the labels hold one class only")
         given = {name: getattr(self, name) for name in AgentSettings.model_fields}
-        settings = AgentSettings(**given | {"learner": self.learner or _DEFAULT.learner})
+        settings = AgentSettings.model_validate(given | {"learner": self.learner or _DEFAULT.learner})
         seed = int(check_random_state(self.random_state).randint(2**30))
         patients = np.arange(len(classes)) if groups is None else np.asarray(groups)
         folds = patient_folds(classes, patients, max(self.members, _FEWEST_FOLDS), seed)
@@ -123,7 +124,9 @@ class DQNClassifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[PatientQNetwork, Curve]:
         rows = np.random.default_rng(seed).permutation(np.flatnonzero(~unseen))
         noise = np.full(features.shape[1], settings.noise * math.sqrt(features.shape[1] / len(rows)))
-        noise[list(self.exact)] = 0
+        gains = np.ones(features.shape[1])
+        noise[list(self.emphasized)], gains[list(self.emphasized)] = 0, _EMPHASIS
+        features = features * gains
         length = max(math.ceil(len(rows) / settings.learner.episodes), _FEWEST_UPDATES_PER_PASS)
         steps = settings.passes * length
         weights = self._class_weights(classes[rows])
@@ -140,6 +143,6 @@ class DQNClassifier(ClassifierMixin, BaseEstimator):
             return {name: float(right[part].mean()) for name, part in parts.items() if part.any()}
 
         trainer = DQNLearner(environment, network, learner)
-        return network, run_training(
-            trainer, steps, stage=STAGE, seed=seed, validate=validate, progress=progress
-        )
+        curve = run_training(trainer, steps, stage=STAGE, seed=seed, validate=validate, progress=progress)
+        network.absorb(gains)
+        return network, curve

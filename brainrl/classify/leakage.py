@@ -15,8 +15,8 @@ from brainrl.classify.table import spelling, words
 from brainrl.imaging.datasets import patient_of
 
 _OUTCOME_WORDS = {
-    "grade", "survival", "surv", "os", "pfs", "event", "dead", "death", "died", "deceased", "alive", "censored",
-    "censor", "vital", "outcome", "followup", "diagnosis", "hgg", "lgg",
+    "grade", "survival", "surv", "os", "pfs", "event", "dead", "death", "died", "deceased", "alive",
+    "censored", "censor", "vital", "outcome", "followup", "diagnosis", "hgg", "lgg",
 }  # fmt: skip
 _OUTCOME_NAMES = {"label", "class", "target", "y", "status", "days", "time", "prediction", "followupdays"}
 _ID_WORDS = {"id", "uid", "mrn", "unnamed", "accession"}

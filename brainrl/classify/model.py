@@ -1,4 +1,4 @@
-"""A trained classifier: its probabilities, its explanations, and whether a case is like those it learned from."""
+"""A trained classifier: its probabilities, its explanations, and whether a case is like its patients."""
 
 from dataclasses import dataclass
 
@@ -15,11 +15,12 @@ _NOVELTY_MARGIN = 1.5
 _LEAST_NOVELTY = 0.02
 _AGE_EXCESS = 0.1
 _SHAP_EVALUATIONS = 8000
+_SHAP_BATCH = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class AgeModel:
-    """Logistic regression on age alone. `lines` is each class's logit at `median` age, and its slope per year."""
+    """Logistic regression on age. `lines` has each class's logit at `median` age, and its slope per year."""
 
     median: float
     lines: np.ndarray
@@ -30,7 +31,7 @@ class AgeModel:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Methods take raw features as [case, feature], in the order of `names`, with NaN where one is missing."""
+    """Methods take raw features as [case, feature], in the order of `names`. A missing one is NaN."""
 
     names: list[str]
     scaling: NormalScores
@@ -66,12 +67,12 @@ class Model:
         base, own = self.scaling.transform(np.array([self.scaling.medians, case]))
         count = len(self.names)
         rng = np.random.default_rng(0)
-        turns = [rng.permutation(count) for _ in range(max(1, _SHAP_EVALUATIONS // (2 * count)))]
-        turns = turns + [count - 1 - turn for turn in turns]
-        values = np.zeros(count)
-        for batch in np.array_split(
-            turns, max(1, len(turns) * count // 2000) if count < 2000 else len(turns)
-        ):
+        orders = max(1, _SHAP_EVALUATIONS // (2 * count))
+        forward = np.array([rng.permutation(count) for _ in range(orders)])
+        turns = np.concatenate([forward, count - 1 - forward])
+        values, per_batch = np.zeros(count), max(1, _SHAP_BATCH // count)
+        for start in range(0, len(turns), per_batch):
+            batch = turns[start : start + per_batch]
             swapped = batch[:, None, self.scaling.sources] < np.arange(count + 1)[:, None]
             path = self.committee.probabilities(np.where(swapped, own, base).reshape(-1, len(base)))
             gains = np.diff(path[:, target].reshape(len(batch), -1), axis=1)

@@ -1,5 +1,6 @@
 """The DuelContextAttn Q-network, and the simpler ones of its ablation."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -29,7 +30,8 @@ class PatientQNetwork(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         scores = features if self.scores is None else self.scores(features)
-        hidden = torch.relu(self.second(torch.tanh(self.first(scores))))
+        # Unlike a rectifier, tanh keeps ranking the patients who are far from the boundary.
+        hidden = torch.tanh(self.second(torch.tanh(self.first(scores))))
         if self.attention is not None:
             hidden = hidden * torch.sigmoid(self.attention(hidden)) * 2
         advantages, value, weight = torch.split(self.head(hidden), self.outputs, dim=1)
@@ -37,6 +39,10 @@ class PatientQNetwork(nn.Module):
             return advantages
         centered = advantages - advantages.mean(dim=1, keepdim=True)
         return torch.lerp(centered, value, torch.sigmoid(weight)) if weight.shape[1] else value + centered
+
+    def absorb(self, gains: np.ndarray) -> None:
+        """Take plain features from now on, after training on features multiplied by `gains`."""
+        (self.scores or self.first).weight.data.mul_(torch.tensor(gains, dtype=torch.float32))
 
 
 def is_double(variant: Variant) -> bool:

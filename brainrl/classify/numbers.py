@@ -6,18 +6,18 @@ from collections.abc import Iterable
 from typing import Any
 
 MISSING = frozenset({
-    "", "-", "--", "\u2013", "\u2014", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "missing",
-    "unknown", "#n/a", "#div/0!", "#num!", "#value!", "\u221e", "-\u221e",
+    "", "-", "--", "\u2013", "\u2014", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none",
+    "missing", "unknown", "#n/a", "#div/0!", "#num!", "#value!", "\u221e", "-\u221e",
 })  # fmt: skip
 _TYPOGRAPHY = str.maketrans(
     {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": " ", "'": " "}
 )
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = {
-    decimal: re.compile(
-        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[ {group}]\d{{3}})+|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?"
+    mark: re.compile(
+        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[ {group}]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?"
     )
-    for decimal, group in (".,", ",.")
+    for mark, group in (".,", ",.")
 }
 
 

@@ -98,8 +98,8 @@ def select(
 
 def fit_model(samples: Samples, agent: AgentSettings, seed: int, progress: Progress) -> tuple[Model, Curve]:
     scaling = NormalScores.fit(samples.features)
-    exact = tuple(index for index, name in enumerate(samples.names) if name == AGE)
-    estimator = DQNClassifier(**dict(agent), exact=exact, random_state=seed)
+    emphasized = tuple(index for index, name in enumerate(samples.names) if name == AGE)
+    estimator = DQNClassifier(**dict(agent), emphasized=emphasized, random_state=seed)
     estimator.fit(scaling.transform(samples.features), samples.classes, samples.patients, progress)
     return Model.of(samples.names, scaling, estimator.committee_, samples.features), estimator.curve_
 

@@ -13,7 +13,8 @@ from brainrl.radiomics.names import PREFIX, column_name
 _RELATIVE = "relative_"
 _STATISTICS = {
     "low": "10Percentile", "median": "Median", "mean": "Mean", "high": "90Percentile", "variance": "Variance",
-    "quartiles": "InterquartileRange", "deviation": "MeanAbsoluteDeviation", "robust": "RobustMeanAbsoluteDeviation",
+    "quartiles": "InterquartileRange", "deviation": "MeanAbsoluteDeviation",
+    "robust": "RobustMeanAbsoluteDeviation",
 }  # fmt: skip
 _RATIOS: dict[str, Callable[[Mapping[str, np.ndarray]], np.ndarray]] = {
     "10PercentileOverMedian": lambda s: s["low"] / s["level"],

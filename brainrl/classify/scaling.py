@@ -56,7 +56,7 @@ class NormalScores:
         return np.column_stack([np.nan_to_num(scores / 2), 2.0 * np.isnan(features[:, self.gap_columns])])
 
     def excess(self, features: np.ndarray) -> np.ndarray:
-        """How far each value lies outside the training range, in spreads of the middle 90% of the patients."""
+        """How far each value lies outside the training range, in spreads of the middle 90%."""
         outside = np.maximum(self.knots[0] - features, features - self.knots[-1]).clip(0)
         spread = self.knots[_HIGH] - self.knots[_LOW]
         return np.nan_to_num(outside / np.where(spread > 0, spread, np.inf))

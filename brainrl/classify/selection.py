@@ -31,10 +31,11 @@ def select_features(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Selection:
-    """`features` are standardized. An optimizer backs what half of its runs chose; a majority of them decides."""
+    """`features` are standardized. An optimizer backs what half of its runs chose, and a majority decides."""
     folds = patient_folds(classes, patients, settings.folds, seed)
     fitness = SubsetFitness(features, classes, folds, settings.svm_c, balanced)
-    by_optimizer, convergence = {}, {}
+    by_optimizer: dict[str, np.ndarray] = {}
+    convergence: dict[str, np.ndarray] = {}
     for name in settings.optimizers:
         streams = [np.random.default_rng([seed, run, *name.encode()]) for run in range(settings.runs)]
         runs = [search(name, fitness, features.shape[1], settings, rng, progress) for rng in streams]
@@ -66,7 +67,7 @@ def search(
 
 
 def linear_shap_importance(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Mean absolute SHAP values. A linear model's are its weights times the features' distance from the mean."""
+    """Mean absolute SHAP values. A linear model's are weight times distance from the mean."""
     return np.asarray(np.abs(features - features.mean(axis=0)).mean(axis=0) * np.abs(weights).mean(axis=1))
 
 

@@ -19,24 +19,24 @@ class LearnerSettings(DQNSettings):
 
     episodes: PositiveInt = 64
     batch: PositiveInt = 128
-    discount: float = Field(0.0, ge=0, le=1)
-    epsilon_start: float = Field(0.5, ge=0, le=1)
-    epsilon_end: float = Field(0.01, ge=0, le=1)
-    epsilon_factor: float = Field(0.995, gt=0, le=1, description="Per update; replaces epsilon_decay")
-    learning_rate: PositiveFloat = 5e-3
+    discount: float = Field(default=0.0, ge=0, le=1)
+    epsilon_start: float = Field(default=0.5, ge=0, le=1)
+    epsilon_end: float = Field(default=0.01, ge=0, le=1)
+    epsilon_factor: float = Field(default=0.995, gt=0, le=1, description="Per update; replaces epsilon_decay")
+    learning_rate: PositiveFloat = 1.5e-3
     loss: Literal["squared", "huber"] = "squared"
-    known_reward_weight: float = Field(4.0, ge=0)
+    known_reward_weight: float = Field(default=4.0, ge=0)
 
 
 class AgentSettings(Settings):
     """The parameters of `DQNClassifier`, which explains them."""
 
     variant: Variant = "duel_context_attn"
-    hidden: int = Field(32, ge=1, le=4096)
-    bottleneck: int | None = Field(None, ge=1, le=4096)
+    hidden: int = Field(default=32, ge=1, le=4096)
+    bottleneck: int | None = Field(default=None, ge=1, le=4096)
     passes: PositiveInt = 50
-    members: int = Field(5, ge=1, le=20)
-    noise: NonNegativeFloat = 1.0
+    members: int = Field(default=5, ge=1, le=20)
+    noise: NonNegativeFloat = 0.5
     balanced: bool = True
     learner: LearnerSettings = LearnerSettings()
 
@@ -46,11 +46,11 @@ class SelectionSettings(Settings):
 
     optimizers: tuple[OptimizerName, ...] = ()
     runs: PositiveInt = 3
-    members: int = Field(20, ge=4)
+    members: int = Field(default=20, ge=4)
     rounds: PositiveInt = 50
-    folds: int = Field(5, ge=2)
+    folds: int = Field(default=5, ge=2)
     svm_c: PositiveFloat = 0.02
-    shap_share: float = Field(0.9, gt=0, le=1)
+    shap_share: float = Field(default=0.9, gt=0, le=1)
 
 
 class Recipe(Settings):
@@ -71,9 +71,11 @@ class ClassifierSettings(Settings):
 
     use_age: bool = False
     portable: tuple[Literal["intensity", "form", "size"], ...] = ()
-    sequences: tuple[Sequence, ...] = Field((), description="From images. Empty: those that every case has")
-    regions: tuple[Region, ...] = Field(("whole", "core", "enhancing"), min_length=1)
-    folds: int = Field(5, ge=2)
+    sequences: tuple[Sequence, ...] = Field(
+        default=(), description="From images. Empty: those that every case has"
+    )
+    regions: tuple[Region, ...] = Field(default=("whole", "core", "enhancing"), min_length=1)
+    folds: int = Field(default=5, ge=2)
     repeats: PositiveInt = 1
     augment: Literal["none", "minority", "all"] = "none"
     augment_copies: PositiveInt = 3

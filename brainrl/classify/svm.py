@@ -70,7 +70,7 @@ class BatchedSVM:
 
 
 class SubsetFitness:
-    """One minus the cross-validated accuracy of a linear SVM, for a population of subsets. Lower is better."""
+    """One minus the cross-validated accuracy of a linear SVM, for a population of subsets."""
 
     def __init__(
         self, features: np.ndarray, classes: np.ndarray, folds: np.ndarray, c: float, balanced: bool

@@ -79,7 +79,7 @@ class Table:
             return None
         return self.numbers(column) if texts else values
 
-    def cell_error(self, column: str, row: int, cause: str) -> InputError:
+    def cell_error(self, column: str, row: int | np.integer, cause: str) -> InputError:
         cell = " ".join(str(self.columns[column][row]).split())[:60]
         return InputError(f"{self.name}: row {self.row_numbers[row]}, column {column}: '{cell}' {cause}")
 

@@ -130,8 +130,10 @@ def _heading_index(rows: list[Row]) -> int:
     return next(
         index
         for index, cells in enumerate(sample)
-        if (_filled(cells) + (cells[0] == "" and _filled(cells) > 1) >= usual
-        and not _is_comment(cells, usual))
+        if (
+            _filled(cells) + (cells[0] == "" and _filled(cells) > 1) >= usual
+            and not _is_comment(cells, usual)
+        )
         or index == len(sample) - 1
     )
 

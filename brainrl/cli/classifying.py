@@ -146,6 +146,9 @@ def evaluate(
     sequence: Sequence = None,
     segment: Segment = False,
     ablation: Annotated[bool, Option("--ablation", help="Also train the five simpler Q-networks.")] = False,
+    repeats: Annotated[
+        int | None, Option(min=1, help="Cross-validate so many times, on different folds.")
+    ] = None,
     seed: options.Seed = 0,
 ) -> None:
     """Cross-validate a preset beside its baselines, or test a trained model."""

@@ -48,7 +48,7 @@ class Scorer:
     def summary(
         self, probabilities: np.ndarray, names: Sequence[str], figures: dict[str, np.ndarray] | None = None
     ) -> dict[str, Any]:
-        """Precision, recall, F1 and AUC are means over the classes. The confusion matrix is the first repeat's."""
+        """Precision, recall, F1 and AUC are means over classes. The confusion is the first repeat's."""
         figures = figures or self.resampled(probabilities)
         confusion = np.zeros((len(names), len(names)), int)
         np.add.at(confusion, (self.classes, probabilities[0].argmax(axis=1)), 1)
@@ -63,7 +63,7 @@ class Scorer:
         }
 
     def concordance(self, risks: np.ndarray) -> np.ndarray:
-        """Harrell's index: of the pairs in which one is known to have died first, how often that one's risk is higher."""
+        """Harrell's index: where one of two is known to have died first, how often the risks agree."""
         assert self.days is not None and self.died is not None
         agreeing, pairs = np.zeros((2, len(self.weights)))
         for rows in np.array_split(np.flatnonzero(self.died), len(risks) // _PAIR_ROWS + 1):

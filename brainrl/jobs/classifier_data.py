@@ -20,7 +20,7 @@ from brainrl.imaging.study import Study, files_by_role
 from brainrl.jobs.classifying import own_segmentation
 from brainrl.jobs.extracting import input_paths, read_labels
 from brainrl.progress import Progress
-from brainrl.radiomics.settings import ParameterSource, load_parameters
+from brainrl.radiomics.parameter_files import ParameterSource, load_parameters
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,7 +59,8 @@ def classify_study(
             raise InputError(f"--age {age:g}: not an age in years from 0 to {MAX_AGE}")
         loaded = load_study(study)
         recipe, sequences = sequences_for(stored.columns, stored.settings.recipe, loaded.volumes)
-    own_mask, warnings = None, []
+    own_mask = None
+    warnings: list[str] = []
     if mask is None and sequences:
         with watch.stage("segmentation"):
             own_mask, warnings = own_segmentation(loaded, device, progress)

@@ -74,7 +74,7 @@ def classify_cohort(
     device: str = "auto",
     progress: Progress = silent,
 ) -> TablePrediction:
-    """Run `classify_study` on every case folder in `data`, into `out/<case>/`, and list them in `predictions.csv`.
+    """Run `classify_study` on each case folder in `data`, into `out/<case>/`, and write `predictions.csv`.
 
     `mask_pattern`, such as `*_seg.nii.gz`, finds each case's mask in its folder. Ages come from `labels`, or
     from a `cases.csv` in or beside `data`. A case that fails gets a warning, and the others go on.
@@ -92,8 +92,9 @@ def classify_cohort(
         try:
             with naming(cases[row]):
                 one = classify_study(
-                    task, folder, None if out is None else Path(out) / cases[row], mask=_mask_in(folder, mask_pattern),
-                    age=None if np.isnan(ages[row]) else ages[row], model=model, device=device, progress=progress,
+                    task, folder, None if out is None else Path(out) / folder.name,
+                    mask=_mask_in(folder, mask_pattern), age=None if np.isnan(ages[row]) else ages[row],
+                    model=model, device=device, progress=progress,
                 )  # fmt: skip
             features[row] = list(one.features.values())
         except InputError as error:

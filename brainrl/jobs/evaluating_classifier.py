@@ -24,7 +24,7 @@ from brainrl.jobs.classifier_data import LabelledData
 from brainrl.jobs.classifying import Folder
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
-from brainrl.radiomics.settings import ParameterSource
+from brainrl.radiomics.parameter_files import ParameterSource
 from brainrl.report.classifier_plots import write_plots
 from brainrl.report.classifier_tables import report_text
 from brainrl.results import RESULT_FORMAT
@@ -44,6 +44,7 @@ def evaluate_classifier(
     sequence: str | None = None,
     segment: bool = False,
     ablation: bool = False,
+    repeats: int | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> dict[str, Any]:
@@ -56,8 +57,10 @@ def evaluate_classifier(
         out: Where to write `metrics.json`, `report.md`, `predictions.csv` and the plots.
         model: A model folder, or "shipped". Nothing is trained.
         ablation: Also train the five simpler Q-networks.
+        repeats: Cross-validate so many times, on different folds, in place of the preset's number.
     """
     settings = load_preset(checked_task(task), preset, ClassifierSettings)
+    settings = settings.model_copy(update={"repeats": max(repeats, 1)}) if repeats else settings
     stored = None if model is None else load_model(task, None if model == "shipped" else model)
     source = LabelledData.load(task, data, labels, columns, only, segment, progress)
     if stored:

@@ -13,8 +13,9 @@ from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.study import ImageSource, StudySource, load_study, load_volume
 from brainrl.progress import Progress, Update, silent
 from brainrl.radiomics.extract import extract, placed_on
+from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, ParameterSource, load_parameters
 from brainrl.radiomics.regions import checked_labels, extract_regions, naming, region_of
-from brainrl.radiomics.settings import SETTINGS_COLUMN, Parameters, ParameterSource, load_parameters
+from brainrl.radiomics.settings import Parameters
 
 
 def radiomics(

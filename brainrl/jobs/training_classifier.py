@@ -23,7 +23,7 @@ from brainrl.jobs.evaluating_classifier import cross_validated
 from brainrl.modelstore import SHIPPED, ModelCard, save_model
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
-from brainrl.radiomics.settings import ParameterSource
+from brainrl.radiomics.parameter_files import ParameterSource
 from brainrl.report.classifier_plots import write_convergence
 from brainrl.report.curves import write_curves
 
@@ -59,7 +59,7 @@ def train_classifier(
     Args:
         task: `grade` or `survival`.
         data: A table of features and outcomes, as a file or as columns, or a folder of cases.
-        labels: A second table with the outcomes and ages, joined by case. A folder's default is its `cases.csv`.
+        labels: A second table with outcomes and ages, joined by case. For a folder, `cases.csv`.
         columns: Other names for the columns `case`, `grade`, `survival_days`, `event` and `age`.
         only: Use only the rows that meet these conditions, each `COLUMN=VALUE` or `COLUMN!=VALUE`.
         params: The pyradiomics settings that made the table, or with which to measure the images.

@@ -65,7 +65,7 @@ def extract(
     outline = measured if settings.resegmentShape else region.array
     measures = _intensity_measures(intensities, measured, spacing_mm, parameters)
     measures["shape"] = lambda: _remembered_shape(outline, spacing_mm, {} if shapes is None else shapes)
-    row = {}
+    row: dict[str, float] = {}
     for kind, names in parameters.features.items():
         values = measures[kind]()
         row |= {column_name(kind, name): float(values.get(name, np.nan)) for name in names}

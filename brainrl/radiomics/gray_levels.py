@@ -50,7 +50,7 @@ class GrayLevels:
 
     def level_image(self, dtype: type) -> np.ndarray:
         """`block`, flattened, with the gray levels in place of their ranks."""
-        image = np.zeros(self.block.size, dtype)
+        image: np.ndarray = np.zeros(self.block.size, dtype)
         image[self.positions] = self.levels[self.ranks - 1]
         return image
 

@@ -59,7 +59,7 @@ def extract_regions(
     parameters: Parameters,
     progress: Progress = silent,
 ) -> dict[str, float]:
-    """Features for each (sequence, region) of `pairs`. Those of a core or enhancing part that is absent are NaN."""
+    """Features for each (sequence, region) of `pairs`. Those of an absent core or enhancing part are NaN."""
     if parameters.setting.normalize and not parameters.left_to_pyradiomics:
         # Once per sequence, and not for each of its regions.
         images = {name: normalized(images[name], parameters.setting) for name in {name for name, _ in pairs}}

@@ -1,12 +1,8 @@
-"""pyradiomics' settings and parameter files. The fields keep its spelling, and its defaults."""
+"""pyradiomics' settings. The fields keep its spelling, and its defaults."""
 
-import os
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import yaml
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -15,16 +11,11 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
     model_validator,
 )
 
-from brainrl.errors import InputError
 from brainrl.radiomics.names import FEATURES, column_name
 
-ParameterSource = str | os.PathLike[str] | Mapping[str, Any]
-SETTINGS_COLUMN = "diagnostics_Configuration_Settings"
-MAX_PARAMETER_BYTES = 1_000_000
 _NORM_ORDERS = {"manhattan": 1, "euclidean": 2, "infinity": np.inf}
 _FILTERS = (
     "LoG",
@@ -58,7 +49,7 @@ class RadiomicsSettings(_Section):
     """The `setting` section. Without a `label`, the region is every nonzero label."""
 
     label: PositiveInt | None = None
-    minimumROIDimensions: int = Field(2, ge=1, le=3)
+    minimumROIDimensions: int = Field(default=2, ge=1, le=3)
     minimumROISize: PositiveInt | None = None
     normalize: bool = False
     normalizeScale: PositiveFloat = 1
@@ -71,9 +62,9 @@ class RadiomicsSettings(_Section):
     resegmentShape: bool = False
     binWidth: PositiveFloat = 25
     binCount: Annotated[int, Field(ge=1, le=4096)] | None = None
-    distances: list[Annotated[int, Field(ge=1, le=4)]] = Field([1], min_length=1)
+    distances: list[Annotated[int, Field(ge=1, le=4)]] = Field(default=[1], min_length=1)
     force2D: bool = False
-    force2Ddimension: int = Field(0, ge=0, le=2)
+    force2Ddimension: int = Field(default=0, ge=0, le=2)
     weightingNorm: Literal["manhattan", "euclidean", "infinity", "no_weighting"] | None = None
     symmetricalGLCM: bool = True
     voxelArrayShift: int = 0
@@ -161,33 +152,3 @@ class Parameters(_Section):
 
     def with_settings(self, **changes: Any) -> "Parameters":
         return self.model_copy(update={"setting": self.setting.model_copy(update=changes)})
-
-
-def load_parameters(source: ParameterSource | None) -> Parameters:
-    """A pyradiomics parameter file in YAML or JSON, its content, or the defaults."""
-    if source is None or isinstance(source, Mapping):
-        return checked_parameters(source or {}, "the radiomics parameters")
-    path = Path(source)
-    if not path.is_file():
-        raise InputError(f"{path}: no such parameter file")
-    if path.stat().st_size > MAX_PARAMETER_BYTES:
-        raise InputError(f"{path}: over the limit of 1 MB for a parameter file")
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not a YAML or JSON file ({' '.join(str(error).split())})") from error
-    if not isinstance(content, dict):
-        raise InputError(f"{path}: needs one or more of the sections setting, imageType and featureClass")
-    return checked_parameters(
-        {name: section for name, section in content.items() if section is not None}, path
-    )
-
-
-def checked_parameters(content: Mapping[str, Any], source: object) -> Parameters:
-    try:
-        return Parameters.model_validate(dict(content))
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = "".join(f"{part}: " for part in first["loc"][:3] if "[" not in str(part))
-        cause = "not a pyradiomics setting" if first["type"] == "extra_forbidden" else first["msg"]
-        raise InputError(f"{source}: {where}{cause.removeprefix('Value error, ')}") from error

@@ -54,9 +54,11 @@ def write_plots(
             chance = [truth.mean()] * 2 if plot == "precision_recall" else [0, 1]
             axes.plot([0, 1], chance, ":", color="silver")
             for method in filter(probabilities.__contains__, _DRAWN):
-                style = {"marker": "o"} if plot == "calibration" else {}
-                axes.plot(*curve(truth, probabilities[method][:, one]), color=_DRAWN[method], label=method.replace("_", " "),
-                          zorder=3 if method == "agent" else 2, **style)  # type: ignore[arg-type]  # fmt: skip
+                x, y = curve(truth, probabilities[method][:, one])
+                marker, label = "o" * (plot == "calibration"), method.replace("_", " ")
+                axes.plot(
+                    x, y, marker=marker, color=_DRAWN[method], label=label, zorder=2 + (method == "agent")
+                )
             axes.set(title=names[one], xlabel=across, ylabel=up, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
         figure.axes[0].legend(fontsize=8)
         figure.savefig(folder / f"{plot}.png", dpi=100)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 _FIGURES = {
-    "accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "precision": "Precision", "recall": "Recall",
-    "f1": "F1", "auc": "AUC", "brier": "Brier score", "concordance_index": "Concordance",
+    "accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "precision": "Precision",
+    "recall": "Recall", "f1": "F1", "auc": "AUC", "brier": "Brier score", "concordance_index": "Concordance",
 }  # fmt: skip
 _HEADLINE = ("balanced_accuracy", "auc", "concordance_index")
 _SECTIONS = {"baselines": "Baselines", "ablation": "Q-network variants", "sequences": "Fusion of sequences"}
