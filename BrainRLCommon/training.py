@@ -44,7 +44,11 @@ class TrainingSection(Section):
     def _onJob(self, job: Job) -> None:
         self._showCurves()
         if job.done and not job.error:
-            self.status.showMessage(_("Training is finished. The new model is in the model list."))
+            lines = [_("Training is finished. The new model is in the model list.")]
+            if figures := job.result.get("cross_validation"):
+                measured = _("Cross-validated: balanced accuracy {balanced_accuracy:.2f}, AUC {auc:.2f}.")
+                lines.append(measured.format(**figures))
+            self.status.showMessage("\n".join(lines + job.result.get("warnings", [])))
 
     def _chooseCurve(self, index: int) -> None:
         self.logic.curves.chosen = self.logic.curves.curves[index]

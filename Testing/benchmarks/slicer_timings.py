@@ -62,7 +62,8 @@ def playback_ms(panel):
 def cancel_s(panel):
     """For a job that never looks at its progress callback."""
     job = panel.logic.submit("timeit:timeit", stmt="while True: pass")
-    spin(lambda: panel.status.ui.progressRow.visible)
+    running_at = time.perf_counter() + 0.5
+    spin(lambda: time.perf_counter() > running_at)
     start = time.perf_counter()
     panel.status.ui.cancelButton.click()
     spin(lambda: job.done)

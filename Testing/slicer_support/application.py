@@ -9,6 +9,7 @@ import types
 from pathlib import Path
 
 import slicer
+import vtk
 from PySide6 import QtCore, QtWidgets
 
 from brainrl.imaging.sequences import MASK, role_of
@@ -34,6 +35,19 @@ def _print_qt_message(kind, context, text):
         print(f"WARN| {text}", file=sys.stderr)
 
 
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _list_in_hierarchy(scene, event, node):
+    listed = node.IsA("vtkMRMLStorableNode") and not node.GetHideFromEditors()
+    if listed and not scene.IsBatchProcessing():
+        scene.GetSubjectHierarchyNode().CreateItem(scene.GetSubjectHierarchyNode().GetSceneItemID(), node)
+
+
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _drop_from_hierarchy(scene, event, node):
+    if not scene.IsClosing() and (item := scene.GetSubjectHierarchyNode().GetItemByDataNode(node)):
+        scene.GetSubjectHierarchyNode().RemoveItem(item, False, False)
+
+
 class Desktop:
     """There is one per process, as in Slicer. Settings, packages and temporary files all go under `home`.
 
@@ -47,6 +61,9 @@ class Desktop:
         self.questions, self.consent, self.editing, self.browsed = [], True, {}, ""
         self.standalone = StandaloneScene(self.scratch)
         self.scene = slicer.mrmlScene = self.standalone.scene
+        # In Slicer, the hierarchy's plugins do these two.
+        self.scene.AddObserver(self.scene.NodeAddedEvent, _list_in_hierarchy)
+        self.scene.AddObserver(self.scene.NodeAboutToBeRemovedEvent, _drop_from_hierarchy)
         self._layouts = slicer.vtkMRMLLayoutLogic()
         self._layouts.SetMRMLScene(self.scene)
         QtCore.qInstallMessageHandler(_print_qt_message)

@@ -6,6 +6,7 @@ from slicer_support import pythonqt
 from slicer_support.application import Desktop
 from slicer_support.driving import finish
 
+from brainrl.imaging.geometry import Box, Volume, as_slices
 from brainrl.imaging.phantom import phantom_study
 
 
@@ -67,6 +68,12 @@ def localizer(open_panel):
 
 
 @pytest.fixture(scope="session")
-def phantom():
-    """The volumes and labels of a coarse synthetic study, with the demo's lesion on the left."""
-    return phantom_study(1, spacing_mm=2)
+def slab():
+    """The volumes and labels of the coarse slices through the demo's lesion, which are quick to search."""
+    volumes, labels = phantom_study(1, spacing_mm=2)
+    bounds = labels.grid.bounds_of(Box.aligned((0, 2, 32), (160, 110, 56))).round().astype(int)
+
+    def cut(volume):
+        return Volume(volume.array[as_slices(bounds)], volume.grid.crop(bounds).affine)
+
+    return {name: cut(volume) for name, volume in volumes.items()}, cut(labels)

@@ -21,16 +21,16 @@ def texts(label):
     return [text.strip() for text in re.findall(r">([^<]+)<", label.text)]
 
 
-def test_grade_and_survival_from_a_label_map(classifier, phantom, reopen):
+def test_grade_and_survival_from_a_label_map(classifier, slab, reopen):
     from BrainRLClassifierLib.result import waterfall
 
-    add_study(phantom[0])
+    add_study(slab[0])
     case, result, logic = classifier.case.ui, classifier.result.ui, classifier.logic
-    pick(case.maskSelector, add_labels(phantom[1]))
+    pick(case.maskSelector, add_labels(slab[1]))
     click(case.classifyButton)
     finish(classifier)
     record = logic.estimate.record
-    direct = logic.submit("classify_study", task="grade", study=phantom[0], mask=phantom[1]).wait()
+    direct = logic.submit("classify_study", task="grade", study=slab[0], mask=slab[1]).wait()
     assert record["probabilities"] == pytest.approx(direct.probabilities)
     assert texts(result.probabilitiesLabel)[2:] == ["grade 4", f"{direct.probabilities['HGG']:.0%}"]
     assert direct.accuracy in result.accuracyLabel.text and not result.ageBox.visible
@@ -52,13 +52,13 @@ def test_grade_and_survival_from_a_label_map(classifier, phantom, reopen):
     assert len(shown) == 6 and texts(result.ageOnlyLabel) == shown and result.ageBox.visible
     assert "my labels, age 61" in result.accuracyLabel.text and case.ageSpin.value == 61
 
-    add_study({"t1ce": phantom[0]["t1ce"]}, "P2")
+    add_study({"t1ce": slab[0]["t1ce"]}, "P2")
     settle()
     assert (logic.age, case.maskSelector.currentNode(), result.estimateBox.visible) == (None, None, False)
 
 
-def test_outlining_then_measuring_every_feature(classifier, phantom, scene):
-    add_study({name: phantom[0][name] for name in ("t1ce", "flair")})
+def test_outlining_then_measuring_every_feature(classifier, slab, scene):
+    add_study({name: slab[0][name] for name in ("t1ce", "flair")})
     click(classifier.result.ui.measureButton)
     assert "outline or paint the tumor first" in message(classifier)
     click(classifier.case.ui.outlineButton)
@@ -69,26 +69,26 @@ def test_outlining_then_measuring_every_feature(classifier, phantom, scene):
     table = read_table(scene.GetNodeByID(slicer.app.applicationLogic().GetSelectionNode().GetActiveTableID()))
     assert len(table) == 1 + 2 * 3 and len(table["feature"]) == 107
     volume_mm3 = table["flair whole"][table["feature"].index("original_shape_VoxelVolume")]
-    assert volume_mm3 == pytest.approx(8 * np.count_nonzero(phantom[1].array), rel=0.3)
+    assert volume_mm3 == pytest.approx(8 * np.count_nonzero(slab[1].array), rel=0.3)
 
 
-def test_an_empty_mask_or_a_missing_sequence_is_named(desktop, classifier, phantom):
-    add_study({"t1ce": phantom[0]["t1ce"]})
+def test_an_empty_mask_or_a_missing_sequence_is_named(desktop, classifier, slab):
+    add_study({"t1ce": slab[0]["t1ce"]})
     click(classifier.case.ui.paintButton)
     assert classifier.case.ui.maskSelector.currentNode() is desktop.editing["segmentation"]
     click(classifier.case.ui.classifyButton)
     finish(classifier)
     assert "mask" in message(classifier) and "empty" in message(classifier)
-    add_study({"t2": phantom[0]["t2"]}, "P2")
+    add_study({"t2": slab[0]["t2"]}, "P2")
     with pytest.raises(InputError, match="t1ce"):
-        classifier.logic.classify("grade", mask=add_labels(phantom[1])).wait()
+        classifier.logic.classify("grade", mask=add_labels(slab[1])).wait()
 
 
 def test_training_from_a_table_node(classifier, scene, tmp_path):
     rng, grades = np.random.default_rng(0), ["LGG", "HGG"] * 20
     columns = {
         "case": [f"case {number}" for number in range(40)],
-        "original_shape_Sphericity": np.tile([0.8, 0.4], 20) + rng.normal(0, 0.03, 40),
+        "original_shape_Sphericity": np.tile([0.8, 0.4], 20) + rng.normal(0, 0.17, 40),
         "original_shape_Elongation": [f"{value:.3f}" for value in rng.random(40)],  # As Slicer loads a CSV.
     }
     table = write_table(scene.AddNewNodeByClass("vtkMRMLTableNode"), columns)
@@ -101,10 +101,11 @@ def test_training_from_a_table_node(classifier, scene, tmp_path):
     settle(lambda: not logic.workers.training.jobs)
     assert "grade" in message(training) and "column" in message(training)
 
-    write_table(table, {**columns, "grade": grades})
-    click(training.ui.trainButton)
-    (job,) = logic.workers.training.jobs
-    settle(lambda: job.done)
-    assert job.result["cross_validation"]["auc"] > 0.9
+    write_table(table, {**columns, "grade": grades, "giveaway": [1.5, 7.5] * 20})
+    preset = tmp_path / "quick.toml"
+    preset.write_text("folds = 2\n[agent]\nmembers = 1")
+    assert logic.train(table, tmp_path / "my grade", preset).wait()["cross_validation"]["auc"] > 0.8
+    assert "AUC" in message(training) and "column giveaway copies the outcome" in message(training)
+    click(training.ui.curveButton)
     assert shown_chart().GetNthPlotSeriesNode(0).GetTableNode().GetNumberOfRows() > 1
     assert items(classifier.case.model.ui.modelCombo)[-1].startswith("my grade")

@@ -39,8 +39,8 @@ def dice(first, second):
     return 2 * np.sum((first > 0) & (second > 0)) / (np.count_nonzero(first) + np.count_nonzero(second))
 
 
-def test_find_then_score_then_search_from_a_point(localizer, phantom, reopen):
-    add_study(phantom[0])
+def test_find_then_score_then_search_from_a_point(localizer, slab, reopen):
+    add_study(slab[0])
     logic, evaluation, start = localizer.logic, localizer.evaluation.ui, localizer.start.ui
     click(localizer.ui.findButton)
     assert localizer.status.ui.progressRow.visible
@@ -67,7 +67,7 @@ def test_find_then_score_then_search_from_a_point(localizer, phantom, reopen):
     click_row(evaluation.outcomesTable, missed)
     assert_allclose(crosshair_ras_mm(), unseen.center_ras_mm, atol=0.01)
 
-    pick(evaluation.referenceSelector, add_labels(phantom[1]))
+    pick(evaluation.referenceSelector, add_labels(slab[1]))
     assert rows(evaluation.outcomesTable) == [] and not evaluation.referenceBoxes.checkedNodes()
     click(localizer.replay.ui.overlapButton)
     finish(localizer)
@@ -84,12 +84,12 @@ def test_find_then_score_then_search_from_a_point(localizer, phantom, reopen):
     assert_allclose(logic.finding.box.center_ras_mm[2], DEMO_LESION.center_ras_mm[2] + 3, atol=0.6)
 
 
-def test_the_logic_finds_the_lesion_in_a_flipped_oblique_study_under_a_transform(open_panel, phantom):
+def test_the_logic_finds_the_lesion_in_a_flipped_oblique_study_under_a_transform(open_panel, slab):
     from BrainRLLocalizer import BrainRLLocalizerLogic
 
     tilt, parent = affine_of((8, 0, -10)), affine_of((0, 0, 150), offset=(70, -30, 12))
     nodes = {}
-    for name, volume in phantom[0].items():
+    for name, volume in slab[0].items():
         flip = affine_of(scale=(-1, 1, 1), offset=(volume.array.shape[0] - 1, 0, 0))
         affine = np.linalg.inv(parent) @ tilt @ volume.affine @ flip
         nodes[name] = samples.add_image(f"series {len(nodes)}", Volume(volume.array[::-1], affine))
@@ -115,8 +115,8 @@ def test_a_real_study_is_found_outlined_scored_and_reopened(real_data, localizer
     assert dice(read_mask(logic.currentOutline.segmentation, logic.volumes["t1ce"]).array, truth.array) > 0.75
 
 
-def test_outlining_a_box_refining_a_mask_and_replaying(desktop, localizer, phantom, reopen):
-    image, truth = add_study(phantom[0])["t1ce"], phantom[1]
+def test_outlining_a_box_refining_a_mask_and_replaying(desktop, localizer, slab, reopen):
+    image, truth = add_study(slab[0])["t1ce"], slab[1]
     ui, player, logic = localizer.outline.ui, localizer.outline.player.ui, localizer.logic
     click(ui.drawButton)
     click(ui.outlineBoxButton)
@@ -159,11 +159,11 @@ def test_outlining_a_box_refining_a_mask_and_replaying(desktop, localizer, phant
     assert items(ui.outlineCombo) == ["BrainRL outline 2 (P1_t1ce)"]
 
 
-def test_only_findings_that_are_not_rejected_are_outlined_as_resized(localizer, phantom):
-    image, logic = add_study(phantom[0])["t1ce"], localizer.logic
-    grid = phantom[1].grid
+def test_only_findings_that_are_not_rejected_are_outlined_as_resized(localizer, slab):
+    image, logic = add_study(slab[0])["t1ce"], localizer.logic
+    grid = slab[1].grid
     result = samples.localization_on(grid)
-    result.findings[:] = [samples.finding_on(grid, mask_bounds(phantom[1].array > 0))]
+    result.findings[:] = [samples.finding_on(grid, mask_bounds(slab[1].array > 0))]
     logic.selectRun(Run.add(logic.study(), result))
     logic.setStatus("rejected")
     with pytest.raises(InputError, match="No finding is left"):
@@ -191,8 +191,8 @@ def test_bad_input_gets_a_message_that_is_not_logged(localizer, scene, caplog):
 
 
 @pytest.mark.parametrize("interruption", ["cancel", "close", "delete"])
-def test_an_interrupted_search_says_so_and_adds_nothing(localizer, scene, phantom, interruption):
-    nodes = add_study({"flair": phantom[0]["flair"]})
+def test_an_interrupted_search_says_so_and_adds_nothing(localizer, scene, slab, interruption):
+    nodes = add_study({"flair": slab[0]["flair"]})
     job = localizer.logic.localize()
     settle(lambda: job.update)
     {
@@ -206,14 +206,12 @@ def test_an_interrupted_search_says_so_and_adds_nothing(localizer, scene, phanto
     assert expected[interruption] in message(localizer) and Run.all(scene) == []
 
 
-def test_reviewed_studies_train_a_new_model_while_review_goes_on(
-    desktop, localizer, phantom, scene, tmp_path
-):
+def test_reviewed_studies_train_a_new_model_while_review_goes_on(desktop, localizer, slab, scene, tmp_path):
     cases, training, logic = localizer.cases.ui, localizer.cases.training, localizer.logic
-    data, out, grid = tmp_path / "cases", tmp_path / "my model", phantom[1].grid
-    add_study({"flair": phantom[0]["flair"]}, "Doe1")
+    data, out, grid = tmp_path / "cases", tmp_path / "my model", slab[1].grid
+    add_study({"flair": slab[0]["flair"]}, "Doe1")
     result = samples.localization_on(grid)
-    result.findings[0] = samples.finding_on(grid, mask_bounds(phantom[1].array > 0))
+    result.findings[0] = samples.finding_on(grid, mask_bounds(slab[1].array > 0))
     logic.selectRun(Run.add(logic.study(), result))
     cases.dataPath.currentPath = str(data)
     click(cases.exportBoxesButton)
@@ -227,10 +225,10 @@ def test_reviewed_studies_train_a_new_model_while_review_goes_on(
     click(cases.exportBoxesButton)
     assert "already there" in message(localizer)
 
-    add_study({"t2": phantom[0]["t2"]}, "Doe2")
+    add_study({"t2": slab[0]["t2"]}, "Doe2")
     click(cases.exportMaskButton)
     assert "no outline yet" in message(localizer)
-    logic.exportMask(data, add_labels(phantom[1])).wait()
+    logic.exportMask(data, add_labels(slab[1])).wait()
     assert len(list(data.glob("*/*_seg.nii.gz"))) == 1 and not list(data.rglob("*Doe*"))
 
     click(training.ui.trainButton)
@@ -262,7 +260,7 @@ def test_reviewed_studies_train_a_new_model_while_review_goes_on(
 
     assert items(localizer.model.ui.modelCombo)[-1].startswith("my model")
     choose(localizer.model.ui.modelCombo, localizer.model.ui.modelCombo.count - 1)
-    add_study({"flair": phantom[0]["flair"]})
+    add_study({"flair": slab[0]["flair"]})
     assert logic.localize().wait().record["models"]["localizer"]["name"] == "my model"
     desktop.browsed = str(data)
     click(localizer.model.ui.addModelButton)

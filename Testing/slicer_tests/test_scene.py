@@ -114,6 +114,8 @@ def test_removing_results_leaves_no_node(scene):
         Outline.add(study, samples.segmentation_on(grid)),
     )
     Replay.of(run.findings[0]).set_overlap([0.1, 0.5, 1], [0, 1, 2])
+    hierarchy = scene.GetSubjectHierarchyNode()
+    assert hierarchy.GetNumberOfItemChildren(hierarchy.GetSceneItemID()) == 3  # The image and two folders.
     remove_with_folder(run.table)
     remove_with_folder(outline.segmentation)
     assert (scene.GetNumberOfNodes(), scene.GetSubjectHierarchyNode().GetNumberOfItems()) == before
