@@ -39,7 +39,7 @@ def dice(first, second):
     return 2 * np.sum((first > 0) & (second > 0)) / (np.count_nonzero(first) + np.count_nonzero(second))
 
 
-def test_find_then_score_then_search_from_a_point(localizer, slab, reopen):
+def test_find_then_score_then_search_from_a_point(localizer, slab, reopen, tmp_path):
     add_study(slab[0])
     logic, evaluation, start = localizer.logic, localizer.evaluation.ui, localizer.start.ui
     click(localizer.ui.findButton)
@@ -82,6 +82,10 @@ def test_find_then_score_then_search_from_a_point(localizer, slab, reopen):
     assert rows(localizer.review.ui.findingsTable)[-1][4] == "your start"
     assert logic.finding.box.size_mm[2] == 1 and logic.run.findings[0].edited
     assert_allclose(logic.finding.box.center_ras_mm[2], DEMO_LESION.center_ras_mm[2] + 3, atol=0.6)
+    for finding in logic.findings:
+        logic.setStatus("accepted", finding)
+    with pytest.raises(InputError, match="covers one slice"):
+        logic.exportFindings(tmp_path)
 
 
 def test_the_logic_finds_the_lesion_in_a_flipped_oblique_study_under_a_transform(open_panel, slab):
@@ -206,7 +210,7 @@ def test_an_interrupted_search_says_so_and_adds_nothing(localizer, scene, slab, 
     assert expected[interruption] in message(localizer) and Run.all(scene) == []
 
 
-def test_reviewed_studies_train_a_new_model_while_review_goes_on(desktop, localizer, slab, scene, tmp_path):
+def test_reviewed_studies_train_a_new_model_while_review_goes_on(localizer, slab, scene, tmp_path):
     cases, training, logic = localizer.cases.ui, localizer.cases.training, localizer.logic
     data, out, grid = tmp_path / "cases", tmp_path / "my model", slab[1].grid
     add_study({"flair": slab[0]["flair"]}, "Doe1")
@@ -262,6 +266,3 @@ def test_reviewed_studies_train_a_new_model_while_review_goes_on(desktop, locali
     choose(localizer.model.ui.modelCombo, localizer.model.ui.modelCombo.count - 1)
     add_study({"flair": slab[0]["flair"]})
     assert logic.localize().wait().record["models"]["localizer"]["name"] == "my model"
-    desktop.browsed = str(data)
-    click(localizer.model.ui.addModelButton)
-    assert "holds no tumor model" in message(localizer) and logic.model("tumor") == str(out)

@@ -1,6 +1,7 @@
 """The Review tab, on findings made by hand."""
 
 import gc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -24,7 +25,8 @@ from slicer_support.driving import (
 )
 from slicer_support.samples import LESION, add_study, affine_of, lesion_image
 
-from brainrl.imaging.geometry import Box
+from brainrl.imaging.geometry import Box, Volume
+from brainrl.scene.bundle import write_bundle
 from brainrl.scene.outlines import Outline
 from brainrl.scene.runs import Run
 from brainrl.scene.tables import read_table
@@ -220,3 +222,39 @@ def test_twenty_studies_in_a_row_leave_no_node_image_or_file(desktop, localizer,
     gc.collect()
     assert [one.Get().GetName() for one in results if one.Get()] == []
     assert sorted(desktop.home.rglob("*")) == files
+
+
+def test_a_scene_from_the_command_line_is_ready_for_review(localizer, scene, tmp_path):
+    write_bundle(tmp_path / "scene.mrb", {"t1ce": IMAGE}, samples.localization_on(IMAGE.grid))
+    assert scene.ReadFromMRB(str(tmp_path / "scene.mrb"), False)
+    assert rows(localizer.review.ui.findingsTable) == [["1", "left", "8 x 12 x 6", "0.90", ""]]
+    assert localizer.replay.player.ui.stepLabel.text == "2 / 2"
+
+
+def test_a_study_with_no_finding_says_so_after_saving_too(localizer, reopen):
+    add_study({"t1ce": IMAGE})
+    logic, nothing = localizer.logic, Volume(np.zeros(samples.SHAPE, np.uint8), IMAGE.affine)
+    empty = {"findings": [], "gradcam": nothing, "labels": nothing, "steps": [], "lesions": []}
+    result = replace(
+        samples.segmentation_on(IMAGE.grid), **empty, volumes_ml={"whole": 0}, warnings=["Empty."]
+    )
+    logic.selectRun(Run.add(logic.study(), result))
+    logic.selectOutline(Outline.add(logic.study(), result))
+    reopen()
+    assert rows(localizer.outline.ui.volumesTable) == [["Whole tumor", "0.00"]]
+    assert localizer.review.ui.notesLabel.text.startswith("No finding.")
+    assert localizer.outline.ui.notesLabel.text == "Empty."
+
+
+def test_an_added_model_is_listed_and_stays_chosen_in_a_saved_scene(desktop, localizer, reopen, tmp_path):
+    folder, ui = tmp_path / "modèle <2> & 'co'", localizer.model.ui
+    folder.mkdir()
+    desktop.browsed = str(folder)
+    click(ui.addModelButton)
+    assert "holds no tumor model" in message(localizer) and localizer.logic.model("tumor") is None
+    (folder / "model.json").write_text('{"task": "tumor"}')
+    click(ui.addModelButton)
+    reopen()
+    assert items(ui.modelCombo)[ui.modelCombo.currentIndex].startswith(folder.name)
+    assert localizer.logic.model("tumor") == str(folder)
+    assert not any(folder.name in name for name in items(localizer.outline.model.ui.modelCombo))

@@ -11,6 +11,7 @@ from slicer_support.samples import LESION, add_image, affine_of, bounds_around, 
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume, mask_bounds
+from brainrl.imaging.io import write_volume
 from brainrl.scene import views
 from brainrl.scene.bundle import write_bundle
 from brainrl.scene.nodes import remove_with_folder
@@ -133,18 +134,22 @@ def test_a_users_segments_are_read_by_name_and_only_while_visible(scene):
     study, _ = place("flipped")
     node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
     node.CreateDefaultDisplayNodes()
-    for name, first, last in (("Enhancing rim", 4, 6), ("my tumor", 2, 8), ("brain", 0, 30)):
+    for name, first, last in (
+        ("Segment_1", 2, 5),
+        ("Enhancing rim", 4, 6),
+        ("my tumor", 5, 8),
+        ("brain", 0, 30),
+    ):
         array = np.zeros(samples.SHAPE, np.uint8)
         array[first:last, 5, 5] = 1
-        segment = node.GetSegmentation().AddEmptySegment("", name)
+        segment = node.GetSegmentation().AddEmptySegment()  # As Segment Editor does.
+        node.GetSegmentation().GetSegment(segment).SetName(name)
         slicer.util.updateSegmentBinaryLabelmapFromArray(array.T, node, segment, study.reference)
     node.GetDisplayNode().SetSegmentVisibility(segment, False)
     assert read_mask(node, study.reference).array[:10, 5, 5].tolist() == [0, 0, 2, 2, 3, 3, 2, 2, 0, 0]
 
 
 def test_a_label_file_loaded_as_a_segmentation_keeps_its_labels(scene, tmp_path):
-    from brainrl.imaging.io import write_volume
-
     study, grid = place("flipped")
     labels = samples.segmentation_on(grid).labels
     labels.array[labels.array == 3] = 4

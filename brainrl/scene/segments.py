@@ -39,12 +39,7 @@ _PAINT_ORDER = (EDEMA, NECROSIS, ENHANCING, 4)
 
 def write_segments(node: Node, labels: Volume, names: Mapping[int, str]) -> Node:
     """Replace the segments. `labels` is in the node's own coordinates."""
-    kept = without_margins(labels)
-    first = np.round(labels.grid.to_ijk(kept.affine[:3, 3])).astype(int)
-    image = slicer.vtkOrientedImageData()
-    image.SetExtent(*np.column_stack([first, first + kept.array.shape - 1]).ravel().tolist())
-    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(labels.affine))
-    image.GetPointData().SetScalars(numpy_to_vtk(kept.array.astype(np.uint8).ravel("F"), deep=True))
+    image = _oriented_image(labels)
     segmentation = node.GetSegmentation()
     segmentation.RemoveAllSegments()
     for value, key in names.items():
@@ -58,6 +53,18 @@ def write_segments(node: Node, labels: Volume, names: Mapping[int, str]) -> Node
         )
         segmentation.AddSegment(segment, key)
     return node
+
+
+def _oriented_image(labels: Volume) -> "slicer.vtkOrientedImageData":
+    """On the lattice of `labels`, but only as large as what is labeled."""
+    image, kept = slicer.vtkOrientedImageData(), without_margins(labels)
+    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(labels.affine))
+    image.AllocateScalars(vtk.VTK_UNSIGNED_CHAR, 1)  # Even an empty one needs a type.
+    if kept.array.any():
+        first = np.round(labels.grid.to_ijk(kept.affine[:3, 3])).astype(int)
+        image.SetExtent(*np.column_stack([first, first + kept.array.shape - 1]).ravel().tolist())
+        image.GetPointData().SetScalars(numpy_to_vtk(kept.array.astype(np.uint8).ravel("F"), deep=True))
+    return image
 
 
 def style_segments(node: Node) -> None:

@@ -34,8 +34,14 @@ class TrainingLogic(SearchLogic):
             raise InputError(
                 _("Accept or reject every listed finding first: the rest is learned as healthy.")
             )
-        boxes = [finding.box for finding in run.findings if finding.status == "accepted"]
-        return self._export(StudyNodes.of(run.volumes), data, boxes=boxes)
+        accepted = [finding for finding in run.findings if finding.status == "accepted"]
+        for finding in accepted:
+            if finding.search().plane and not finding.edited:
+                complaint = _(
+                    "Finding {number} covers one slice. Resize it to the whole lesion, or reject it."
+                )
+                raise InputError(complaint.format(number=finding.number))
+        return self._export(StudyNodes.of(run.volumes), data, boxes=[finding.box for finding in accepted])
 
     def exportMask(self, data: PathLike, mask: Node) -> Job:
         """Add the chosen study to the training cases, with a segmentation or label map of its tumor."""
