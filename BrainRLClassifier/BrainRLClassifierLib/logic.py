@@ -45,6 +45,7 @@ class BrainRLClassifierLogic(StudyLogic):
         return float(age) if (age := self.parameter("Age")) else None
 
     def setAge(self, years: float | None) -> None:
+        self.followScene()  # Or a study that was just loaded would clear this.
         self.setParameter("Age", "" if years is None else float(years))
 
     @property
@@ -53,11 +54,13 @@ class BrainRLClassifierLogic(StudyLogic):
 
     def setMask(self, mask: Node | None) -> None:
         """A segmentation, whose visible segments count, or a label map."""
+        self.followScene()
         self.choose("Mask", mask)
 
     def setVolumes(self, volumes: VolumeNodes) -> None:
-        """Another study starts with no age, and with its own outline or none."""
-        anotherPatient = bool(self.volumes) and not self.isChosen(volumes)
+        """A study with another image starts with no age, and with its own outline or none."""
+        replaced = any(volumes.get(name) not in (None, node) for name, node in self.volumes.items())
+        anotherPatient = replaced or not self.isChosen(volumes)
         super().setVolumes(volumes)
         if anotherPatient:
             self.setAge(None)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import slicer
 from slicer_support.driving import choose, click, finish, items, message, pick, rows, settle, shown_chart
-from slicer_support.samples import add_labels, add_study
+from slicer_support.samples import add_image, add_labels, add_study
 
 from brainrl.errors import InputError
 from brainrl.scene.tables import read_table, write_table
@@ -52,9 +52,25 @@ def test_grade_and_survival_from_a_label_map(classifier, slab, reopen):
     assert len(shown) == 6 and texts(result.ageOnlyLabel) == shown and result.ageBox.visible
     assert "my labels, age 61" in result.accuracyLabel.text and case.ageSpin.value == 61
 
-    add_study({"t1ce": slab[0]["t1ce"]}, "P2")
+
+@pytest.mark.parametrize("change", ["load", "delete and load", "pick"])
+def test_the_next_patient_does_not_inherit_the_age_or_the_mask(classifier, slab, scene, change):
+    image, logic = slab[0]["t1ce"], classifier.logic
+    other, first = add_image("unnamed", image), add_study({"t1ce": image, "t2": image})
+    logic.setAge(61)
+    logic.setMask(add_labels(slab[1]))
+    pick(classifier.study.ui.t2Selector, None)
+    pick(classifier.study.ui.t2Selector, first["t2"])
+    assert logic.age == 61 and logic.mask
+    if change == "delete and load":
+        for node in first.values():
+            scene.RemoveNode(node)
+    if change == "pick":
+        pick(classifier.study.ui.t1ceSelector, other)
+    else:
+        add_study({"t1ce": image}, "P2")
     settle()
-    assert (logic.age, case.maskSelector.currentNode(), result.estimateBox.visible) == (None, None, False)
+    assert (classifier.case.ui.ageSpin.value, classifier.case.ui.maskSelector.currentNode()) == (0, None)
 
 
 def test_outlining_then_measuring_every_feature(classifier, slab, scene):

@@ -48,9 +48,8 @@ class ReviewLogic(StudyLogic):
 
     def setVolumes(self, volumes: VolumeNodes) -> None:
         super().setVolumes(volumes)
-        if self.run is None or not self.isChosen(
-            self.run.volumes
-        ):  # Never one patient's boxes on another's images.
+        # Never one patient's boxes on another's images.
+        if self.run is None or not self.isChosen(self.run.volumes):
             self._showLatestRun()
 
     @property
