@@ -1,7 +1,6 @@
 """Features that carry between scanners: none changes when the image's intensities are multiplied.
 
 They come from first-order and shape columns, so any pyradiomics table has them, whatever its bin width.
-The minimum and maximum are left out, because they follow a scanner's noise.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -14,7 +13,7 @@ _RELATIVE = "relative_"
 _STATISTICS = {
     "low": "10Percentile", "median": "Median", "mean": "Mean", "high": "90Percentile", "variance": "Variance",
     "quartiles": "InterquartileRange", "deviation": "MeanAbsoluteDeviation",
-    "robust": "RobustMeanAbsoluteDeviation",
+    "robust": "RobustMeanAbsoluteDeviation", "least": "Minimum", "most": "Maximum",
 }  # fmt: skip
 _RATIOS: dict[str, Callable[[Mapping[str, np.ndarray]], np.ndarray]] = {
     "10PercentileOverMedian": lambda s: s["low"] / s["level"],
@@ -25,6 +24,8 @@ _RATIOS: dict[str, Callable[[Mapping[str, np.ndarray]], np.ndarray]] = {
     "MeanAboveMedian": lambda s: (s["mean"] - s["median"]) / s["spread"],
     "UpperTail": lambda s: (s["high"] - s["median"]) / s["spread"],
     "LowerTail": lambda s: (s["median"] - s["low"]) / s["spread"],
+    "MaximumAboveMedian": lambda s: (s["most"] - s["median"]) / s["spread"],
+    "MinimumBelowMedian": lambda s: (s["median"] - s["least"]) / s["spread"],
     "InterquartileRange": lambda s: s["quartiles"] / s["spread"],
     "MeanAbsoluteDeviation": lambda s: s["deviation"] / s["spread"],
     "RobustMeanAbsoluteDeviation": lambda s: s["robust"] / s["spread"],
