@@ -5,19 +5,17 @@ from functools import cache, cached_property
 
 import numpy as np
 import torch
+from nibabel.eulerangles import euler2mat
 from pydantic import Field
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn import functional
 
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.labels import BRAIN, WHOLE, tissue_levels
-from brainrl.imaging.prepare import Z_LIMIT
+from brainrl.imaging.prepare import LEVELS_PER_SIGMA, Z_LIMIT, quantized
 from brainrl.presets import Settings
 
-LEVELS_PER_SIGMA = 16
-"""Cases held for training are 8-bit, so that hundreds fit in memory."""
 _NOISE_BANK = 2**23
 
 
@@ -32,6 +30,7 @@ class Augmentation(Settings):
     elastic_mm: float = Field(4, ge=0)
     intensity: float = Field(0.25, ge=0)
     bias_chance: float = Field(0.25, ge=0, le=1)
+    flat_contrast_chance: float = Field(0.2, ge=0, le=1)
     noise_sigma: float = Field(0.3, ge=0)
     thick_slice_chance: float = Field(0.12, ge=0, le=1)
     loose_mask_chance: float = Field(0.12, ge=0, le=1)
@@ -65,10 +64,6 @@ class PackedCase:
         return np.argwhere(self.tissue[::2, ::2, ::2] >= WHOLE) * 2
 
 
-def quantized(image: np.ndarray) -> np.ndarray:
-    return np.rint(image * LEVELS_PER_SIGMA).astype(np.int8)
-
-
 def warped(
     case: PackedCase,
     center: np.ndarray,
@@ -83,7 +78,7 @@ def warped(
     if bend:
         angles = rng.uniform(-1, 1, 3) * settings.rotation_degrees
         zoom = settings.scale ** (rng.uniform(-0.75, 0.75) + rng.uniform(-0.25, 0.25, 3))
-        matrix = Rotation.from_euler("xyz", angles, degrees=True).as_matrix() @ matrix * zoom
+        matrix = euler2mat(*np.radians(angles[::-1])) @ matrix * zoom
     elastic = bend and rng.random() < settings.elastic_chance
     x, y, z = (torch.arange(n, dtype=torch.float32) - n // 2 for n in shape)
     index = torch.zeros(shape, dtype=torch.int32)
@@ -118,6 +113,9 @@ def reacquired(channel: Tensor, brain: Tensor, settings: Augmentation, rng: np.r
     gain, offset, curve = rng.uniform(-1, 1, 3) * settings.intensity
     if rng.random() < 0.3:
         channel = channel + curve * channel.abs()
+    if rng.random() < settings.flat_contrast_chance:
+        # Spin-echo scans show little difference between gray and white matter, which looks like edema.
+        channel = channel - rng.uniform(0.4, 1.0) * torch.tanh(channel / 1.5)
     channel = channel * float(np.exp(gain)) + offset
     if rng.random() < settings.bias_chance:
         # A coil's bias multiplies the raw signal, whose zero lies about four deviations below the mean.

@@ -76,14 +76,18 @@ def has_skull(inside: Volume) -> bool:
 
 def extract_brain(volume: Volume, name: str) -> Volume:
     """The brain in a scan of the head, by deepbet, on the scan's 1 mm grid."""
-    upright = resample(Volume(np.nan_to_num(volume.array), volume.affine), volume.grid.isotropic())
+    # Thick slices go in as they are: interpolated, their blurred skull is taken for brain.
+    head = nibabel.Nifti1Image(
+        np.nan_to_num(volume.array, posinf=0, neginf=0).astype(np.float32), volume.affine
+    )
     try:
-        _, image, volume_ml = _extractor().run(nibabel.Nifti1Image(upright.array, np.eye(4)))
+        _, mask, volume_ml = _extractor().run(head)
     except (AssertionError, ValueError, RuntimeError) as error:
         raise InputError(f"{name}: no brain was found in this image") from error
     if not MIN_BRAIN_ML < volume_ml < _MAX_BRAIN_ML:
         raise InputError(f"{name}: no plausible brain was found in this image ({volume_ml:.0f} mL)")
-    return Volume(np.asanyarray(image.dataobj) > 0, upright.affine)
+    smooth = resample(Volume(np.asanyarray(mask.dataobj), volume.affine), volume.grid.isotropic())
+    return Volume(smooth.array > 0.5, smooth.affine)
 
 
 def widened(brain: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from brainrl.imaging.study import Study
 
 MARGIN_MM = 4
 Z_LIMIT = 7.9
+LEVELS_PER_SIGMA = 16
 MIN_OVERLAP = 0.8
 
 
@@ -55,6 +56,12 @@ def prepare(study: Study) -> PreparedStudy:
         for name, channel in zip(study.volumes, scored, strict=True):
             image[..., SEQUENCES.index(name)] = channel
     return PreparedStudy(image, np.ascontiguousarray(brain), grid, tuple(study.volumes), steps)
+
+
+def quantized(image: np.ndarray) -> np.ndarray:
+    """A prepared image in 8 bits, so that hundreds of cases fit in memory."""
+    scaled = image * np.float32(LEVELS_PER_SIGMA)
+    return np.rint(scaled, out=scaled).astype(np.int8)
 
 
 def _foreground(study: Study, name: str) -> Volume:

@@ -25,9 +25,9 @@ class StartShares(Settings):
 
     whole_brain: float = Field(0.1, ge=0)
     candidate: float = Field(0.3, ge=0)
-    displaced: float = Field(0.45, ge=0)
+    displaced: float = Field(0.35, ge=0)
     point: float = Field(0.12, ge=0)
-    background: float = Field(0.03, ge=0)
+    background: float = Field(0.35, ge=0)
 
 
 class AgentSettings(Settings):

@@ -12,10 +12,11 @@ from brainrl.localize.actions import STOP
 from brainrl.localize.agent import Episode
 from brainrl.localize.views import PROBABILITY_OF_CODE
 
-FEATURES = ("log mass", "sureness", "peak", "spill", "expected IoU", "has t2 or flair", "has t1ce")
+FEATURES = ("log mass", "sureness", "peak", "spill", "density", "expected IoU", "has t2 or flair", "has t1ce")
 _SHELL_MM = np.array([[-2], [2]])
 # Validation sets hold a few hundred boxes, which cannot support odds beyond 200 to 1.
 _FLOOR = 0.005
+_MIN_TO_REFIT = 30
 
 
 def softmax_confidence(episode: Episode) -> float:
@@ -38,6 +39,7 @@ def box_features(evidence: np.ndarray, episode: Episode, sequences: Collection[s
             inside @ PROBABILITY_OF_CODE**2 / (mass + 1e-3),
             np.flatnonzero(inside)[-1] / len(inside),
             (widened_mass - mass) / (widened_mass + 1e-3),
+            np.log((mass + 1) / inside.sum()),
             np.clip(episode.stop_value, 0, 1),
             "t2" in sequences or "flair" in sequences,
             "t1ce" in sequences,
@@ -57,8 +59,10 @@ class Calibration(nn.Module):
     def fit(self, features: np.ndarray, is_lesion: np.ndarray) -> None:
         from sklearn.linear_model import LogisticRegression  # Only training pays for this import.
 
-        # Platt's soft targets keep the fit finite when the boxes are few, or all of one kind.
         positives, negatives = is_lesion.sum(), (~is_lesion).sum()
+        if self.coefficients.any() and min(positives, negatives) < _MIN_TO_REFIT:
+            return  # When fine-tuning on a few patients, the earlier fit is the better one.
+        # Platt's soft targets keep the fit finite when the boxes are few, or all of one kind.
         targets = np.where(is_lesion, (positives + 1) / (positives + 2), 1 / (negatives + 2))
         center, spread = features.mean(axis=0), features.std(axis=0) + 0.1
         model = LogisticRegression().fit(

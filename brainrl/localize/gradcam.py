@@ -20,13 +20,14 @@ def gradcams(agent: Agent, image: SearchImage, states: np.ndarray, actions: np.n
     with torch.enable_grad():
         values = q_values(agent.network.decide([one.requires_grad_() for one in maps], views, context))
         gradients = torch.autograd.grad(values[range(len(states)), actions.tolist()].sum(), maps)
+    # Gradients stay per pixel, as in LayerCAM. Evidence inside the box raises a value and evidence outside
+    # lowers it, so Grad-CAM's average over the whole view cancels out and leaves most maps empty.
     weighted = [
-        functional.adaptive_avg_pool2d(
-            gradient.sum(dim=(2, 3), keepdim=True) * one.detach(), maps[-1].shape[2:]
-        )
+        functional.adaptive_avg_pool2d(gradient.relu() * one.detach(), maps[-1].shape[2:]) * one[0, 0].numel()
         for gradient, one in zip(gradients, maps, strict=True)
     ]
-    per_view = torch.cat(weighted, dim=1).sum(dim=1).relu().unflatten(0, views.shape[:2]).cpu().numpy()
+    summed = functional.avg_pool2d(torch.cat(weighted, dim=1).sum(dim=1), 3, stride=1, padding=1)
+    per_view = summed.unflatten(0, views.shape[:2]).cpu().numpy()
     # A point in the volume is as important as the three views agree it is: their geometric mean.
     volume = np.ones((len(states), 1, 1, 1), np.float32)
     for view, (_, _, depth) in enumerate(view_axes(agent.settings.environment.dimensions)):

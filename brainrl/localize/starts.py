@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brainrl.imaging.geometry import bounds_iou, bounds_size
+from brainrl.imaging.geometry import as_slices, bounds_iou, bounds_size
 from brainrl.imaging.labels import SPECK_MM3, Component, components
 from brainrl.localize.actions import MIN_SIZE_MM
 from brainrl.localize.agent import AgentSettings
@@ -45,13 +45,17 @@ def displaced(
 
 @dataclass(frozen=True, eq=False)
 class _Place:
-    """A volume or one slice: the lesions on it, largest first, and the boxes of its candidates."""
+    """A volume or one slice: the lesions on it, largest first, and the boxes of its candidates.
+
+    `decoys` are the candidates that hold no lesion. An agent has to learn to stop on them.
+    """
 
     image: int
     slice_index: int
     brain: np.ndarray
     lesions: list[Component]
     candidates: np.ndarray
+    decoys: list[np.ndarray]
 
 
 class TrainingStarts:
@@ -66,18 +70,20 @@ class TrainingStarts:
             for slice_index in ([None] if in_3d else np.flatnonzero(images[index].brain.any(axis=(0, 1))))
         ]
         self.with_lesions = [place for place in places if place.lesions]
-        self.without = [place for place in places if not place.lesions]
+        self.misleading = [place for place in places if (place.decoys if in_3d else not place.lesions)]
         shares = settings.starts.model_dump()
-        shares["background"] *= bool(self.without)
+        shares["background"] *= bool(self.misleading)
         self.kinds, self.chances = list(shares), np.array(list(shares.values())) / sum(shares.values())
 
     def _place(self, index: int, mask: np.ndarray, slice_index: int | None) -> _Place:
         image = self.images[index]
         where = np.s_[...] if slice_index is None else np.s_[:, :, slice_index]
         lesions = components(mask[where], SPECK_MM3 if slice_index is None else _MIN_SLICE_PIXELS)
-        candidates = find_candidates(image.evidence[where]) if lesions and image.evidence is not None else []
+        searched = image.evidence is not None and (lesions or slice_index is None)
+        candidates = find_candidates(image.evidence[where]) if searched else []  # type: ignore[index]
         boxes = np.array([candidate.bounds for candidate in candidates])
-        return _Place(index, slice_index or 0, image.brain_bounds(slice_index), lesions, boxes)
+        decoys = [box for box in boxes if not mask[where][as_slices(box)].any()]
+        return _Place(index, slice_index or 0, image.brain_bounds(slice_index), lesions, boxes, decoys)
 
     def __call__(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return np.vstack(
@@ -85,11 +91,12 @@ class TrainingStarts:
         )
 
     def _draw(self, kind: str, rng: np.random.Generator) -> np.ndarray:
-        places = self.without if kind == "background" else self.with_lesions
+        places = self.misleading if kind == "background" else self.with_lesions
         place = places[rng.integers(len(places))]
         shape = self.images[place.image].brain.shape
         if kind == "background":
-            return initial_states(fitted(place.brain, shape)[None], place.image, place.slice_index)
+            box = place.decoys[rng.integers(len(place.decoys))] if place.decoys else place.brain
+            return initial_states(fitted(box, shape)[None], place.image, place.slice_index)
         # From the whole brain, nothing tells the agent which lesion is meant, except that it is the largest.
         largest = self.settings.largest_target_first and (kind == "whole_brain" or rng.random() < 0.5)
         lesion = place.lesions[0 if largest else rng.integers(len(place.lesions))]

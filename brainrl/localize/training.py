@@ -84,9 +84,9 @@ def train_localizer(
         return practice_images(variants, localizer.evidence, count, lesions, run.seed, stage, run.progress)
 
     lesions = settings.synthetic_lesions
-    practice = images(
-        "practice", source(with_tumor, settings.augmentation), settings.practice_images, lesions
-    )
+    some_healthy = [case for case in training if not len(case.tumor_points)][: len(with_tumor) // 6]
+    variants = source(with_tumor + some_healthy, settings.augmentation)
+    practice = images("practice", variants, settings.practice_images, lesions)
     held_out = images(
         "validation",
         source(validation, _MILD),

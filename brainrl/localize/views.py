@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit
 
-from brainrl.imaging.augment import LEVELS_PER_SIGMA, quantized
 from brainrl.imaging.geometry import mask_bounds
+from brainrl.imaging.prepare import LEVELS_PER_SIGMA, quantized
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.presets import Settings
 
