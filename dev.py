@@ -1,4 +1,4 @@
-"""Sets up a pinned environment in `.venv`, and runs a task in it. Needs Python 3.11 or newer, and nothing else.
+"""Sets up a pinned environment in `.venv`, and runs a task in it. Needs only Python 3.11 or newer.
 
 python dev.py run demo --out demo    any brainrl command
 python dev.py test                   the tests; further arguments go to pytest

@@ -13,7 +13,9 @@ _ONE_PASS = """
 import time, torch
 from monai.networks.nets import SegResNet
 
-network = SegResNet(blocks_down=[1, 2, 2, 4], blocks_up=[1, 1, 1], init_filters=16, in_channels=4, out_channels=3)
+network = SegResNet(
+    blocks_down=[1, 2, 2, 4], blocks_up=[1, 1, 1], init_filters=16, in_channels=4, out_channels=3
+)
 study = torch.randn(1, 4, 240, 240, 160)
 with torch.inference_mode():
     network.eval()(study[..., :32, :32, :32])

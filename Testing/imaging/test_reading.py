@@ -71,7 +71,7 @@ def test_other_images_are_refused_from_their_header(tmp_path):
         ("FLAIR_T2.MHA", "flair"),
         ("T1 FLAIR post", "t1ce"),
         ("t2_study_7_T1.nii", "t1"),
-        ("visit_t1_flair.nii.gz", "flair"),
+        ("t1_visit_flair.nii.gz", "flair"),
         ("case_seg.nii.gz", "seg"),
         ("seg_t1.nii.gz", "t1"),
         ("case_t1_mask.nii.gz", None),

@@ -15,9 +15,10 @@ from brainrl.localize.rewards import PAPER_REWARD, SUCCESS_IOU, is_success, traj
 CONFIDENT = 0.5
 DOMINANT_PIXELS, DOMINANT_SHARE = 9, 0.9
 PROTOCOL = (
-    "Oracle-conditioned: the reference picks the slices, so this measures refinement and not detection. One "
-    "episode per region of a 26-connected lesion on an axial slice, and one per lesion-free brain slice, each "
-    "from the whole brain. Success is IoU >= 0.5 and center error <= 5 mm. Reward is the paper's five-term sum."
+    "Oracle-conditioned: the reference picks the slices, so this measures refinement and not detection. "
+    "One episode per region of a 26-connected lesion on an axial slice, and one per lesion-free brain "
+    "slice, each from the whole brain. Success is IoU >= 0.5 and center error <= 5 mm. Reward is the "
+    "paper's five-term sum."
 )
 
 

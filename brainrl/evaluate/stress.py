@@ -99,7 +99,7 @@ class StressTests:
         return {
             "fewer_sequences": {name: tally.autonomous() for name, tally in self.subsets.items()},
             "displaced_starts": {
-                "protocol": "The largest lesion's box, moved and resized to IoU 0.1 to 0.4, starts a 3D agent. "
+                "protocol": "The largest lesion's box, displaced to IoU 0.1 to 0.4, starts a 3D agent. "
                 "Without an agent, the answer is the evidence region that the start overlaps most.",
                 **{
                     name: {"iou": mean(values, self.displaced_patients)}
@@ -107,8 +107,9 @@ class StressTests:
                 },
             },
             "synthetic_lesions": {
-                "protocol": "Synthetic: these patients' tumor cores, shrunk to 5 to 10 mm and blended into their "
-                "healthy tissue. Oracle-conditioned slices hold one dominant synthetic region and no real tumor.",
+                "protocol": "Synthetic: these patients' tumor cores, shrunk to 5 to 10 mm and blended "
+                "into their healthy tissue. Oracle-conditioned slices hold one dominant synthetic region "
+                "and no real tumor.",
                 **{method: self._synthetic_figures(method) for method in self.synthetic.scans},
             },
         }

@@ -83,7 +83,7 @@ def _z_scored(
         np.count_nonzero(core), np.count_nonzero(inside.array) * inside.grid.voxel_mm3
     ):
         raise InputError(
-            f"{study.describe(name)}: is not aligned with the {study.reference_name} image; register them first"
+            f"{study.describe(name)}: not aligned with the {study.reference_name} image; register them first"
         )
     values -= np.float32(sample.mean())
     values /= np.float32(sample.std())

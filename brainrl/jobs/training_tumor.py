@@ -49,7 +49,7 @@ def train_tumor(
     Args:
         data: A folder of cases with masks or boxes. Boxes train the agents; masks the evidence network too.
         healthy: A folder of tumor-free cases. Their masks are not read.
-        start_from: A model folder, or "shipped", to fine-tune: for a tenth of the steps, at a tenth of the rate.
+        start_from: A model folder, or "shipped", to fine-tune: a tenth of the steps and of the rate.
         steps_scale: Multiplies the length of every stage.
         credit: Whose data this is, for the model card.
     """

@@ -36,6 +36,7 @@ class AgentSettings(Settings):
     steps: int = Field(8000, ge=0)
     avoid_revisits: bool = True
     largest_target_first: bool = True
+    small_lesion_share: float = Field(0.0, ge=0, le=1, description="Extra episodes on the smallest lesions")
     other_planes: bool = True
     starts: StartShares = StartShares()
     environment: EnvironmentSettings = EnvironmentSettings()

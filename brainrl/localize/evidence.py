@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -12,12 +13,12 @@ from torch.nn import functional
 from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.presets import Settings
-from brainrl.rl.devices import device_of, fast_precision
+from brainrl.rl.devices import device_of, fast_precision, has_fast_bfloat16
 from brainrl.rl.optimizer import OptimizerName
 
 
 class EvidenceSettings(Settings):
-    """The last `settling_share` of the steps uses larger patches and fixed normalization, as inference does."""
+    """The last `settling_share` of the steps uses larger patches and inference's fixed normalization."""
 
     widths: list[PositiveInt] = Field([32, 64, 96, 128], min_length=2, max_length=4)
     steps: int = Field(12000, ge=0)
@@ -30,9 +31,19 @@ class EvidenceSettings(Settings):
     settling_patch_mm: int = Field(80, gt=0, multiple_of=16)
 
 
-def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    convolution = nn.Conv3d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm3d(outputs, momentum=0.02), nn.ReLU(inplace=True))
+class _Layer(nn.Sequential):
+    def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> None:
+        convolution = nn.Conv3d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
+        super().__init__(convolution, nn.BatchNorm3d(outputs, momentum=0.02), nn.ReLU(inplace=True))
+
+    def forward(self, features: Tensor) -> Tensor:
+        if self.training:
+            return super().forward(features)
+        # A fixed normalization folds into the weights, which saves a pass over the whole volume.
+        convolution, norm, _ = cast(tuple[Any, Any, Any], self)
+        gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        weight, bias = convolution.weight * gain.view(-1, 1, 1, 1, 1), norm.bias - norm.running_mean * gain
+        return functional.conv3d(features, weight, bias, convolution.stride, convolution.padding).relu_()
 
 
 class EvidenceNet(nn.Module):
@@ -46,13 +57,13 @@ class EvidenceNet(nn.Module):
         self.stride = 2 ** len(widths)
         self.down = nn.ModuleList(
             nn.Sequential(
-                _layer(inputs, outputs, 2 if level else 4, stride=2),
-                *(_layer(outputs, outputs) for _ in range(1 if level < 2 else 2)),
+                _Layer(inputs, outputs, 2 if level else 4, stride=2),
+                *(_Layer(outputs, outputs) for _ in range(1 if level < 2 else 2)),
             )
             for level, (inputs, outputs) in enumerate(pairwise([len(SEQUENCES) + 1, *widths]))
         )
         self.narrow = nn.ModuleList(nn.Conv3d(coarse, fine, 1) for fine, coarse in pairwise(widths))
-        self.up = nn.ModuleList(_layer(width, width) for width in widths[:-1])
+        self.up = nn.ModuleList(_Layer(width, width) for width in widths[:-1])
         self.head = nn.Conv3d(widths[0], len(REGIONS) * 8, 1)
         self.head.bias.data.fill_(-3.0)  # type: ignore[union-attr]
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
@@ -76,9 +87,10 @@ class EvidenceNet(nn.Module):
         device, (x, y, z) = device_of(self), brain.shape
         inside = torch.from_numpy(np.ascontiguousarray(brain)).to(device)
         padded_shape = [-(-length // self.stride) * self.stride for length in brain.shape]
-        inputs = torch.zeros((1, *padded_shape, len(SEQUENCES) + 1), device=device)
-        inputs[0, :x, :y, :z, :-1] = torch.from_numpy(image)
-        inputs[0, :x, :y, :z, -1] = inside
+        precision = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
+        inputs = torch.zeros((1, *padded_shape, len(SEQUENCES) + 1), dtype=precision, device=device)
+        for channel, values in enumerate([*torch.from_numpy(image).unbind(-1), inside]):
+            inputs[0, :x, :y, :z, channel] = values
         with fast_precision(device):
             logits = self.eval()(inputs.movedim(-1, 1))
-        return logits[0, :, :x, :y, :z].float().sigmoid().mul_(inside).cpu().numpy()
+        return logits[0, :, :x, :y, :z].float().sigmoid_().masked_fill_(~inside, 0).cpu().numpy()

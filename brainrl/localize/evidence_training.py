@@ -85,7 +85,7 @@ def _loss(logits: Tensor, truth: Tensor, knowable: Tensor) -> Tensor:
 
 
 def _lesion_loss(logits: Tensor, truth: Tensor, lesions: Sequence[list[np.ndarray]]) -> Tensor:
-    """Cross-entropy and Dice around each synthetic lesion alone. Beside a tumor, its voxels count for nothing."""
+    """Cross-entropy and Dice around each synthetic lesion alone. Otherwise a tumor drowns it out."""
     voxels = torch.arange(logits.numel(), device=logits.device).view(logits.shape)
     windows = [
         voxels[patch, 0][as_slices((bounds + _LESION_MARGIN_MM).clip(0))].flatten()

@@ -30,7 +30,7 @@ def localize_prepared(
     min_confidence: float = 0.5,
     step_gradcams: bool = False,
 ) -> tuple[Localization, np.ndarray | None]:
-    """The study's findings, and the evidence network's [region, x, y, z] probabilities on the prepared grid."""
+    """The findings, and the evidence network's [region, x, y, z] probabilities on the prepared grid."""
     if not set(prepared.sequences) & set(card.inputs):
         raise InputError(f"the model {card.name} needs one or more of {', '.join(card.inputs)}")
     start_bounds = [bounds_of_start(start, prepared) for start in starts]
@@ -118,10 +118,8 @@ def _finding(
 def _warnings(localizer: Localizer, sequences: tuple[str, ...]) -> list[str]:
     if localizer.evidence is None:
         return [
-            "This model searches single slices, and its confidence is a softmax of Q-values, not a probability."
+            "This model searches single slices. Its confidence is a softmax of Q-values, not a probability."
         ]
     if {"t2", "flair"} & set(sequences):
         return []
-    return [
-        "Without t2 or flair, edema is hard to see: boxes are less exact, and lesions are more easily missed."
-    ]
+    return ["Without t2 or flair, edema is hard to see: boxes are less exact, and more lesions are missed."]

@@ -134,7 +134,7 @@ def _without_duplicates(best_first: list[Detection]) -> list[Detection]:
 
 
 def load_localizer(model: Path | str | None = None, device: str = "auto") -> tuple[Localizer, ModelCard]:
-    """The shipped localizer, or the one in a model folder. It is shared between calls: copy it to train it."""
+    """The shipped localizer, or the one in a model folder. Calls share it: copy it to train it."""
     folder = model_folder(TASK, model)
     card = read_card(folder, TASK)
     return _loaded(folder, (folder / CARD_FILE).stat().st_mtime_ns, choose_device(device)), card

@@ -1,4 +1,4 @@
-"""The Q-networks of box agents. Both read [batch, view, channel, row, column] pictures and a context vector."""
+"""The Q-networks of box agents. They read [batch, view, channel, row, column] pictures and a context."""
 
 from itertools import pairwise
 from typing import Literal

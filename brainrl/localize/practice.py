@@ -35,7 +35,7 @@ def practice_images(
     stage: str = "Preparing practice images",
     progress: Progress = silent,
 ) -> list[PracticeImage]:
-    """`count` variants, taking the cases in turn. Half of them get up to `max_synthetic` synthetic lesions."""
+    """`count` variants, of the cases in turn. Half get up to `max_synthetic` synthetic lesions."""
     made = []
     for number in track(range(count), stage, progress):
         rng = np.random.default_rng([seed, number])

@@ -13,7 +13,7 @@ SUCCESS_DISTANCE_MM = 5.0
 
 
 class RewardSettings(Settings):
-    """`potential` pays the change in fit. `five-term` is the paper's, paid on the fit itself at every step."""
+    """`potential` pays the change in fit. The paper's `five-term` pays the fit itself at every step."""
 
     kind: Literal["potential", "five-term"] = "potential"
     iou: float = 1.0
@@ -51,7 +51,7 @@ def action_rewards(
 def trajectory_rewards(
     settings: RewardSettings, boxes: np.ndarray, target: np.ndarray, shape: tuple[int, ...]
 ) -> np.ndarray:
-    """What each step of a finished search earned. It moved from each box to the next, and stopped on the last."""
+    """What each step earned in a search that moved from box to box, and stopped on the last."""
     outcomes = np.stack([boxes, np.roll(boxes, -1, axis=0)], axis=1)
     rewards = action_rewards(settings, outcomes, np.broadcast_to(target, boxes.shape), np.array([shape]))
     return np.append(rewards[:-1, 1], rewards[-1, STOP])

@@ -15,6 +15,7 @@ from brainrl.localize.views import SearchImage
 
 POINT_BOX_MM = 12
 _MIN_SLICE_PIXELS = 6
+_SMALL_MM = 15
 
 
 def fitted(bounds: np.ndarray, shape: Sequence[int]) -> np.ndarray:
@@ -71,6 +72,9 @@ class TrainingStarts:
         ]
         self.with_lesions = [place for place in places if place.lesions]
         self.misleading = [place for place in places if (place.decoys if in_3d else not place.lesions)]
+        self.with_small = [
+            place for place in self.with_lesions if bounds_size(place.lesions[0].bounds).max() <= _SMALL_MM
+        ]
         shares = settings.starts.model_dump()
         shares["background"] *= bool(self.misleading)
         self.kinds, self.chances = list(shares), np.array(list(shares.values())) / sum(shares.values())
@@ -92,6 +96,8 @@ class TrainingStarts:
 
     def _draw(self, kind: str, rng: np.random.Generator) -> np.ndarray:
         places = self.misleading if kind == "background" else self.with_lesions
+        if kind != "background" and self.with_small and rng.random() < self.settings.small_lesion_share:
+            places = self.with_small
         place = places[rng.integers(len(places))]
         shape = self.images[place.image].brain.shape
         if kind == "background":

@@ -62,7 +62,7 @@ class SearchImage:
 
     @cached_property
     def slab_maxima(self) -> list[np.ndarray]:
-        """Per axis, the evidence's maximum over each slab, slabs first. A projection then reads few planes."""
+        """Per axis, the evidence's maximum over each slab, slabs first. A projection reads only these."""
         assert self.evidence is not None
         maxima = []
         for axis in range(3):

@@ -42,7 +42,8 @@ def write_preview(
         size = " x ".join(f"{length:.0f}" for length in finding.box.size_mm)
         side, steps = result.side(finding.box), len(finding.trajectory)
         blocks.append(
-            f"{number + 1}. {finding.label}, {side}, {size} mm, confidence {finding.confidence:.2f}, search steps: {steps}"
+            f"{number + 1}. {finding.label}, {side}, {size} mm, "
+            f"confidence {finding.confidence:.2f}, search steps: {steps}"
         )
         center = boxes[number].mean(axis=0)
         plain = [Panel(grays[extent], plane, center, extent, outline_overlay(outlines)) for plane in PLANES]
@@ -67,9 +68,7 @@ def write_preview(
         ]
     else:
         more = f" {len(boxes) - MAX_SHOWN} more in result.json." if len(boxes) > MAX_SHOWN else ""
-        blocks.append(
-            f"Yellow: the finding. Blue: the box that the agent started from, and the path of its center.{more}"
-        )
+        blocks.append(f"Yellow: the finding. Blue: the agent's first box, and the path of its center.{more}")
     for text in (*notes, *result.warnings, result.scope):
         blocks += textwrap.wrap(text, _WRAP)
     _stacked(blocks).save(path, compress_level=1)

@@ -19,9 +19,14 @@ def device_of(network: torch.nn.Module) -> torch.device:
     return next(network.parameters()).device
 
 
-def fast_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
-    """bfloat16 where the hardware has it. Emulated, it would be slower than float32."""
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Emulated, bfloat16 is slower than float32."""
     if device.type == "cuda":
-        return torch.autocast("cuda", torch.bfloat16, enabled=wanted and torch.cuda.is_bf16_supported())
-    has_bfloat16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)  # Absent before torch 2.5.
-    return torch.autocast("cpu", torch.bfloat16, enabled=wanted and device.type == "cpu" and has_bfloat16())
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    in_hardware = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)  # Absent from older torch.
+    return device.type == "cpu" and in_hardware()
+
+
+def fast_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
+    kind = "cuda" if device.type == "cuda" else "cpu"
+    return torch.autocast(kind, torch.bfloat16, enabled=wanted and has_fast_bfloat16(device))
