@@ -70,7 +70,7 @@ class StressTests:
             study = replace(case.study, image=case.study.image.copy())
             tissue = tissue_levels(case.labels, study.brain)
             for donor in self.rng.integers(len(donors), size=SYNTHETIC_PER_SCAN):
-                diameter_mm = self.rng.integers(*SYNTHETIC_MM, endpoint=True)
+                diameter_mm = int(self.rng.integers(*SYNTHETIC_MM, endpoint=True))
                 implant(study.image, tissue, donors[donor], diameter_mm, self.rng)
             self._score_synthetic(
                 Reference(patient, tissue >= WHOLE),

@@ -61,8 +61,14 @@ def phantom_study(
     volumes = {}
     for name in sequences:
         healthy, diseased = _SIGNALS[name]
-        lesion = ndimage.gaussian_filter(np.float32([0, *diseased])[labels.array], 0.8 / spacing_mm)[brain]
-        signal = (1 - weight) * (shares @ np.float32(healthy)) + lesion + rng.normal(0, _NOISE, len(shares))
+        lesion = ndimage.gaussian_filter(
+            np.array([0, *diseased], np.float32)[labels.array], 0.8 / spacing_mm
+        )[brain]
+        signal = (
+            (1 - weight) * (shares @ np.array(healthy, np.float32))
+            + lesion
+            + rng.normal(0, _NOISE, len(shares))
+        )
         volumes[name] = Volume(np.zeros(brain.shape, np.int16), labels.affine)
         volumes[name].array[brain] = signal.clip(1)
     return volumes, labels

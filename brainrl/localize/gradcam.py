@@ -23,7 +23,7 @@ def gradcams(agent: Agent, image: SearchImage, states: np.ndarray, actions: np.n
     # Gradients stay per pixel, as in LayerCAM. Evidence inside the box raises a value and evidence outside
     # lowers it, so Grad-CAM's average over the whole view cancels out and leaves most maps empty.
     weighted = [
-        functional.adaptive_avg_pool2d(gradient.relu() * one.detach(), maps[-1].shape[2:]) * one[0, 0].numel()
+        functional.adaptive_avg_pool2d(gradient.relu() * one.detach(), maps[-1].shape[-1]) * one[0, 0].numel()
         for gradient, one in zip(gradients, maps, strict=True)
     ]
     summed = functional.avg_pool2d(torch.cat(weighted, dim=1).sum(dim=1), 3, stride=1, padding=1)

@@ -37,7 +37,7 @@ def action_rewards(
     settings: RewardSettings, outcomes: np.ndarray, targets: np.ndarray, shapes: np.ndarray
 ) -> np.ndarray:
     """[episode, action]. A target of no size stands for an episode with no lesion."""
-    has_target = bounds_size(targets).all(axis=-1)[:, None]
+    has_target = bounds_size(targets).all(axis=-1, keepdims=True)
     if settings.kind == "potential":
         potentials = _potential(settings, outcomes, targets[:, None])
         rewards = (potentials - potentials[:, STOP, None]) * has_target - settings.step_cost

@@ -68,7 +68,9 @@ class TrainingStarts:
         places = [
             self._place(index, mask, slice_index)
             for index, mask in enumerate(lesions)
-            for slice_index in ([None] if in_3d else np.flatnonzero(images[index].brain.any(axis=(0, 1))))
+            for slice_index in (
+                [None] if in_3d else np.flatnonzero(images[index].brain.any(axis=(0, 1))).tolist()
+            )
         ]
         self.with_lesions = [place for place in places if place.lesions]
         self.misleading = [place for place in places if (place.decoys if in_3d else not place.lesions)]
