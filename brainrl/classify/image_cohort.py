@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from brainrl.classify.cohort import Cohort, labelled
-from brainrl.classify.measuring import Images, augmented, measure, prepared, sequences_for
+from brainrl.classify.measuring import Images, augmented, load_for, measure, prepared
 from brainrl.classify.records import Records
 from brainrl.classify.settings import ClassifierSettings, Recipe
 from brainrl.classify.table import Table
@@ -16,13 +16,13 @@ from brainrl.errors import InputError
 from brainrl.imaging.datasets import case_folders
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.imaging.study import Study, files_by_role, load_study
+from brainrl.imaging.study import find_sequences, load_study
 from brainrl.progress import Progress, track
 from brainrl.radiomics.regions import extract_regions, naming
 
 LABELS_FILE = "cases.csv"
-Outliner = Callable[[Path, Study], Volume]
-"""Gives the labels of a case from its folder and its images."""
+Outliner = Callable[[Path], Volume]
+"""Gives the labels of a case from its folder."""
 
 
 def folder_table(data: Path) -> Table:
@@ -52,8 +52,10 @@ def training_cohort(
 
     @lru_cache(maxsize=1)
     def load(row: int) -> tuple[Images, Volume]:
-        study = load_study(folders[row])
-        return prepared(study, outline(folders[row], study), sequences, recipe)
+        study = load_study(
+            {name: path for name, path in find_sequences(folders[row]).items() if name in sequences}
+        )
+        return prepared(study, outline(folders[row]), sequences, recipe)
 
     @cache
     def augment(row: int, copy: int) -> dict[str, float]:
@@ -77,9 +79,8 @@ def held_out_cohort(
     rows = []
     for folder in map(Path, track(records.table.columns["folder"], "radiomics", progress)):
         with naming(folder):
-            study = load_study(folder)
-            own_recipe, _ = sequences_for(columns, recipe, study.volumes)
-            rows.append(measure(study, outline(folder, study), columns, own_recipe))
+            study, own_recipe = load_for(folder, columns, recipe, whole=False)
+            rows.append(measure(study, outline(folder), columns, own_recipe))
     return Cohort(task, records.cases, _columns(rows), records.ages(), outcomes, recipe, warnings=warnings)
 
 
@@ -88,7 +89,7 @@ def _columns(rows: list[dict[str, float]]) -> dict[str, np.ndarray]:
 
 
 def _shared_sequences(folders: list[Path], settings: ClassifierSettings) -> list[str]:
-    present = {folder: set(files_by_role(folder)) for folder in folders}
+    present = {folder: set(find_sequences(folder)) for folder in folders}
     shared = [name for name in SEQUENCES if all(name in roles for roles in present.values())]
     for name in (name for name in settings.sequences if name not in shared):
         raise InputError(f"{next(one for one in folders if name not in present[one])}: has no {name} image")

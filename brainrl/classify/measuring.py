@@ -1,7 +1,9 @@
 """From a study and its mask to the columns that a model reads."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -14,7 +16,7 @@ from brainrl.imaging.labels import EDEMA, REGIONS
 from brainrl.imaging.prepare import prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.imaging.study import Study
+from brainrl.imaging.study import Study, StudySource, find_sequences, load_study
 from brainrl.radiomics.extract import cropped, placed_on
 from brainrl.radiomics.names import FEATURES
 from brainrl.radiomics.regions import column_prefix, extract_regions
@@ -36,7 +38,7 @@ def origin_of(column: str, recipe: Recipe) -> tuple[str | None, str, str]:
     return (parts[1], parts[2], parts[3]) if parts else (recipe.sequence, recipe.region, column)
 
 
-def sequences_for(
+def _sequences_for(
     columns: Collection[str], recipe: Recipe, present: Collection[str]
 ) -> tuple[Recipe, list[str]]:
     """The sequences that a model reads, and its recipe for them. Refuses a study that cannot supply them."""
@@ -55,6 +57,15 @@ def sequences_for(
     for name in (name for name in SEQUENCES if name in needed and name not in present):
         raise InputError(f"the model needs a {name} image, and the study has only {', '.join(present)}")
     return recipe, [name for name in SEQUENCES if name in needed]
+
+
+def load_for(
+    source: StudySource, columns: Collection[str], recipe: Recipe, whole: bool
+) -> tuple[Study, Recipe]:
+    """The sequences that a model reads or, for segmenting, the `whole` study; and the recipe for it."""
+    images = source if isinstance(source, Mapping) else find_sequences(Path(source))
+    recipe, needed = _sequences_for(columns, recipe, images)
+    return load_study(images if whole or not needed else {name: images[name] for name in needed}), recipe
 
 
 def measure(study: Study, labels: Volume, columns: Collection[str], recipe: Recipe) -> dict[str, float]:
@@ -90,7 +101,7 @@ def prepared(
     for name in sequences:
         placed_on(labels, study.volumes[name].grid)  # Refuses a mask of another scan.
     if recipe.preparation == "brain":
-        brain = prepare(study)
+        brain = prepare(replace(study, volumes={name: study.volumes[name] for name in sequences}))
         channels = {name: brain.image[..., SEQUENCES.index(name)] * _Z_SCALE for name in sequences}
         images = {name: Volume(channel, brain.grid.affine) for name, channel in channels.items()}
         return images, cropped(Volume(labels_on(labels, brain.grid, "the mask"), brain.grid.affine))

@@ -14,7 +14,7 @@ _USUAL_SHARE = 0.99
 _NOVELTY_MARGIN = 1.5
 _LEAST_NOVELTY = 0.02
 _AGE_EXCESS = 0.1
-_SHAP_EVALUATIONS = 8000
+_SHAP_EVALUATIONS = 4000
 _SHAP_BATCH = 2000
 
 
@@ -31,20 +31,32 @@ class AgeModel:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Methods take raw features as [case, feature], in the order of `names`. A missing one is NaN."""
+    """Methods take raw features as [case, feature], in the order of `names`. A missing one is NaN.
+
+    `class_medians` is [class, normal score].
+    """
 
     names: list[str]
     scaling: NormalScores
     committee: Committee
+    class_medians: np.ndarray
     novelty_limit: float
 
     @classmethod
     def of(
-        cls, names: list[str], scaling: NormalScores, committee: Committee, training: np.ndarray
+        cls,
+        names: list[str],
+        scaling: NormalScores,
+        committee: Committee,
+        training: np.ndarray,
+        classes: np.ndarray,
     ) -> "Model":
+        scores = scaling.transform(training)
+        medians = np.array([np.median(scores[classes == one], axis=0) for one in np.unique(classes)])
         usual = float(np.quantile(_novelty(scaling, training), _USUAL_SHARE))
         # The fewer the patients, the further outside their range an ordinary new one falls.
-        return cls(names, scaling, committee, max(_NOVELTY_MARGIN * usual, _LEAST_NOVELTY, 3 / len(training)))
+        limit = max(_NOVELTY_MARGIN * usual, _LEAST_NOVELTY, 3 / len(training))
+        return cls(names, scaling, committee, medians, limit)
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return self.committee.probabilities(self.scaling.transform(features))
@@ -60,15 +72,22 @@ class Model:
         return self.names[int(self.scaling.excess(case).argmax())]
 
     def explain(self, case: np.ndarray, target: int, target_name: str) -> Explanation:
-        """Shapley values against the median patient, from random orders of the features and their reverses.
+        """Shapley values against the median patient of each class in turn."""
+        own = self.scaling.transform(case[None])[0]
+        values = np.mean([self._shapley(base, own, target) for base in self.class_medians], axis=0)
+        order = np.argsort(-np.abs(values), kind="stable")
+        base_value = float(self.committee.probabilities(self.class_medians)[:, target].mean())
+        return Explanation(
+            target_name, base_value, [self.names[i] for i in order], case[order], values[order]
+        )
 
-        Each order swaps the features in one at a time, so the values always add up to the prediction.
+    def _shapley(self, base: np.ndarray, own: np.ndarray, target: int) -> np.ndarray:
+        """From random orders of the features, and their reverses.
+
+        Each order swaps the features in one at a time, so the values always add up to the whole change.
         """
-        base, own = self.scaling.transform(np.array([self.scaling.medians, case]))
-        count = len(self.names)
-        rng = np.random.default_rng(0)
-        orders = max(1, _SHAP_EVALUATIONS // (2 * count))
-        forward = np.array([rng.permutation(count) for _ in range(orders)])
+        count, rng = len(self.names), np.random.default_rng(0)
+        forward = np.array([rng.permutation(count) for _ in range(max(1, _SHAP_EVALUATIONS // (2 * count)))])
         turns = np.concatenate([forward, count - 1 - forward])
         values, per_batch = np.zeros(count), max(1, _SHAP_BATCH // count)
         for start in range(0, len(turns), per_batch):
@@ -76,12 +95,8 @@ class Model:
             swapped = batch[:, None, self.scaling.sources] < np.arange(count + 1)[:, None]
             path = self.committee.probabilities(np.where(swapped, own, base).reshape(-1, len(base)))
             gains = np.diff(path[:, target].reshape(len(batch), -1), axis=1)
-            values += np.take_along_axis(gains, batch, axis=1).sum(axis=0) / len(turns)
-        order = np.argsort(-np.abs(values), kind="stable")
-        base_value = float(self.committee.probabilities(base[None])[0, target])
-        return Explanation(
-            target_name, base_value, [self.names[i] for i in order], case[order], values[order]
-        )
+            values += np.take_along_axis(gains, batch, axis=1).sum(axis=0)
+        return values / len(turns)
 
 
 def _novelty(scaling: NormalScores, features: np.ndarray) -> np.ndarray:

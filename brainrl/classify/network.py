@@ -40,6 +40,11 @@ class PatientQNetwork(nn.Module):
         centered = advantages - advantages.mean(dim=1, keepdim=True)
         return torch.lerp(centered, value, torch.sigmoid(weight)) if weight.shape[1] else value + centered
 
+    def train(self, mode: bool = True) -> "PatientQNetwork":
+        """No layer has modes, and visiting them all would take a tenth of each small update."""
+        self.training = mode
+        return self
+
     def absorb(self, gains: np.ndarray) -> None:
         """Take plain features from now on, after training on features multiplied by `gains`."""
         (self.scores or self.first).weight.data.mul_(torch.tensor(gains, dtype=torch.float32))

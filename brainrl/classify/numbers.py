@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,9 +10,7 @@ MISSING = frozenset({
     "", "-", "--", "\u2013", "\u2014", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none",
     "missing", "unknown", "#n/a", "#div/0!", "#num!", "#value!", "\u221e", "-\u221e",
 })  # fmt: skip
-_TYPOGRAPHY = str.maketrans(
-    {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": " ", "'": " "}
-)
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2019": " ", "'": " "})
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = {
     mark: re.compile(
@@ -60,4 +59,4 @@ def parse_number(cell: Any, mark: str | None) -> float:
 
 
 def _plain(text: str) -> str:
-    return text.translate(_TYPOGRAPHY).strip().lower()
+    return unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).strip().lower()

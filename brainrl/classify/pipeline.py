@@ -101,7 +101,9 @@ def fit_model(samples: Samples, agent: AgentSettings, seed: int, progress: Progr
     emphasized = tuple(index for index, name in enumerate(samples.names) if name == AGE)
     estimator = DQNClassifier(**dict(agent), emphasized=emphasized, random_state=seed)
     estimator.fit(scaling.transform(samples.features), samples.classes, samples.patients, progress)
-    return Model.of(samples.names, scaling, estimator.committee_, samples.features), estimator.curve_
+    return Model.of(
+        samples.names, scaling, estimator.committee_, samples.features, samples.classes
+    ), estimator.curve_
 
 
 def fit_age_model(ages: np.ndarray, classes: np.ndarray, count: int, balanced: bool) -> AgeModel | None:

@@ -11,6 +11,7 @@ from brainrl.classify.table import Table, words
 from brainrl.errors import InputError
 
 MAX_AGE = 120
+_NUMBER = re.compile(r"[-+]?[\d.,]+$")
 _CASE_NAMES = ("case", "case_id", "patient", "patient_id", "subject", "subject_id", "participant_id", "id")
 
 
@@ -26,6 +27,11 @@ class Records:
     def of(cls, table: Table, labels: Table | None, columns: Columns, only: Sequence[str] = ()) -> "Records":
         """`only` keeps the rows that meet every condition, each `COLUMN=VALUE` or `COLUMN!=VALUE`."""
         records = cls(table, None if labels is None else _joined(table, labels, columns.case), columns)
+        # A row of units or notes has neither a case nor a number.
+        rows = zip(records.cases, zip(*table.columns.values(), strict=True), strict=True)
+        records = records.take(
+            np.array([bool(case) or any(_NUMBER.match(str(cell)) for cell in cells) for case, cells in rows])
+        )
         for condition in only:
             records = records._where(condition)
         return records

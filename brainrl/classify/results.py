@@ -32,8 +32,8 @@ class Columns:
 class Explanation:
     """SHAP values of the probability of the class `target`, largest in size first.
 
-    `base_value` is that probability for the median training patient. Adding `shap_values` to it gives this
-    case's. `feature_values` is NaN where a feature is missing.
+    `base_value` is its mean over the median training patient of each class. Adding `shap_values` to it
+    gives this case's. `feature_values` is NaN where a feature is missing.
     """
 
     target: str

@@ -10,7 +10,7 @@ _SCORES = np.linspace(-2.5, 2.5, 21)
 _SHARES = [NormalDist().cdf(score) for score in _SCORES]
 _FEWEST_GAPS = 3
 # Where the middle 90% of a normal distribution ends: the knots that set a feature's spread.
-_LOW, _MIDDLE, _HIGH = 3, 10, 17
+_LOW, _HIGH = 3, 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +36,6 @@ class NormalScores:
         recurring = np.flatnonzero((gaps >= _FEWEST_GAPS) & (gaps < len(features)))
         by_pattern = {missing[:, column].tobytes(): column for column in recurring[::-1]}
         return cls(knots, np.array(sorted(by_pattern.values()), np.int64))
-
-    @property
-    def medians(self) -> np.ndarray:
-        return np.asarray(self.knots[_MIDDLE])
 
     @property
     def sources(self) -> np.ndarray:

@@ -87,7 +87,7 @@ def checked_task(task: str) -> str:
 
 def model_weights(model: Model, age_model: AgeModel | None) -> dict[str, np.ndarray]:
     ages = {} if age_model is None else {"age_lines": age_model.lines}
-    return model.scaling.weights() | model.committee.weights() | ages
+    return model.scaling.weights() | model.committee.weights() | {"class_medians": model.class_medians} | ages
 
 
 def load_model(task: str, model: Path | str | None) -> StoredModel:
@@ -101,15 +101,14 @@ def load_model(task: str, model: Path | str | None) -> StoredModel:
         age_model = (
             None if settings.median_age is None else AgeModel(settings.median_age, weights["age_lines"])
         )
-        stored = StoredModel(
-            card, settings, Model(settings.features, scaling, committee, settings.novelty_limit), age_model
+        trained = Model(
+            settings.features, scaling, committee, weights["class_medians"], settings.novelty_limit
         )
-        sizes = len(scaling.medians), len(committee.calibration) - 1, len(stored.class_names)
-        if (
-            sizes != (len(settings.features), len(stored.classes), len(settings.class_shares))
-            or not stored.accuracy
-        ):
-            raise ValueError(sizes)
+        stored = StoredModel(card, settings, trained, age_model)
+        # One made-up case through every part shows whether the parts fit each other.
+        answer = stored.in_cohort(trained.probabilities(np.zeros((1, len(settings.features)))))
+        if not (np.isfinite(answer).all() and answer.shape[1] == len(stored.class_names) and stored.accuracy):
+            raise ValueError("no usable answer")
     except (ValueError, KeyError, RuntimeError, TypeError, IndexError) as error:
         raise InputError(f"{folder}: the model is damaged, its card and its weights do not fit") from error
     return stored

@@ -16,7 +16,7 @@ from brainrl.classify.table_features import parameters_of, sequence_of
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import MASK, SEQUENCES
-from brainrl.imaging.study import Study, files_by_role
+from brainrl.imaging.study import files_by_role, load_study
 from brainrl.jobs.classifying import own_segmentation
 from brainrl.jobs.extracting import input_paths, read_labels
 from brainrl.progress import Progress
@@ -85,11 +85,13 @@ class LabelledData:
             return image_cohort.held_out_cohort(*shared, self._outline, self.progress)
         return table_cohort.held_out_cohort(*shared)
 
-    def _outline(self, folder: Path, study: Study) -> Volume:
+    def _outline(self, folder: Path) -> Volume:
         """The case's own mask or, where it has none, our segmentation."""
         masks = [] if self.segment else files_by_role(folder).get(MASK, [])
         if len(masks) > 1:
             raise InputError(
                 f"{folder}: several masks ({', '.join(one.name for one in masks)}); it needs one"
             )
-        return read_labels(masks[0] if masks else own_segmentation(study, "auto", self.progress)[0])
+        return read_labels(
+            masks[0] if masks else own_segmentation(load_study(folder), "auto", self.progress)[0]
+        )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from brainrl.classify.measuring import measure, sequences_for
+from brainrl.classify.measuring import load_for, measure
 from brainrl.classify.portable import lacks_true_zero
 from brainrl.classify.records import MAX_AGE
 from brainrl.classify.results import Prediction
@@ -15,7 +15,7 @@ from brainrl.errors import InputError
 from brainrl.files import staged_output, write_json
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.io import write_volume
-from brainrl.imaging.study import ImageSource, Study, StudySource, load_study
+from brainrl.imaging.study import ImageSource, Study, StudySource
 from brainrl.jobs.extracting import input_paths, read_labels
 from brainrl.progress import Progress, Stopwatch, silent
 
@@ -57,20 +57,23 @@ def classify_study(
             raise InputError(f"this {task} model needs the patient's age; give it with --age")
         if age is not None and not 0 <= age <= MAX_AGE:
             raise InputError(f"--age {age:g}: not an age in years from 0 to {MAX_AGE}")
-        loaded = load_study(study)
-        recipe, sequences = sequences_for(stored.columns, stored.settings.recipe, loaded.volumes)
+        loaded, recipe = load_for(study, stored.columns, stored.settings.recipe, whole=mask is None)
     own_mask = None
     warnings: list[str] = []
-    if mask is None and sequences:
+    if mask is None and stored.columns:
         with watch.stage("segmentation"):
             own_mask, warnings = own_segmentation(loaded, device, progress)
     with watch.stage("radiomics"):
         outline = own_mask or mask
-        row = measure(loaded, read_labels(outline), stored.columns, recipe) if outline and sequences else {}
+        row = (
+            measure(loaded, read_labels(outline), stored.columns, recipe)
+            if outline and stored.columns
+            else {}
+        )
     with watch.stage("prediction"):
         measured = {name: np.array([value]) for name, value in row.items()}
         if lacks_true_zero(stored.model.names, measured).any():
-            raise InputError(f"{loaded.describe(sequences[0])}: {SHIFTED}")
+            raise InputError(f"{loaded.describe(recipe.sequence or loaded.reference_name)}: {SHIFTED}")
         ages = np.array([np.nan if age is None else age], float)
         features = stored.features(measured, ages)
         probabilities = stored.model.probabilities(features)[0]

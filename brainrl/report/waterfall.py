@@ -12,7 +12,7 @@ _RAISES, _LOWERS = "#c0392b", "#2471a3"
 
 
 def write_waterfall(result: Prediction, path: Path) -> None:
-    """From the median patient at the bottom to this case at the top, the largest steps last."""
+    """From the median patients at the bottom to this case at the top, the largest steps last."""
     explanation = result.explanation
     steps = list(explanation.shap_values[:_BARS])
     labels = [
@@ -34,7 +34,11 @@ def write_waterfall(result: Prediction, path: Path) -> None:
     axes.bar_label(bars, [f"{step:+.3f}" for step in steps], padding=3, fontsize=8)
     axes.set_yticks(range(len(steps)), labels, fontsize=9, parse_math=False)
     axes.axvline(
-        ends[0], color="gray", linestyle=":", zorder=0, label=f"median training patient: {ends[0]:.2f}"
+        ends[0],
+        color="gray",
+        linestyle=":",
+        zorder=0,
+        label=f"mean of each class's median patient: {ends[0]:.2f}",
     )
     axes.axvline(ends[-1], color="black", linewidth=0.8, zorder=0, label=f"this case: {ends[-1]:.2f}")
     axes.margins(x=0.15)

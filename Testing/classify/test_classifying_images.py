@@ -1,0 +1,131 @@
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from classify.cohorts import tumor_study
+
+from brainrl import jobs
+from brainrl.classify.results import Columns
+from brainrl.errors import InputError
+from brainrl.imaging.geometry import Volume, translation
+from brainrl.jobs import segmenting
+
+
+@pytest.fixture(scope="module")
+def tumor():
+    return tumor_study(True, np.random.default_rng(99), radius=20)
+
+
+def scaled(volume, gain, offset=0):
+    return Volume(volume.array * gain + offset, volume.affine)
+
+
+def test_a_prediction_names_its_classes_and_explains_itself(tumor, tmp_path):
+    result = jobs.classify_study("grade", tumor[0], tmp_path, mask=tumor[1])
+    assert result.class_names == {"LGG": "grade 2-3", "HGG": "grade 4"}
+    assert result.prediction == "HGG"
+    assert "balanced accuracy 0." in result.accuracy
+    assert result.cohort_probabilities["HGG"] > result.probabilities["HGG"]
+    explanation = result.explanation
+    assert 0.3 < explanation.base_value < 0.7
+    assert explanation.base_value + explanation.shap_values.sum() == pytest.approx(
+        result.probabilities["HGG"]
+    )
+    assert {path.name for path in tmp_path.iterdir()} == {"result.json", "features.csv", "shap.png"}
+    assert json.loads((tmp_path / "result.json").read_text())["probabilities"] == result.probabilities
+
+
+def test_the_shipped_grade_ignores_intensity_scale_and_storage_order(tumor):
+    image, labels = tumor[0]["t1ce"], tumor[1]
+    expected = jobs.classify_study("grade", {"t1ce": image}, mask=labels).probabilities
+    affine = (translation([len(image.array) - 1, 0, 0]) @ np.diag([-1, 1, 1, 1]))[:, [2, 1, 0, 3]]
+    for other in (scaled(image, 0.001), Volume(image.array[::-1].T, affine)):
+        assert jobs.classify_study("grade", {"t1ce": other}, mask=labels).probabilities == pytest.approx(
+            expected, abs=1e-4
+        )
+
+
+def test_a_table_of_the_same_case_gives_the_same_answer(tumor):
+    row = jobs.radiomics(tumor[0]["t1ce"], tumor[1])
+    table = {"case": ["a"], "age": [60], **{name: [value] for name, value in row.items()}}
+    direct = jobs.classify_study("survival", tumor[0], mask=tumor[1], age=60)
+    columns = jobs.classify_table("survival", table).columns
+    assert columns["p_short"] == pytest.approx([direct.probabilities["short"]], abs=0.005)
+    assert columns["age_only_p_long"] == [direct.age_only["long"]]
+    with pytest.raises(InputError, match="features are of flair images"):
+        jobs.classify_table("survival", table | {"Image": ["a_flair.nii.gz"]})
+
+
+def test_a_case_unlike_any_tumor_is_flagged(tumor):
+    spiky = tumor[0]["t1ce"].array.astype(float)
+    spiky[28, 28, 28] = 1e6
+    result = jobs.classify_study("grade", {"t1ce": Volume(spiky, np.eye(4))}, mask=tumor[1])
+    assert result.far_from_training
+    assert "far from the training data" in result.warnings[0]
+    assert jobs.classify_study("survival", tumor[0], mask=tumor[1], age=4).far_from_training
+
+
+def test_what_the_shipped_models_cannot_read_is_refused(tumor):
+    volumes, labels = tumor
+    for task, study, options, cause in [
+        ("grade", {"flair": volumes["flair"]}, {}, "needs a t1ce image, and the study has only flair"),
+        ("grade", volumes, {"mask": scaled(labels, 0)}, "the mask is empty"),
+        ("grade", volumes, {"mask": Volume(labels.array, translation([300, 0, 0]))}, "outside the image"),
+        ("grade", {"t1ce": scaled(volumes["t1ce"], 0.01, -4)}, {"mask": labels}, "as after z-scoring"),
+        ("survival", volumes, {"mask": labels}, "--age"),
+        ("survival", volumes, {"mask": labels, "age": float("nan")}, "not an age"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            jobs.classify_study(task, study, **options)
+
+
+def test_without_a_mask_the_study_is_segmented_and_its_seg_file_is_not_read(cases, tumor, monkeypatch):
+    found = SimpleNamespace(labels=scaled(tumor[1], 0), warnings=["thick slices"])
+    monkeypatch.setattr(segmenting, "segment", lambda *_, **__: found)
+    with pytest.raises(InputError, match="no tumor was found"):
+        jobs.classify_study("grade", cases / "case01")
+    found.labels = tumor[1]
+    result = jobs.classify_study("grade", tumor[0])
+    assert (result.mask, result.warnings[0]) == (tumor[1], "thick slices")
+
+
+def test_a_model_trained_on_images_classifies_a_cohort(cases, preset, few_baselines, tmp_path):
+    two = preset('sequences = ["t1ce", "flair"]', 'regions = ["whole", "enhancing"]')
+    metrics = jobs.train_classifier("grade", cases, tmp_path / "model", preset=two)
+    assert len(metrics["features"]) == 2 * 2 * 107
+    result = jobs.classify_cohort("grade", cases, mask_pattern="case0[0-2]_seg*", model=tmp_path / "model")
+    assert result.columns["prediction"] == ["LGG", "HGG", "HGG"] + [""] * 9
+    assert result.warnings[0].startswith("case03: 0 files match")
+
+    volumes, labels = tumor_study(False, np.random.default_rng(50))
+    unseen = jobs.classify_study("grade", volumes, mask=labels, model=tmp_path / "model")
+    assert unseen.prediction == "LGG"
+    assert np.isnan(unseen.features["t1ce_enhancing_original_firstorder_Mean"])
+    with pytest.raises(InputError, match="this one has one label"):
+        jobs.classify_study(
+            "grade", volumes, mask=Volume(labels.array > 0, labels.affine), model=tmp_path / "model"
+        )
+
+
+def test_the_sweep_covers_all_fifteen_fusions(cases, preset, few_baselines):
+    selecting = 'selection = {optimizers = ["hho", "mgto", "zoa"], runs = 1, rounds = 2}'
+    sweep = preset("sweep_sequences = true", 'regions = ["whole"]', selecting)
+    fusions = jobs.evaluate_classifier("grade", cases, preset=sweep)["sequences"]
+    assert len(fusions) == 15
+    assert fusions["t1ce"]["auc"] == 1 > fusions["t1"]["auc"]
+
+
+def test_the_shipped_grade_model_reads_the_ucsf_table_and_a_real_scan(real_data):
+    tables = real_data / "tables"
+    metrics = jobs.evaluate_classifier(
+        "grade", tables / "ucsf_pdgm_t1ce_pyradiomics.csv", model="shipped",
+        labels=tables / "ucsf_pdgm_metadata.csv", columns=Columns(grade="WHO CNS Grade"),
+    )  # fmt: skip
+    assert metrics["patients"] == {"LGG": 79, "HGG": 317}
+    assert (
+        metrics["held_out"]["auc"] > 0.93
+    )  # Its own training data: this shows only that it is read rightly.
+    case = real_data / "original" / "BraTS19_2013_3_1"
+    result = jobs.classify_study("grade", case, mask=next(case.glob("*_seg.nii.gz")))
+    assert (result.prediction, result.far_from_training) == ("HGG", False)
