@@ -64,6 +64,8 @@ def test_a_case_unlike_any_tumor_is_flagged(tumor):
     assert result.far_from_training
     assert "far from the training data" in result.warnings[0]
     assert jobs.classify_study("survival", tumor[0], mask=tumor[1], age=4).far_from_training
+    painted = Volume(np.where(tumor[1].array, 500, tumor[0]["t1ce"].array), np.eye(4))
+    assert jobs.classify_study("grade", {"t1ce": painted}, mask=tumor[1]).far_from_training
 
 
 def test_what_the_shipped_models_cannot_read_is_refused(tumor):

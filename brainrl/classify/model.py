@@ -14,6 +14,7 @@ _USUAL_SHARE = 0.99
 _NOVELTY_MARGIN = 1.5
 _LEAST_NOVELTY = 0.02
 _AGE_EXCESS = 0.1
+_MOST_MISSING = 0.4
 _SHAP_EVALUATIONS = 4000
 _SHAP_BATCH = 2000
 
@@ -62,14 +63,20 @@ class Model:
         return self.committee.probabilities(self.scaling.transform(features))
 
     def is_far(self, features: np.ndarray) -> np.ndarray:
-        """Whether a case lies further outside the training range than the training patients themselves do."""
+        """Whether a case lies further outside the training range than its patients do, or lacks much more."""
         far = _novelty(self.scaling, features) > self.novelty_limit
+        if not self.scaling.gap_columns.size:
+            far |= np.isnan(features).mean(axis=1) > _MOST_MISSING
         if AGE in self.names:
             far |= self.scaling.excess(features)[:, self.names.index(AGE)] > _AGE_EXCESS
         return np.asarray(far)
 
     def furthest(self, case: np.ndarray) -> str:
-        return self.names[int(self.scaling.excess(case).argmax())]
+        """The feature that is furthest outside the range or, if most are missing, one of those."""
+        missing = np.isnan(case)
+        return self.names[
+            int((missing if missing.mean() > _MOST_MISSING else self.scaling.excess(case)).argmax())
+        ]
 
     def explain(self, case: np.ndarray, target: int, target_name: str) -> Explanation:
         """Shapley values against the median patient of each class in turn."""

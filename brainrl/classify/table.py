@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,9 @@ from brainrl.classify.numbers import AmbiguousNumber, decimal_mark, is_missing, 
 from brainrl.classify.results import TableSource
 from brainrl.classify.table_files import MAX_COLUMNS, MAX_ROWS, read_columns
 from brainrl.errors import InputError
+
+# Beside decimal commas, a point groups thousands: it must not pass as a plain number.
+_DECIMAL_COMMA = str.maketrans(",.", ".,")
 
 
 def words(name: str) -> list[str]:
@@ -95,12 +99,11 @@ class Table:
         """The values, and the rows that hold text."""
         cells = self.columns[column]
         mark = decimal_mark(cells) or self._decimal_mark
-        if mark != ",":
-            try:
-                values = np.array(cells, float).reshape(len(cells))
-                return np.where(np.isfinite(values), values, np.nan), []
-            except (ValueError, TypeError):
-                pass  # Not all plain numbers: read them one by one.
+        # Most columns hold plain numbers, which NumPy reads at once. The others are read one by one.
+        with suppress(ValueError, TypeError, AttributeError):
+            plain = [cell.translate(_DECIMAL_COMMA) for cell in cells] if mark == "," else cells
+            values = np.array(plain, float).reshape(len(cells))
+            return np.where(np.isfinite(values), values, np.nan), []
         values, texts = np.full(len(cells), np.nan), []
         for row, cell in enumerate(cells):
             try:

@@ -16,7 +16,7 @@ from brainrl.files import staged_output, write_json
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.io import write_volume
 from brainrl.imaging.study import ImageSource, Study, StudySource
-from brainrl.jobs.extracting import input_paths, read_labels
+from brainrl.jobs.extracting import file_name, input_paths, read_labels
 from brainrl.progress import Progress, Stopwatch, silent
 
 Folder = str | os.PathLike[str]
@@ -64,12 +64,8 @@ def classify_study(
         with watch.stage("segmentation"):
             own_mask, warnings = own_segmentation(loaded, device, progress)
     with watch.stage("radiomics"):
-        outline = own_mask or mask
-        row = (
-            measure(loaded, read_labels(outline), stored.columns, recipe)
-            if outline and stored.columns
-            else {}
-        )
+        outline = (own_mask or mask) if stored.columns else None  # A model may read the age alone.
+        row = {} if outline is None else measure(loaded, read_labels(outline), stored.columns, recipe)
     with watch.stage("prediction"):
         measured = {name: np.array([value]) for name, value in row.items()}
         if lacks_true_zero(stored.model.names, measured).any():
@@ -86,13 +82,7 @@ def classify_study(
         return dict(zip(stored.classes, values.tolist(), strict=True))
 
     age_only = stored.age_only(ages)
-    mask_name = (
-        "segmented by BrainRL"
-        if mask is None
-        else "in memory"
-        if isinstance(mask, Volume)
-        else Path(mask).name
-    )
+    mask_name = "segmented by BrainRL" if mask is None else file_name(mask) or "in memory"
     result = Prediction(
         task=task,
         prediction=likeliest,

@@ -119,7 +119,7 @@ def _rows_predicted(
     """A row without any feature gets no prediction."""
     usable = ~np.isnan(features).all(axis=1)
     probabilities = np.where(usable[:, None], stored.model.probabilities(features), np.nan)
-    far = stored.model.is_far(features)
+    far = stored.model.is_far(features) & usable
     answers = np.where(usable, np.take(stored.classes, probabilities.argmax(axis=1)), "").tolist()
     columns: dict[str, list[Any]] = {"case": cases, "prediction": answers}
     columns |= {f"p_{name}": one for name, one in zip(stored.classes, probabilities.T.tolist(), strict=True)}

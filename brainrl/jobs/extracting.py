@@ -42,7 +42,7 @@ def radiomics(
         row = extract(volume, placed_on(region, volume.grid), parameters)
     progress(Update("radiomics", 1))
     if out is not None:
-        names = {"Image": _file_name(image), "Mask": _file_name(mask)}
+        names = {"Image": file_name(image), "Mask": file_name(mask)}
         _write_row(Path(out), names, row, parameters, [image, mask, params])
     return row
 
@@ -93,5 +93,5 @@ def _describe(source: ImageSource, role: str) -> str:
     return f"the {role}" if isinstance(source, Volume) else str(source)
 
 
-def _file_name(source: ImageSource) -> str:
+def file_name(source: ImageSource) -> str:
     return "" if isinstance(source, Volume) else Path(source).name
