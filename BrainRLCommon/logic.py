@@ -19,7 +19,7 @@ from brainrl.scene.volumes import add_volume
 from brainrl.worker import packages
 from brainrl.worker.job import Job
 from BrainRLCommon import models, settings
-from BrainRLCommon.workers import sharedWorkers
+from BrainRLCommon.workers import PRELOAD, sharedWorkers
 
 PathLike = str | os.PathLike[str]
 
@@ -105,7 +105,7 @@ class StudyLogic(ScriptedLoadableModuleLogic):
     def preload(self, *jobs: str) -> None:
         """Start the worker ahead of the first job."""
         if settings.isSetUp() and not (self.workers.review.pid or self.workers.review.jobs):
-            self.submit("brainrl.worker.server:preload", names=list(jobs))
+            self.submit(PRELOAD, names=list(jobs))
 
     def cancel(self) -> None:
         """Cancel everything but training."""

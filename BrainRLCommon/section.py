@@ -67,7 +67,8 @@ def fillTable(table: Widget, rows: Sequence[Sequence[str]], current: int | None 
     for row, cells in enumerate(rows):
         for column, text in enumerate(cells):
             table.setItem(row, column, qt.QTableWidgetItem(text))
-    table.resizeColumnsToContents()
+    for column in range(table.columnCount - 1):  # The last one stretches.
+        table.resizeColumnToContents(column)
     if current is not None:
         table.setCurrentCell(current, 0)
 

@@ -12,6 +12,7 @@ from brainrl.worker.client import Worker
 from brainrl.worker.job import Job
 from BrainRLCommon import settings
 
+PRELOAD = "brainrl.worker.server:preload"
 _POLL_INTERVAL_MS = 15
 
 
@@ -55,7 +56,8 @@ class Workers:
 
     def _onSceneClosing(self, scene: Any, event: str) -> None:
         for job in self.review.jobs:
-            job.cancel(_("The scene was closed, so the job was cancelled."))
+            if job.name != PRELOAD:
+                job.cancel(_("The scene was closed, so the job was cancelled."))
 
 
 @functools.cache

@@ -22,7 +22,7 @@ from slicer_support.rendering import SliceView
 from brainrl.scene import views
 
 VIEW_PIXELS, FIELD_MM, PANEL_WIDTH = 440, 205, 470
-FONT = ImageFont.load_default(15)
+FONT = ImageFont.load_default(18)
 
 
 def slice_picture(view):
@@ -76,7 +76,7 @@ def animation(logic, slice_views):
         for column, view in enumerate(slice_views):
             frame.paste(slice_picture(view), (column * VIEW_PIXELS, 0))
         ImageDraw.Draw(frame).text((10, 8), f"Step {number}: {step.action}", "white", FONT)
-        frames.append(frame)
+        frames.append(frame.resize((900, 300), Image.LANCZOS).quantize(96, dither=Image.Dither.NONE))
     return frames
 
 
@@ -104,7 +104,7 @@ def main():
         picture = beside(panel_picture(panel, panel.review.ui.findingsTable), four_up(logic, slice_views))
         picture.save(options.out / "slicer-review.png", optimize=True)
         first, *rest = animation(logic, slice_views)
-        durations = [900, *[450] * (len(rest) - 1), 2500][: 1 + len(rest)]
+        durations = [900, *[300] * (len(rest) - 1), 2500][: 1 + len(rest)]
         first.save(
             options.out / "slicer-search.gif", save_all=True, append_images=rest, duration=durations, loop=0
         )

@@ -128,7 +128,7 @@ def test_each_step_shows_its_box_action_values_and_gradcam(localizer, run):
     player.stepSlider.value = 0
     assert section.actionLabel.text == "Box 14 x 18 x 12 mm. Action: trim left"
     assert section.qValuesLabel.text.index("trim left") < section.qValuesLabel.text.index("0.250")
-    assert replay.box.GetDisplayVisibility()
+    assert replay.box.GetDisplayVisibility() and run.findings[0].path.GetDisplayNode().GetVisibility2D()
     assert_allclose(crosshair_ras_mm(), CENTER - 3)
     press(player.forwardButton, ".")
     assert "Action: stop" in section.actionLabel.text

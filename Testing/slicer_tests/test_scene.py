@@ -197,7 +197,7 @@ def test_a_small_lesion_stays_visible_and_the_overlay_is_clear_around_it(desktop
     plain = view.picture().astype(int)
 
     result = samples.localization_on(volume.grid)
-    result.findings[:] = [samples.finding_on(volume.grid, small, margins=(0,))]
+    result.findings[:] = [samples.finding_on(volume.grid, small, margins=(30, 4, 2, 1, 0))]
     result.gradcam.array[:] = array > 500
     result.gradcam.array[20, 20, 30] = 1e-3
     run = Run.add(study, result)
@@ -207,7 +207,7 @@ def test_a_small_lesion_stays_visible_and_the_overlay_is_clear_around_it(desktop
     view.close()
     changed = np.argwhere((marked != plain).any(axis=2))
     assert len(changed) and np.abs(changed - 250).max() <= 8
-    assert marked[246:254, 246:254, 2].mean() > 0.6 * plain[246:254, 246:254, 2].mean() > 100
+    assert marked[247:253, 247:253].min() > 0.6 * plain[247:253, 247:253].max() > 100
 
 
 def test_the_bundle_opens_whole_and_leaves_nothing_behind(scene, tmp_path, monkeypatch):

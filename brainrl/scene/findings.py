@@ -47,6 +47,7 @@ class FindingNodes:
         markups.write_path(path, np.array([step.box.center_ras_mm for step in steps]))
         display = markups.style_outline(path, SEARCH_COLOR)
         display.SetSliceProjection(True)
+        display.SetVisibility2D(False)
         display.SetVisibility(False)
         nodes.roi.SetNodeReferenceID("BrainRL.Path", path.GetID())
 

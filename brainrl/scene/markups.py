@@ -20,6 +20,7 @@ def write_box(roi: Node, box: Box) -> Node:
     roi.GetObjectToNodeMatrix().DeepCopy(slicer.util.vtkMatrixFromArray(placement))
     roi.SetSize(*box.size_mm)
     roi.EndModify(modifying)
+    roi.SetNthControlPointVisibility(0, False)  # The center's dot.
     return roi
 
 

@@ -11,6 +11,7 @@ from brainrl.scene import markups, tables
 from brainrl.scene.findings import SEARCH_COLOR, FindingNodes
 from brainrl.scene.nodes import Folder, Node
 from brainrl.scene.sequences import add_browser, add_sequence, at_end
+from brainrl.scene.views import set_visible
 from brainrl.scene.volumes import style_heat_map
 
 _POSITION = ("right (mm)", "anterior (mm)", "superior (mm)")
@@ -46,6 +47,12 @@ class Replay:
     @property
     def gradcam(self) -> Node | None:
         return self.browser.GetNodeReference("BrainRL.Gradcam")
+
+    def show(self, path: Node | None, underway: bool) -> None:
+        """The box, and the path in the slices. Once the search is over they would only cover the lesion."""
+        set_visible(self.box, underway)
+        if path is not None:
+            path.GetDisplayNode().SetVisibility2D(underway)
 
     def chart(self, name: str) -> Node | None:
         """`q_values`, `position`, `size` or, after `set_overlap`, `overlap`."""

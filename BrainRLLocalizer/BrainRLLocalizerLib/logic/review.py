@@ -128,8 +128,8 @@ class ReviewLogic(StudyLogic):
     def showStep(self) -> None:
         """Move the slices with the agent's box. At the last step the finding's own box takes its place."""
         replay = self.requiredReplay()
+        replay.show(self.requiredFinding().path, not replay.at_end or replay.browser.GetPlaybackActive())
         if replay.box:
-            views.set_visible(replay.box, not replay.at_end or replay.browser.GetPlaybackActive())
             views.center_views(slicer.mrmlScene, markups.read_box(replay.box).center_ras_mm, pan=False)
 
     def plot(self, name: str) -> Node:
@@ -152,7 +152,7 @@ class ReviewLogic(StudyLogic):
             for finding in run.findings:
                 finding.show(finding in listed, finding == selected)
                 if replay := Replay.find(finding):
-                    views.set_visible(replay.box, finding == selected and not replay.at_end)
+                    replay.show(finding.path, finding == selected and not replay.at_end)
         overlay = self.run and self.replay and (self.replay.gradcam or self.run.gradcam)
         views.show_overlay(slicer.mrmlScene, overlay if self.gradcamVisible else None)
         if self.run:
