@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from brainrl.evaluate.overlap import dice
 from brainrl.imaging.geometry import as_slices
 from brainrl.imaging.sequences import SEQUENCES
+from brainrl.segment.chain import without_stray_enhancement
 from brainrl.segment.features import wavelet_features
 from brainrl.segment.markov import first_segmentation, minimize_energy
 from brainrl.segment.rough import rough_mask
@@ -86,3 +87,10 @@ def test_specks_and_untouched_pieces_go():
     seed = np.indices(mask.shape)[0] < 10
     assert pieces_touching(mask, seed, 30).sum() == 5 * 16
     assert pieces_touching(mask, seed).sum() == 5 * 16 + 1
+
+
+def test_a_trace_of_enhancement_goes_but_a_small_enhancing_lesion_stays():
+    depth = (RADIUS < 16).astype(np.uint8)
+    depth[22:25, 22:25, 22:25] = depth[:3, :3, :3] = 3
+    tidied = without_stray_enhancement(depth, 250)
+    assert (tidied[23, 23, 23], tidied[1, 1, 1]) == (2, 3)

@@ -38,10 +38,10 @@ def test_no_voxel_can_leave_the_range_of_depths():
 
 
 @pytest.mark.parametrize("deepest", [1, 3])
-def test_an_untrained_agent_walks_to_the_evidence_inside_the_brain(deepest):
+def test_an_untrained_agent_follows_the_advice_inside_the_brain(deepest):
     brain = torch.arange(8).view(-1, 1, 1).expand(SHAPE) < 6
-    start, evidence = torch.zeros(SHAPE, dtype=torch.uint8), torch.full((3, *SHAPE), 0.9)
-    depths = played(Refiner([16, 16]), Scene.of(torch.zeros(4, *SHAPE), brain, start, evidence, deepest), 5)
+    start, advice = torch.zeros(SHAPE, dtype=torch.uint8), torch.full((3, *SHAPE), 0.9)
+    depths = played(Refiner([16, 16]), Scene.of(torch.zeros(4, *SHAPE), brain, start, deepest, advice), 5)
     assert [int(depth.max()) for depth in depths] == list(range(deepest + 1))
     assert torch.equal(depths[-1][0], (brain * deepest).to(torch.uint8))
 
@@ -53,7 +53,7 @@ def bright_blocks(count, device, rng):
     )
     brain = torch.ones(SHAPE, dtype=torch.bool)
     scenes = [
-        Scene.of((2.0 * one - 1).expand(4, *SHAPE), brain, first.to(torch.uint8), None, 1)
+        Scene.of((2.0 * one - 1).expand(4, *SHAPE), brain, first.to(torch.uint8), 1)
         for one, first in zip(truth, start, strict=True)
     ]
     return Scene.batch(scenes), truth.to(torch.uint8)

@@ -14,7 +14,7 @@ from brainrl.modelstore import SHIPPED, read_card, read_weights
 TINY = """
 widths = [16, 16]
 patch_mm = 16
-chain = { mirrors = [], steps = 1 }
+chain = { steps = 1 }
 imitation = { steps = 4, batch = 2 }
 reinforcement = { steps = 2, batch = 2 }
 """

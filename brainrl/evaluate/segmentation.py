@@ -67,7 +67,7 @@ class SegmentationScores:
         for name, outliner in self.outliners.items():
             outline = outliner.outline(study, evidence, hint)
             score(f"{name}: start", outline.start)
-            score(f"{name}: agent", [outline.start, *outline.steps][-1])
+            score(f"{name}: agent", outline.last)
             score(f"{name}: final", outline.final)
         if truth.any():
             painted = Hint("painted piece", rough_mask(truth > 0, painting).view(np.uint8))

@@ -26,7 +26,7 @@ from brainrl.rl.training import checkpoint_folder, seeded
 from brainrl.segment.agent import Refiner
 from brainrl.segment.chain import Outliner
 from brainrl.segment.episodes import EpisodeSource
-from brainrl.segment.model import TASK, evidence_network
+from brainrl.segment.model import TASK, require_volume_search
 from brainrl.segment.settings import SegmentSettings
 from brainrl.segment.training import Imitation, Reinforcement, validation_agreement
 
@@ -49,7 +49,7 @@ def train_segment(
 
     Args:
         data: A folder of cases with masks: 1 necrosis, 2 edema, and 3 or 4 enhancing.
-        tumor_model: The model whose evidence the agent learns to refine, in place of the shipped one.
+        tumor_model: The model whose findings the validation starts from, in place of the shipped one.
         steps_scale: Multiplies the length of both lessons.
         credit: Whose data this is, for the model card.
     """
@@ -59,7 +59,7 @@ def train_segment(
         raise InputError(f"{out}: training would replace the model in this folder; choose another")
     training, validation = split_by_patient(outlined_cases(data))
     localizer, _ = load_localizer(tumor_model, device)
-    evidence = evidence_network(localizer)
+    require_volume_search(localizer)
     words = [
         "brainrl",
         "train",
@@ -78,8 +78,8 @@ def train_segment(
     )
 
     practice = _with_tumor(training, "training", progress)
-    source = EpisodeSource(practice, evidence, settings)
-    held_out = EpisodeSource(_with_tumor(validation, "validation", progress), evidence, settings)
+    source = EpisodeSource(practice, settings)
+    held_out = EpisodeSource(_with_tumor(validation, "validation", progress), settings)
     with seeded(seed):
         agent = Refiner(settings.widths).to(device_of(localizer))
     run, validate = (
@@ -94,7 +94,7 @@ def train_segment(
             "agent by PPO", Reinforcement(agent, source), settings.reinforcement.steps, validate
         ),
     }
-    figures = score_cases(localizer, Outliner(agent, evidence, settings.chain), validation, seed, progress)
+    figures = score_cases(localizer, Outliner(agent, settings.chain), validation, seed, progress)
 
     card = ModelCard(
         task=TASK,

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from brainrl.imaging.labels import REGIONS
+from brainrl.imaging.sequences import SEQUENCES
 from brainrl.rl.devices import fast_precision
 from brainrl.rl.ppo import FORBIDDEN
 
 LOWER, KEEP, RAISE = range(3)
-_INPUTS = 16  # 12 are used; CPUs convolve whole multiples of 16 fastest.
-_SUREST_EVIDENCE = 6.0
+_INPUTS = len(SEQUENCES) + 1 + len(REGIONS)
 
 
 def as_regions(depth: Tensor) -> Tensor:
@@ -27,8 +27,8 @@ def as_regions(depth: Tensor) -> Tensor:
 class Scene:
     """What stays the same during a batch of episodes, and the depths that they start from.
 
-    `prior` is the evidence's logit for each region: zero without evidence, and forbidding outside the brain
-    and for regions that the sequences cannot show.
+    `prior` is added to the agent's own logit for each region. It forbids what lies outside the brain, and
+    the regions that the sequences cannot show.
     """
 
     inputs: Tensor
@@ -37,19 +37,18 @@ class Scene:
 
     @classmethod
     def of(
-        cls, image: Tensor, brain: Tensor, start: Tensor, evidence: Tensor | None, deepest: int
+        cls, image: Tensor, brain: Tensor, start: Tensor, deepest: int, advice: Tensor | None = None
     ) -> "Scene":
-        """One episode. `image` is [sequence, x, y, z], and `evidence` probabilities [region, x, y, z]."""
+        """One episode. `image` is [sequence, x, y, z], and `advice` holds logits [region, x, y, z]."""
         start = (start.clamp(max=deepest) * brain)[None]
-        prior = torch.zeros((len(REGIONS), *brain.shape))
-        if evidence is not None:
-            prior[:deepest] = evidence[:deepest].logit().clamp_(-_SUREST_EVIDENCE, _SUREST_EVIDENCE)
-        known = torch.full_like(brain, evidence is not None)
-        others = torch.cat([brain[None], known[None], prior / 3, as_regions(start)[0]])
-        inputs = torch.zeros((1, *brain.shape, _INPUTS)).movedim(-1, 1)
-        inputs[0, : len(image)], inputs[0, len(image) : len(image) + len(others)] = image, others
-        prior[deepest:] = FORBIDDEN
-        return cls(inputs, prior.masked_fill_(~brain, FORBIDDEN)[None], start)
+        inputs = torch.empty((1, *brain.shape, _INPUTS)).movedim(-1, 1)
+        inputs[0, : len(image)], inputs[0, len(image) :] = (
+            image,
+            torch.cat([brain[None], as_regions(start)[0]]),
+        )
+        prior = torch.full((len(REGIONS), *brain.shape), FORBIDDEN)
+        prior[:deepest] = torch.where(brain, 0.0 if advice is None else advice[:deepest], FORBIDDEN)
+        return cls(inputs, prior[None], start)
 
     @classmethod
     def batch(cls, scenes: Sequence["Scene"]) -> "Scene":
@@ -84,7 +83,7 @@ class Refiner(nn.Module):
         self.neighbors = nn.Conv3d(len(REGIONS) + 1, widths[0], 3, padding=1)
         self.head = nn.Conv3d(widths[0], len(REGIONS) + 1, 1)
         for parameter in self.head.parameters():
-            nn.init.zeros_(parameter)  # Untrained, the agent follows the evidence.
+            nn.init.zeros_(parameter)  # Untrained, the agent has no opinion of its own.
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
     @property

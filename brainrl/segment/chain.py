@@ -7,10 +7,9 @@ import torch
 from torch.nn import functional
 
 from brainrl.imaging.geometry import Grid, as_slices
-from brainrl.imaging.labels import SPECK_MM3, components
+from brainrl.imaging.labels import REGIONS, SPECK_MM3, components
 from brainrl.imaging.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.localize.evidence import EvidenceNet
 from brainrl.progress import Stopwatch
 from brainrl.rl.devices import device_of
 from brainrl.segment.agent import Refiner, Scene
@@ -20,6 +19,9 @@ from brainrl.segment.labels import deepest, depth_from
 from brainrl.segment.markov import first_segmentation
 from brainrl.segment.settings import Chain
 from brainrl.segment.windows import pieces_touching, windows_around
+
+_SUREST_LOGIT = 6.0
+_STRAY_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +38,15 @@ class Outline:
     without_evidence: bool
     denoised: list[str]
 
+    @property
+    def last(self) -> np.ndarray:
+        """The agent's own answer."""
+        return [self.start, *self.steps][-1]
+
 
 @dataclass(frozen=True, eq=False)
 class Outliner:
     agent: Refiner
-    evidence_network: EvidenceNet
     chain: Chain
 
     def outline(
@@ -59,9 +65,7 @@ class Outliner:
             with watch.stage("denoise"):
                 image = _denoised(study.image[window], brain, sigmas)
             with watch.stage("first segmentation"):
-                seen = None
-                if evidence is not None and tumor[window].any():
-                    seen = self._with_mirrors(evidence[:, *window], image, brain)
+                seen = evidence[:, *window] if evidence is not None and tumor[window].any() else None
                 name, start = _start(marked, seen, image, brain, study.sequences)
             with watch.stage("refine"):
                 played = self._play(image, brain, start, seen, study.sequences)
@@ -81,15 +85,6 @@ class Outliner:
         sigmas = {name: noise_sigma(study.image[..., SEQUENCES.index(name)], study.brain) for name in names}
         return {name: sigma for name, sigma in sigmas.items() if sigma > self.chain.denoise_above}
 
-    def _with_mirrors(self, evidence: np.ndarray, image: np.ndarray, brain: np.ndarray) -> np.ndarray:
-        total = evidence.copy()
-        for axes in map(tuple, self.chain.mirrors):
-            view = self.evidence_network.probabilities(
-                np.flip(image, axes).copy(), np.flip(brain, axes).copy()
-            )
-            total += np.flip(view, tuple(axis + 1 for axis in axes))
-        return total / (1 + len(self.chain.mirrors))
-
     @torch.no_grad()
     def _play(
         self,
@@ -107,9 +102,12 @@ class Outliner:
             tensor = torch.from_numpy(array)
             return functional.pad(tensor, padding) if any(padding) else tensor
 
-        seen = None if evidence is None else padded(evidence)
+        advice = None
+        if evidence is not None:
+            weights = torch.tensor(self.chain.evidence_weights).view(-1, 1, 1, 1)
+            advice = padded(evidence).logit().clamp_(-_SUREST_LOGIT, _SUREST_LOGIT).mul_(weights)
         scene = Scene.of(
-            padded(np.moveaxis(image, -1, 0)), padded(brain), padded(start), seen, deepest(sequences)
+            padded(np.moveaxis(image, -1, 0)), padded(brain), padded(start), deepest(sequences), advice
         )
         scene, depths = scene.to(device_of(self.agent)), [scene.start]
         if self.chain.steps:
@@ -130,14 +128,25 @@ class Outliner:
             if not final[where].any() and hint.kind == "finding":
                 # Whether a finding is a lesion is for its confidence and the reader to say: it keeps a mask.
                 final[where] = start[where]
-        return final
+        return without_stray_enhancement(final, self.chain.least_enhancing_mm3)
+
+
+def without_stray_enhancement(depth: np.ndarray, least_mm3: int) -> np.ndarray:
+    """A trace of enhancement in a large tumor is mostly vessels, and counts as core."""
+    depth = depth.copy()
+    for piece in components(depth > 0):
+        part = depth[as_slices(piece.bounds)]
+        enhancing = (part == len(REGIONS)) & piece.mask
+        if np.count_nonzero(enhancing) < min(least_mm3, _STRAY_SHARE * piece.voxels):
+            part[enhancing] -= 1
+    return depth
 
 
 def _seen_tumor(hint: Hint, evidence: np.ndarray | None) -> np.ndarray:
     """What the evidence network takes for tumor at the hint. A speck in a large box does not count."""
     if evidence is None:
         return np.zeros(hint.depth.shape, bool)
-    smallest = min(SPECK_MM3, np.count_nonzero(hint.depth) // 50)
+    smallest = min(SPECK_MM3, int(np.count_nonzero(hint.depth)) // 50)
     return pieces_touching(evidence[0] >= 0.5, hint.depth > 0, smallest)
 
 

@@ -9,9 +9,8 @@ from torch import Tensor
 
 from brainrl.imaging.augment import LEVELS_PER_SIGMA, PackedCase
 from brainrl.imaging.geometry import as_slices, mask_bounds
-from brainrl.imaging.labels import BRAIN, SPECK_MM3, WHOLE, components
+from brainrl.imaging.labels import BRAIN, REGIONS, SPECK_MM3, WHOLE, components
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.localize.evidence import EvidenceNet
 from brainrl.localize.variants import VariantSource
 from brainrl.segment.agent import Scene
 from brainrl.segment.labels import deepest, depth_from
@@ -20,17 +19,19 @@ from brainrl.segment.rough import rough_mask
 from brainrl.segment.settings import SegmentSettings
 from brainrl.segment.windows import MARGIN_MM
 
-_CONTEXT_MM = 8
 _BOX_ERROR_MM = 4
 _SYNTHETIC_LESION_CHANCE = 0.12
-_PAINTED_PARTS_CHANCE = 0.25
+_PAINTED_PARTS_CHANCE = 0.5
 
 
 class EpisodeSource:
-    """The evidence network has met these patients, so it is run on augmented patches, where it errs again."""
+    """Starts are wavelet segmentations and rough masks, never the evidence map.
 
-    def __init__(self, cases: Sequence[PackedCase], evidence: EvidenceNet, settings: SegmentSettings) -> None:
-        self.cases, self.evidence, self.settings = cases, evidence, settings
+    That map is nearly right on the patients that it was trained on, and would teach the agent to copy it.
+    """
+
+    def __init__(self, cases: Sequence[PackedCase], settings: SegmentSettings) -> None:
+        self.cases, self.settings = cases, settings
         self.variants = VariantSource(cases, settings.augmentation)
         self.with_wavelet_start: dict[int, PackedCase] = {}
 
@@ -40,34 +41,21 @@ class EpisodeSource:
         return Scene.batch(scenes).to(device), torch.stack(truths).to(device)
 
     def _episode(self, rng: np.random.Generator) -> tuple[Scene, Tensor]:
-        kinds, shares = zip(*self.settings.starts, strict=True)
-        kind = kinds[rng.choice(len(kinds), p=np.divide(shares, sum(shares)))]
-        index, sees_evidence = int(rng.integers(len(self.cases))), kind in ("evidence", "painted")
-        case = self._wavelet_case(index) if kind == "wavelet" else self.cases[index]
-        synthetic = kind != "wavelet" and rng.random() < _SYNTHETIC_LESION_CHANCE
+        index, wavelet = int(rng.integers(len(self.cases))), rng.random() < self.settings.wavelet_start_share
+        case = self._wavelet_case(index) if wavelet else self.cases[index]
+        synthetic = not wavelet and rng.random() < _SYNTHETIC_LESION_CHANCE
         points, side = case.brain_points if synthetic else case.tumor_points, self.settings.patch_mm
         center = points[rng.integers(len(points))] + rng.integers(-side // 3, side // 3, 3)
-        context = _CONTEXT_MM * sees_evidence
-        image, tissue, sequences, _ = self.variants.draw(
-            case, center, (side + 2 * context,) * 3, 3 * synthetic, rng
-        )
-        brain, truth = tissue >= BRAIN, (tissue - BRAIN).clamp_(0, deepest(sequences)).to(torch.uint8)
-        inner = (slice(context, context + side),) * 3
-        evidence = None
-        if sees_evidence:
-            evidence = self.evidence.probabilities(image.movedim(0, -1).numpy(), brain.numpy())[:, *inner]
-        if kind == "wavelet":
-            start = image[len(SEQUENCES)].round().clamp_(min=0).to(torch.uint8).numpy()
-        elif kind == "evidence" and evidence is not None:
-            start = depth_from(evidence >= 0.5)
+        image, tissue, sequences, _ = self.variants.draw(case, center, (side,) * 3, 3 * synthetic, rng)
+        truth = (tissue - BRAIN).clamp_(0, deepest(sequences)).to(torch.uint8)
+        if wavelet:
+            start = image[len(SEQUENCES)].round().clamp_(min=0).to(torch.uint8)
         else:
-            parts = 3 if rng.random() < _PAINTED_PARTS_CHANCE else 1
-            start = depth_from(np.array([rough_mask(truth[inner].numpy() > n, rng) for n in range(parts)]))
-        seen = None if evidence is None else torch.from_numpy(evidence)
-        scene = Scene.of(
-            image[: len(SEQUENCES), *inner], brain[inner], torch.from_numpy(start), seen, deepest(sequences)
-        )
-        return scene, truth[inner]
+            levels = range(len(REGIONS) if rng.random() < _PAINTED_PARTS_CHANCE else 1)
+            start = torch.from_numpy(
+                depth_from(np.array([rough_mask(truth.numpy() > n, rng) for n in levels]))
+            )
+        return Scene.of(image[: len(SEQUENCES)], tissue >= BRAIN, start, deepest(sequences)), truth
 
     def _wavelet_case(self, index: int) -> PackedCase:
         """The case with the wavelet start as one more channel, so that augmentation moves it along."""

@@ -71,6 +71,8 @@ def warnings_about(
         warnings.append(
             "The tumor model sees no tumor in a place that was outlined: check the outline there."
         )
+    if stray_mm3 := np.count_nonzero((outline.last > outline.final) & (outline.final > 0)):
+        warnings.append(f"A trace of enhancement, {stray_mm3} mm3, is counted as non-enhancing core.")
     if hint.kind == "box":
         tumor = pieces_touching(evidence[0] >= 0.5, outline.final > 0)
         if np.count_nonzero(tumor & (hint.depth == 0)) > _CUT_OFF_SHARE * np.count_nonzero(tumor):

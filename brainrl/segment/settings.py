@@ -1,8 +1,8 @@
 """What a segmentation preset can set."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from brainrl.imaging.augment import Augmentation
 from brainrl.presets import Settings
@@ -14,31 +14,17 @@ class Chain(Settings):
     """The stages between a box and its mask.
 
     A sequence is denoised if its noise exceeds `denoise_above`, as a share of the brain's intensity spread.
-    With `start = "wavelet"` no stage sees the evidence map. `mirrors` lists the flipped views, as axes,
-    whose evidence is averaged with the plain view's.
+    With `start = "wavelet"` no stage sees the evidence map. Otherwise `evidence_weights` says how much that
+    map counts beside the agent's own view, for whole tumor, core and enhancing tumor.
     """
 
     denoise: bool = True
     denoise_above: NonNegativeFloat = 0.12
     start: Literal["evidence", "wavelet"] = "evidence"
-    mirrors: list[list[Literal[0, 1, 2]]] = Field([[0]], max_length=7)
+    evidence_weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (1.0, 0.6, 0.3)
     steps: NonNegativeInt = 3
     smallest_island_mm3: NonNegativeInt = 30
-
-
-class Starts(Settings):
-    """How often training starts from each kind of mask, relative to the others."""
-
-    evidence: NonNegativeFloat = 0.5
-    painted: NonNegativeFloat = 0.1
-    painted_without_evidence: NonNegativeFloat = 0.15
-    wavelet: NonNegativeFloat = 0.25
-
-    @model_validator(mode="after")
-    def _some_start(self) -> Self:
-        if not any(share for _, share in self):
-            raise ValueError("at least one kind of start needs a share above 0")
-        return self
+    least_enhancing_mm3: NonNegativeInt = 250
 
 
 class ImitationSettings(Settings):
@@ -66,7 +52,7 @@ class SegmentSettings(Settings):
     widths: list[PositiveInt] = Field([16, 32, 48, 64], min_length=2, max_length=4)
     patch_mm: int = Field(48, ge=16, multiple_of=16)
     episode_steps: PositiveInt = 3
-    starts: Starts = Starts()
+    wavelet_start_share: float = Field(0.5, ge=0, le=1)
     augmentation: Augmentation = Augmentation()
     optimizer: OptimizerName = "muon"
     imitation: ImitationSettings = ImitationSettings()
