@@ -20,6 +20,7 @@ from brainrl import jobs
 from brainrl.imaging.datasets import reference_file
 from brainrl.imaging.geometry import as_slices, mask_bounds
 from brainrl.imaging.study import find_sequences
+from brainrl.radiomics.names import FEATURES
 
 
 def with_pyradiomics(images: list[Path], mask: Path, every_region: bool) -> None:
@@ -36,13 +37,13 @@ def with_fastrad(image: Path, mask: Path) -> None:
     import torch
 
     volume, labels = sitk.ReadImage(image), sitk.ReadImage(mask) > 0
-    # Given the whole image, fastrad takes about a minute. It gets the region's box, as its best case.
+    # Its best case: the region's box alone, and no shape, for which it needs gigabytes of distances.
     inside = sitk.GetArrayViewFromImage(labels) > 0
     box = as_slices(mask_bounds(inside))
     voxels = torch.from_numpy(sitk.GetArrayViewFromImage(volume)[box].astype(np.float32))
     region = torch.from_numpy(inside[box].astype(np.float32))
     spacing = volume.GetSpacing()[::-1]
-    extractor = fastrad.FeatureExtractor(fastrad.FeatureSettings(device="cpu"))
+    extractor = fastrad.FeatureExtractor(fastrad.FeatureSettings(list(FEATURES)[1:], device="cpu"))
     extractor.extract(fastrad.MedicalImage(voxels, spacing), fastrad.Mask(region, spacing))
 
 
@@ -69,7 +70,7 @@ if __name__ == "__main__":
         "pyradiomics": lambda: with_pyradiomics([files["t1ce"]], seg, every_region=False),
     }
     if find_spec("fastrad"):
-        one["fastrad"] = lambda: with_fastrad(files["t1ce"], seg)
+        one["fastrad without shape"] = lambda: with_fastrad(files["t1ce"], seg)
     compare("one region", one, rounds=3)
     twelve = {
         "BrainRL": lambda: jobs.study_radiomics(case, seg),

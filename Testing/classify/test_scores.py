@@ -51,6 +51,12 @@ def test_repeating_a_patients_rows_does_not_narrow_the_intervals():
     )
 
 
+def test_a_perfect_score_on_few_patients_keeps_a_wide_interval():
+    classes = np.array([0, 0, 1, 1, 1, 1])
+    figures = Scorer(classes, np.arange(6)).summary(np.eye(2)[classes][None], "ab")
+    assert figures["ci95"]["auc"] == pytest.approx([0.34, 1], abs=0.01)
+
+
 def test_concordance_counts_only_pairs_whose_order_is_known():
     days, died = np.array([100, 200, 300, 400]), np.array([True, False, True, True])
     # The pairs are (0, 1), (0, 2), (0, 3) and (2, 3): one tie, and three in the right order.

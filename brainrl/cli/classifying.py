@@ -65,7 +65,7 @@ def classify(
     age_column: Column = None,
     device: options.Device = "auto",
 ) -> None:
-    """Estimate the class of a glioma. Without --mask, it is segmented first."""
+    """Estimate a glioma's grade or survival class. Without --mask, it is segmented first."""
     from brainrl.classify.results import Columns
     from brainrl.imaging.io import is_image
     from brainrl.imaging.study import files_by_role

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from brainrl.evaluate.intervals import proportion
+
 _RESAMPLES = 1000
 _MOST_WEIGHTS = 2_000_000
 _PAIR_ROWS = 512
@@ -55,7 +57,7 @@ class Scorer:
         return {
             **{name: round(float(values[0]), 4) for name, values in figures.items()},
             "n": len(np.unique(self.patients)),
-            "ci95": {name: interval(values) for name, values in figures.items()},
+            "ci95": {name: self._interval(values) for name, values in figures.items()},
             "confusion": {
                 true: dict(zip(names, row, strict=True))
                 for true, row in zip(names, confusion.tolist(), strict=True)
@@ -73,6 +75,13 @@ class Scorer:
             agreeing += (self.weights[:, rows] @ agreement * self.weights).sum(axis=1)
             pairs += (self.weights[:, rows] @ first * self.weights).sum(axis=1)
         return _ratio(agreeing, pairs, 0.5)
+
+    def _interval(self, resampled: np.ndarray) -> list[float]:
+        """Every resample of a perfect score is perfect, so Wilson's bound for the rarest class stands in."""
+        if resampled.min() < 1:
+            return interval(resampled)
+        rarest = min(len(np.unique(self.patients[self.classes == one])) for one in np.unique(self.classes))
+        return proportion(np.ones(rarest))["ci95"] or [0.0, 1.0]
 
     def _figures(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
         weights, count = self.weights, probabilities.shape[1]
