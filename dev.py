@@ -28,7 +28,7 @@ def set_up(requirement: str) -> None:
     stamp = ENVIRONMENT / f"installed{requirement}.stamp"
     if stamp.exists() and stamp.read_bytes() == wanted:
         return
-    if not TOOLS.exists():
+    if not any(TOOLS.glob("pip*")):
         venv.create(ENVIRONMENT, with_pip=True)
     call(
         "python",

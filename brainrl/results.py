@@ -71,11 +71,12 @@ class Localization:
     """The findings of one study, most confident first.
 
     `gradcam` lies on the reference image's grid. `midline_ras_mm` is the brain's center, which tells sides.
+    It is None when the images do not show both sides.
     """
 
     findings: list[Finding]
     gradcam: Volume
-    midline_ras_mm: np.ndarray
+    midline_ras_mm: np.ndarray | None
     reference: str
     inputs: dict[str, str]
     models: dict[str, Any]
@@ -86,6 +87,8 @@ class Localization:
 
     def side(self, box: Box) -> str:
         """`left`, `right`, or `midline` for a box whose middle third holds the brain's center plane."""
+        if self.midline_ras_mm is None:
+            return "side unknown"
         offset_mm = box.center_ras_mm[0] - self.midline_ras_mm[0]
         if abs(offset_mm) <= np.ptp(box.corners_ras_mm[:, 0]) / 6:
             return "midline"

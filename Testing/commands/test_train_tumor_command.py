@@ -5,6 +5,7 @@ import pytest
 
 from brainrl import jobs
 from brainrl.errors import Cancelled, InputError
+from brainrl.imaging.datasets import split_by_patient
 from brainrl.imaging.geometry import Box, Volume, translation
 from brainrl.imaging.phantom import phantom_study
 from brainrl.modelstore import SHIPPED, read_card, read_weights
@@ -50,7 +51,15 @@ def test_a_trained_model_is_ready_to_use(brainrl_command, data, tmp_path, preset
         True,
         False,
     )
-    assert len(json.loads((model / "metrics.json").read_text())["validation"]["cases"]) == 1
+    assert (
+        json.loads((model / "metrics.json").read_text())["validation"]["autonomous"]["agent"]["counts"][
+            "scans"
+        ]
+        == 1
+    )
+    assert "case0" not in "".join(path.read_text() for path in model.glob("*.json"))
+    assert brainrl_command("evaluate", "tumor", data, "--out", model)[0] == 2
+    assert brainrl_command("train", "tumor", data, *arguments, "--seed", 1)[0] == 2
     assert brainrl_command("localize", data / "case0", "--out", tmp_path / "out", "--model", model)[0] == 0
     assert (
         json.loads((tmp_path / "out" / "result.json").read_text())["models"]["localizer"]["name"] == "model"
@@ -117,3 +126,22 @@ def test_bad_training_input_is_refused_before_training(brainrl_command, data, tm
     for cause, arguments in attempts.items():
         status, _, errors = brainrl_command("train", "tumor", *arguments)
         assert (status, cause in errors) == (2, True), errors
+
+
+def test_a_tumor_free_validation_patient_is_no_obstacle(tmp_path):
+    (training,), (validation,) = split_by_patient([tmp_path / "data" / name for name in "ab"])
+    volumes, _, lesion = small_study(0)
+    jobs.export_case(volumes, training, boxes=[lesion])
+    jobs.export_case(volumes, validation)
+    metrics = jobs.train_tumor(tmp_path / "data", tmp_path / "model", start_from="shipped", steps_scale=QUICK)
+    assert metrics["validation"]["autonomous"]["agent"]["counts"]["lesions"] == 0
+
+
+def test_reference_boxes_that_touch_stay_two_and_one_outside_is_refused(tmp_path):
+    volumes, _, lesion = small_study(0)
+    beside = Box.aligned(lesion.center_ras_mm + np.array([0, 20, 0]), (10, 10, 10))
+    jobs.export_case(volumes, tmp_path / "touching", boxes=[lesion, beside])
+    assert jobs.evaluate_tumor(tmp_path / "touching")["autonomous"]["agent"]["counts"]["lesions"] == 2
+    jobs.export_case(volumes, tmp_path / "outside", boxes=[Box.aligned((300, 0, 0), (10, 10, 10))])
+    with pytest.raises(InputError, match="outside the brain"):
+        jobs.evaluate_tumor(tmp_path / "outside")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from brainrl.errors import InputError
+from brainrl.imaging.brain import foreground, has_skull
 from brainrl.imaging.datasets import labels_on, patient_of, split_by_patient
 from brainrl.imaging.geometry import Volume, as_slices, bounds_size, translation
 from brainrl.imaging.labels import BRAIN, CORE, WHOLE, components, region_masks, tissue_levels
@@ -92,3 +93,24 @@ def test_a_synthetic_lesion_changes_healthy_tissue_only(phantom):
     assert image[tissue != before, 1].mean() > study.image[tissue != before, 1].mean() + 1
     image[as_slices(bounds)] = study.image[as_slices(bounds)]
     assert np.array_equal(image, study.image)
+
+
+def test_a_slab_as_reference_does_not_hide_the_rest_of_the_brain(phantom):
+    t1ce, flair = phantom[0]["t1ce"], phantom[0]["flair"]
+    study = prepared(t1ce=Volume(t1ce.array[:, :, :80], t1ce.affine), flair=flair)
+    assert np.array_equal(study.image[..., 3], prepared(flair=flair).image[..., 3])
+    assert "t1ce image covers only" in study.warnings[0]
+
+
+def test_half_a_brain_has_no_known_center(phantom):
+    t1 = phantom[0]["t1"]
+    assert prepared(t1=t1).center_ras_mm[0] == pytest.approx(0, abs=1)
+    half = prepared(t1=Volume(t1.array[:115], t1.affine))
+    assert (half.center_ras_mm, half.warnings) == (None, ["The images show only part of the brain."])
+
+
+def test_a_small_head_is_told_from_a_brain_by_its_bone():
+    radius = np.linalg.norm(np.indices((70, 70, 70)) - 35, axis=0) * 2
+    for layers, expected in (([300, 60, 500], True), ([300, 250, 100], False), ([300, 500, 900], False)):
+        head = Volume(np.select([radius < 52, radius < 59, radius < 65], layers), np.diag([2, 2, 2, 1]))
+        assert has_skull(head, foreground(head)) == expected

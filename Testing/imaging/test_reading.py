@@ -70,10 +70,21 @@ def test_other_images_are_refused_from_their_header(tmp_path):
         ("Ax T2 FLAIR", "flair"),
         ("FLAIR_T2.MHA", "flair"),
         ("T1 FLAIR post", "t1ce"),
-        ("t2_study_7_T1.nii", "t1"),
-        ("t1_visit_flair.nii.gz", "flair"),
+        ("sub-01_ses-post_T1w", "t1"),
+        ("T1_post_op", "t1"),
+        ("t1_wo_contrast", "t1"),
+        ("sub-01_space-T1w_FLAIR", "flair"),
+        ("FLAIR_to_T1", "flair"),
+        ("T1Gd_MPRAGE", "t1ce"),
+        ("post_contrast_T1", "t1ce"),
+        ("cT1", "t1ce"),
+        ("3DT1", "t1"),
+        ("AxT2FLAIR", "flair"),
+        ("t2_tirm_tra_dark-fluid", "flair"),
+        ("T2_star", None),
+        ("P01_post_t1", None),
+        ("P01_t1_flair.nii.gz", None),
         ("case_seg.nii.gz", "seg"),
-        ("seg_t1.nii.gz", "t1"),
         ("case_t1_mask.nii.gz", None),
         ("notes.nii", None),
     ],
@@ -92,4 +103,36 @@ def test_an_ambiguous_folder_lists_its_candidates_and_an_option_settles_it(tmp_p
         "t1": "a_t1.nii",
         "t1ce": "b_T1.NII",
         "flair": "a_flair.nii",
+    }
+
+
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".mha"])
+def test_one_wrong_bit_in_a_compressed_file_is_noticed(tmp_path, suffix):
+    path = tmp_path / f"scan{suffix}"
+    voxels = np.random.default_rng(0).integers(256, size=(30, 30, 30), dtype=np.uint8)
+    sitk.WriteImage(sitk.GetImageFromArray(voxels), path, useCompression=True)
+    assert np.array_equal(read_volume(path).array, voxels.T)
+    content = bytearray(path.read_bytes())
+    content[10_000] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        read_volume(path)
+
+
+def test_a_nrrd_without_orientation_is_refused(tmp_path):
+    (tmp_path / "bare.nrrd").write_bytes(
+        b"NRRD0004\ntype: uint8\ndimension: 3\nsizes: 2 2 2\nencoding: raw\n\n12345678"
+    )
+    with pytest.raises(InputError, match="left cannot be told"):
+        read_volume(tmp_path / "bare.nrrd")
+
+
+@pytest.mark.parametrize("case", ["P01_post", "visit_t1", "seg_trial"])
+def test_the_cases_own_name_tells_no_sequence(tmp_path, case):
+    (tmp_path / case).mkdir()
+    for sequence in ("t1", "flair"):
+        (tmp_path / case / f"{case}_{sequence}.nii").touch()
+    assert {name: path.stem for name, path in find_sequences(tmp_path / case).items()} == {
+        "t1": f"{case}_t1",
+        "flair": f"{case}_flair",
     }

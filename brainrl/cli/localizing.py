@@ -70,6 +70,7 @@ def _starts(points: list[str], boxes: list[str], plane: str | None) -> list["Sta
 
 
 def show_findings(result: "Localization", out: Path) -> None:
+    typer.echo(f"Read {', '.join(f'{name} ({file})' for name, file in result.inputs.items())}")
     for number, finding in enumerate(result.findings, 1):
         size = " x ".join(f"{length:.0f}" for length in finding.box.size_mm)
         center = ", ".join(f"{position:.0f}" for position in finding.box.center_ras_mm)

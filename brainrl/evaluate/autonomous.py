@@ -18,8 +18,8 @@ PROTOCOL = (
 )
 
 
-def size_class(bounds: np.ndarray) -> str:
-    return next(name for name, (low, high) in SIZE_CLASSES.items() if low < bounds_size(bounds).max() <= high)
+def size_class(diameter_mm: float) -> str:
+    return next(name for name, (low, high) in SIZE_CLASSES.items() if low < diameter_mm <= high)
 
 
 def match(findings: Sequence[np.ndarray], lesions: Sequence[np.ndarray]) -> list[int | None]:
@@ -106,7 +106,11 @@ def summarize(scans: Sequence[ScanScore]) -> dict[str, Any]:
         **summarize_lesions(lesions),
         "by_size": {
             name: summarize_lesions(
-                [(s, index) for s, index in lesions if size_class(s.lesions[index]) == name]
+                [
+                    (s, index)
+                    for s, index in lesions
+                    if size_class(bounds_size(s.lesions[index]).max()) == name
+                ]
             )
             for name in SIZE_CLASSES
         },

@@ -10,7 +10,8 @@ import numpy as np
 from brainrl.evaluate import autonomous, oracle
 from brainrl.evaluate.autonomous import ScanScore
 from brainrl.evaluate.oracle import EpisodeScore, SliceSearch
-from brainrl.imaging.geometry import as_slices
+from brainrl.imaging.datasets import LabelledCase
+from brainrl.imaging.geometry import as_slices, bounds_size
 from brainrl.imaging.labels import SPECK_MM3, Component, components
 from brainrl.localize.environment import boxes_of
 from brainrl.localize.localizer import Localizer, brain_slices
@@ -23,10 +24,16 @@ _TUMOR_CODE = np.uint8(np.searchsorted(PROBABILITY_OF_CODE, 0.5))
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """A patient's tumor mask on the prepared grid."""
+    """A patient's tumor mask on the prepared grid. With `boxes`, the mask fills these bounds."""
 
     patient: str
     mask: np.ndarray
+    boxes: list[np.ndarray] | None = None
+
+    @classmethod
+    def of(cls, patient: str, case: LabelledCase) -> "Reference":
+        boxes = None if case.boxes is None else [case.study.grid.bounds_of(box) for box in case.boxes]
+        return cls(patient, case.labels > 0, boxes)
 
     @cached_property
     def regions(self) -> list[Component]:
@@ -37,13 +44,18 @@ class Reference:
         return [region for region in self.regions if region.voxels >= SPECK_MM3]
 
     @cached_property
-    def lesion_mask(self) -> np.ndarray:
-        mask = np.zeros(self.mask.shape, bool)
+    def diameters_mm(self) -> np.ndarray:
+        """At each lesion's voxels, its largest in-plane extent. Zero elsewhere, and on specks."""
+        diameters = np.zeros(self.mask.shape, np.uint16)
         for lesion in self.lesions:
-            mask[as_slices(lesion.bounds)] |= lesion.mask
-        return mask
+            diameters[as_slices(lesion.bounds)][lesion.mask] = bounds_size(lesion.bounds)[:2].max()
+        return diameters
 
     def score(self, findings: list[np.ndarray]) -> ScanScore:
+        if self.boxes is not None:
+            # Boxes that touch stay two lesions, though their filled mask is one region.
+            lesions = sorted(self.boxes, key=lambda bounds: -bounds_size(bounds).prod())
+            return ScanScore.of(self.patient, findings, lesions, [])
         bounds = [region.bounds for region in self.regions]
         return ScanScore.of(self.patient, findings, bounds[: len(self.lesions)], bounds[len(self.lesions) :])
 
@@ -52,7 +64,7 @@ class Reference:
             score
             for one in searches
             for score in oracle.score_slice(
-                self.patient, one, self.lesion_mask[:, :, one.index], bool(self.mask[:, :, one.index].any())
+                self.patient, one, self.diameters_mm[:, :, one.index], bool(self.mask[:, :, one.index].any())
             )
         ]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from brainrl.evaluate.autonomous import SIZE_CLASSES, size_class
 from brainrl.evaluate.intervals import mean, proportion
-from brainrl.imaging.geometry import bounds_iou, center_distance
+from brainrl.imaging.geometry import as_slices, bounds_iou, center_distance
 from brainrl.imaging.labels import components
 from brainrl.localize.rewards import PAPER_REWARD, SUCCESS_IOU, is_success, trajectory_rewards
 
@@ -39,6 +39,7 @@ class EpisodeScore:
     search: SliceSearch
     target: np.ndarray | None = None
     dominant: bool = False
+    lesion_mm: float = 0.0
     iou: float = 0.0
     center_error_mm: float | None = None
     success: bool = False
@@ -49,16 +50,19 @@ class EpisodeScore:
         return self.target is None and self.search.confidence > CONFIDENT
 
 
-def score_slice(patient: str, search: SliceSearch, lesions: np.ndarray, labelled: bool) -> list[EpisodeScore]:
-    """`lesions` is the slice's mask without specks. A slice `labelled` with specks alone is left out."""
+def score_slice(
+    patient: str, search: SliceSearch, diameters_mm: np.ndarray, labelled: bool
+) -> list[EpisodeScore]:
+    """`diameters_mm` marks the slice's lesions by size. A slice `labelled` with specks alone is left out."""
     if not labelled:
         return [EpisodeScore(patient, search)]
-    scores = []
+    scores, lesions = [], diameters_mm > 0
     for region in components(lesions):
         target = region.bounds
         dominant = region.voxels >= DOMINANT_PIXELS and region.voxels > DOMINANT_SHARE * int(lesions.sum())
+        about = patient, search, target, dominant, float(diameters_mm[as_slices(target)][region.mask][0])
         if len(search.boxes) == 0:
-            scores.append(EpisodeScore(patient, search, target, dominant))
+            scores.append(EpisodeScore(*about))
             continue
         box = search.boxes[-1]
         reward = trajectory_rewards(PAPER_REWARD, search.boxes, target, lesions.shape).sum()
@@ -67,7 +71,7 @@ def score_slice(patient: str, search: SliceSearch, lesions: np.ndarray, labelled
             float(center_distance(box, target)),
             bool(is_success(box, target)),
         )
-        scores.append(EpisodeScore(patient, search, target, dominant, *fit, float(reward)))
+        scores.append(EpisodeScore(*about, *fit, float(reward)))
     return scores
 
 
@@ -95,9 +99,7 @@ def _metrics(positive: list[EpisodeScore], background: list[EpisodeScore]) -> di
         "ap50": _average_precision(positive, background),
         **summarize_fit(positive),
         "by_size": {
-            name: summarize_fit(
-                [one for one in positive if one.target is not None and size_class(one.target) == name]
-            )
+            name: summarize_fit([one for one in positive if size_class(one.lesion_mm) == name])
             for name in SIZE_CLASSES
         },
     }

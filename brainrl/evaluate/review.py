@@ -9,24 +9,18 @@ from brainrl.evaluate import autonomous, oracle
 from brainrl.evaluate.autonomous import ScanScore
 from brainrl.evaluate.localization import Reference
 from brainrl.evaluate.oracle import EpisodeScore, SliceSearch
-from brainrl.imaging.geometry import Box, Grid, bounds_size
+from brainrl.imaging.geometry import Box, Grid
 
 
 def review(
     grid: Grid,
     reference: Reference,
-    reference_boxes: Sequence[Box] | None,
     findings: Sequence[tuple[Box, float]],
     searches: list[SliceSearch],
 ) -> dict[str, Any]:
     order = sorted(range(len(findings)), key=lambda index: -findings[index][1])
     ranked = [grid.bounds_of(findings[index][0]) for index in order]
-    if reference_boxes is None:
-        scan = reference.score(ranked)
-    else:
-        # Boxes that touch stay two lesions, though their filled mask is one region.
-        lesions = sorted(map(grid.bounds_of, reference_boxes), key=lambda bounds: -bounds_size(bounds).prod())
-        scan = ScanScore.of(reference.patient, ranked, lesions, [])
+    scan = reference.score(ranked)
     episodes = reference.score_slices(searches)
     return {
         "autonomous": {

@@ -89,7 +89,7 @@ class StressTests:
         )
         self.synthetic.add_scan(reference, scan_findings(self.localizer, image, sequences))
         widest = {int(one.bounds[0, 2] + one.mask.sum(axis=(0, 1)).argmax()) for one in synthetic.lesions}
-        slices = np.flatnonzero(synthetic.lesion_mask.any(axis=(0, 1)) & ~real.any(axis=(0, 1))).tolist()
+        slices = np.flatnonzero(synthetic.diameters_mm.any(axis=(0, 1)) & ~real.any(axis=(0, 1))).tolist()
         for method, searches in slice_searches(self.localizer, image, sequences, slices).items():
             episodes = [episode for episode in reference.score_slices(searches) if episode.dominant]
             self.synthetic.episodes[method] += episodes

@@ -60,6 +60,11 @@ class PackedCase:
         return np.argwhere(self.tissue[::4, ::4, ::4] >= BRAIN) * 4
 
     @cached_property
+    def is_undivided(self) -> bool:
+        """Whether the mask marks tumor with one label, and so tells nothing about its parts."""
+        return len(np.unique(self.tissue[self.tissue >= WHOLE])) == 1
+
+    @cached_property
     def tumor_points(self) -> np.ndarray:
         return np.argwhere(self.tissue[::2, ::2, ::2] >= WHOLE) * 2
 

@@ -20,6 +20,8 @@ _MAX_BRAIN_ML = 2300
 _MAX_BRAIN_SECTION_CM2 = 230
 _MAX_FILL_OF_BOUNDS = 0.85
 _MIN_NEIGHBOR_CORRELATION = 0.25
+_LAYER_MM, _LAYERS, _BONE_BRIGHTNESS = 2, 14, 0.65
+_CUT_FACE_CM2 = 30
 
 
 def foreground(volume: Volume) -> Volume:
@@ -61,17 +63,37 @@ def check_is_anatomy(volume: Volume, inside: Volume, name: str) -> None:
         raise InputError(f"{name}: shows noise and no anatomy")
 
 
-def has_skull(inside: Volume) -> bool:
-    """Whether a foreground is too large, too wide or too square to be a brain alone."""
+def has_skull(volume: Volume, inside: Volume) -> bool:
+    """Whether the foreground is too large, wide or square to be a brain alone, or has a layer of bone."""
     grid, count = inside.grid, np.count_nonzero(inside.array)
     low, high = mask_bounds(inside.array)
     upward = int(np.abs(grid.affine[2, :3] / grid.spacing_mm).argmax())
-    widest = np.count_nonzero(inside.array, axis=tuple({0, 1, 2} - {upward})).max()
+    sections = np.count_nonzero(inside.array, axis=tuple({0, 1, 2} - {upward}))
+    widest, pixel_mm = (slice(None),) * upward + (sections.argmax(),), np.delete(grid.spacing_mm, upward)
     return bool(
         count * grid.voxel_mm3 > _MAX_BRAIN_ML * 1000
-        or widest * grid.voxel_mm3 / grid.spacing_mm[upward] > _MAX_BRAIN_SECTION_CM2 * 100
+        or sections.max() * pixel_mm.prod() > _MAX_BRAIN_SECTION_CM2 * 100
         or count > _MAX_FILL_OF_BOUNDS * (high - low).prod()
+        or _has_dark_layer(volume.array[widest], inside.array[widest], pixel_mm)
     )
+
+
+def _has_dark_layer(section: np.ndarray, inside: np.ndarray, pixel_mm: np.ndarray) -> bool:
+    """In every sequence, bone is darker than both the scalp outside it and the brain inside it."""
+    depth_mm = ndimage.distance_transform_edt(np.pad(ndimage.binary_fill_holes(inside), 1), pixel_mm)[
+        1:-1, 1:-1
+    ]
+    layers, values = (depth_mm[inside] / _LAYER_MM).astype(int), section[inside].astype(float)
+    values -= min(0, np.percentile(values, 1))
+    medians = np.array([np.median(values[layers == layer]) for layer in np.unique(layers)[:_LAYERS]])
+    around = np.minimum(np.maximum.accumulate(medians), np.maximum.accumulate(medians[::-1])[::-1])
+    return bool((medians < _BONE_BRIGHTNESS * around).any())
+
+
+def cut_axes(brain: np.ndarray) -> list[int]:
+    """The axes along which a 1 mm brain mask ends in a flat face, where a whole brain tapers."""
+    areas = [np.count_nonzero(brain, axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
+    return [axis for axis, area in enumerate(areas) if area[area > 0][[0, -1]].max() > _CUT_FACE_CM2 * 100]
 
 
 def extract_brain(volume: Volume, name: str) -> Volume:

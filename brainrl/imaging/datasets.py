@@ -11,7 +11,7 @@ from pydantic import BaseModel, PositiveFloat, TypeAdapter, ValidationError
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box, Grid, Volume, as_slices
-from brainrl.imaging.io import read_volume
+from brainrl.imaging.io import is_image, read_volume
 from brainrl.imaging.prepare import PreparedStudy, prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import MASK
@@ -19,7 +19,7 @@ from brainrl.imaging.study import files_by_role, load_study
 
 BOXES_SUFFIX = "_boxes.json"
 VALIDATION_SHARE = 0.15
-# A second examination of one person: BIDS sessions, BraTS time points, and our own numbered exports.
+# A second examination of one person: BIDS sessions, BraTS time points, OASIS and UCSF follow-ups.
 _VISIT = re.compile(r"_ses-[a-z0-9]+|(?<=^brats-[a-z]{3}-\d{5})-\d{3}$|_mr\d$|_fu\d+d$", re.IGNORECASE)
 
 _Vector = tuple[float, float, float]
@@ -33,12 +33,16 @@ class _StoredBox(BaseModel, allow_inf_nan=False):
 
 @dataclass(frozen=True, eq=False)
 class LabelledCase:
-    """`labels` lies on the study's grid. Without `outlined`, it only fills boxes that a reader drew."""
+    """`labels` lies on the study's grid. With `boxes`, it only fills those, as a reader drew them."""
 
     name: str
     study: PreparedStudy
     labels: np.ndarray
-    outlined: bool = True
+    boxes: Sequence[Box] | None = None
+
+    @property
+    def outlined(self) -> bool:
+        return self.boxes is None
 
 
 def case_folders(data: Path) -> list[Path]:
@@ -48,6 +52,9 @@ def case_folders(data: Path) -> list[Path]:
     folders = [data] if files_by_role(data) else sorted(filter(files_by_role, data.glob("[!.]*/")))
     if not folders:
         raise InputError(f"{data}: no case folders here; each needs images such as <case>_t1ce.nii.gz")
+    for other in sorted(set(data.glob("[!.]*/")) - set(folders)) if folders != [data] else []:
+        if any(map(is_image, other.rglob("*"))):
+            raise InputError(f"{other}: has images, but none directly in it is named for a sequence")
     return folders
 
 
@@ -83,7 +90,8 @@ def load_case(folder: Path, *, tumor_free: bool = False) -> LabelledCase:
         return LabelledCase(folder.name, study, np.zeros(study.grid.shape, np.uint8))
     path = reference_file(folder)
     if path.name.endswith(BOXES_SUFFIX):
-        return LabelledCase(folder.name, study, fill_boxes(read_boxes(path), study.grid), outlined=False)
+        boxes = read_boxes(path)
+        return LabelledCase(folder.name, study, fill_boxes(boxes, study.grid, str(path)), boxes)
     return LabelledCase(folder.name, study, labels_on(read_volume(path), study.grid, str(path)))
 
 
@@ -106,8 +114,11 @@ def read_boxes(path: Path) -> list[Box]:
     return [Box(np.array(one.center_ras_mm), np.array(one.size_mm), np.array(one.axes_ras)) for one in stored]
 
 
-def fill_boxes(boxes: Sequence[Box], grid: Grid) -> np.ndarray:
+def fill_boxes(boxes: Sequence[Box], grid: Grid, name: str = "the boxes") -> np.ndarray:
     labels = np.zeros(grid.shape, np.uint8)
-    for box in boxes:
-        labels[as_slices(grid.bounds_of(box).round().clip(0, grid.shape))] = 1
+    for number, box in enumerate(boxes, 1):
+        bounds = grid.bounds_of(box).round().clip(0, grid.shape)
+        if (bounds[0] >= bounds[1]).any():
+            raise InputError(f"{name}: box {number} is empty or outside the brain; boxes are in RAS mm")
+        labels[as_slices(bounds)] = 1
     return labels

@@ -1,6 +1,8 @@
 """Reading and writing single images."""
 
+import gzip
 import math
+import re
 import zlib
 from pathlib import Path
 
@@ -13,7 +15,12 @@ from brainrl.imaging.geometry import LPS_TO_RAS, Volume
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 IMAGE_SUFFIXES = (*NIFTI_SUFFIXES, ".nrrd", ".nhdr", ".mha", ".mhd")
 MAX_VOXELS = 640**3
-_MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
+_NO_ORIENTATION = "the header has no orientation, so left cannot be told from right"
+_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for meters and microns.
+_COMPRESSED_BODY = re.compile(
+    rb"\nencoding: gz.*?\n\r?\n|\nCompressedData = True.*?ElementDataFile = LOCAL\r?\n", re.DOTALL
+)
+_HEADER_BYTES = 2**16
 
 
 def is_image(path: Path) -> bool:
@@ -29,9 +36,10 @@ def read_volume(path: Path) -> Volume:
     return _read_nifti(path) if path.name.lower().endswith(NIFTI_SUFFIXES) else _read_with_itk(path)
 
 
-def write_volume(volume: Volume, path: Path) -> None:
+def write_volume(volume: Volume, path: Path, description: str = "") -> None:
     """Write a NIfTI file."""
-    image = nibabel.Nifti1Image(volume.array, volume.affine)
+    image = nibabel.Nifti1Image(volume.array, volume.affine, dtype=volume.array.dtype)
+    image.header["descrip"] = description
     image.set_sform(volume.affine, code="scanner")
     image.set_qform(volume.affine, code="scanner")
     image.header.set_xyzt_units("mm")
@@ -46,13 +54,16 @@ def _read_nifti(path: Path) -> Volume:
             raise InputError(f"{path}: not a NIfTI volume")
         shape = _checked_shape(path, image.shape, len(image.get_data_dtype().names or "v"))
         if not (image.header["sform_code"] or image.header["qform_code"]):
-            raise InputError(f"{path}: the header has no orientation, so left cannot be told from right")
-        array = np.asanyarray(image.dataobj).reshape(shape, order="F")
+            raise InputError(f"{path}: {_NO_ORIENTATION}")
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            opened = image.from_file_map({"image": nibabel.FileHolder(fileobj=stream)}, mmap=False)
+            array = np.asarray(opened.dataobj).reshape(shape, order="F")
+            stream.read(1)  # Only at its end does gzip compare the checksum.
     except (OSError, EOFError, ValueError, zlib.error, nibabel.filebasedimages.ImageFileError,
             nibabel.spatialimages.HeaderDataError) as error:  # fmt: skip
         raise InputError(f"{path}: unreadable, it is truncated, damaged or not a NIfTI file") from error
     affine = np.array(image.affine)
-    affine[:3] *= _MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
+    affine[:3] *= _MM_PER_UNIT.get(int(image.header["xyzt_units"]) % 8, 1.0)
     return Volume(array, affine)
 
 
@@ -64,8 +75,13 @@ def _read_with_itk(path: Path) -> Volume:
     try:
         reader.ReadImageInformation()
         shape = _checked_shape(path, reader.GetSize(), reader.GetNumberOfComponents())
+        if reader.GetImageIOFromFileName(str(path)) == "NrrdImageIO" and not reader.HasMetaDataKey(
+            "NRRD_space"
+        ):
+            raise InputError(f"{path}: {_NO_ORIENTATION}")
+        _verify_checksum(path.read_bytes())
         image = reader.Execute()
-    except RuntimeError as error:
+    except (RuntimeError, zlib.error) as error:
         raise InputError(f"{path}: unreadable, it is truncated, damaged or not an image") from error
     dimensions = image.GetDimension()
     used = min(dimensions, 3)
@@ -74,6 +90,13 @@ def _read_with_itk(path: Path) -> Volume:
     affine_lps[:used, :used] = axes[:used, :used]
     affine_lps[:used, 3] = image.GetOrigin()[:used]
     return Volume(sitk.GetArrayFromImage(image).T.reshape(shape, order="F"), LPS_TO_RAS @ affine_lps)
+
+
+def _verify_checksum(content: bytes) -> None:
+    """ITK does not, and returns wrong voxels from a damaged NRRD or MetaImage file."""
+    header = _COMPRESSED_BODY.search(content[:_HEADER_BYTES])
+    if header and len(content) > header.end():
+        zlib.decompress(content[header.end() :], wbits=zlib.MAX_WBITS | 32)
 
 
 def _checked_shape(path: Path, shape: tuple[int, ...], components: int) -> tuple[int, ...]:

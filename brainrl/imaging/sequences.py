@@ -6,15 +6,22 @@ from collections.abc import Collection
 SEQUENCES = ("t1", "t1ce", "t2", "flair")
 MASK = "seg"
 _REFERENCE_ORDER = ("t1ce", "t1", "flair", "t2")
-_CONTRAST = {"ce", "c", "gd", "gad", "gado", "post", "postcontrast", "contrast"}
-_MASK_WORDS = {"seg", "dseg", "segmentation", "label", "labels", "labelmap"}
-_DERIVED_WORDS = {"mask", "brainmask", "gradcam", "denoised"}
-_WORDS = {
-    "t1ce": {"t1ce", "t1c", "t1gd", "t1gad", "t1post", "t1wce", "t1cw"},
-    "flair": {"flair", "t2f", "t2flair", "fla"},
-    "t1": {"t1", "t1w", "t1n", "t1pre", "mprage"},
-    "t2": {"t2", "t2w"},
-}
+
+# These read a name as lowercase words between single spaces.
+_LEAD = r"\b(?:3d|2d|ax|sag|cor)?"
+_AGENT = r"(?:ce|c|gd|gad|gado|gadolinium|contrast|post ?contrast|post(?! (?:op|surg|treat|rt\b)))"
+_T1 = re.compile(rf"{_LEAD}(?:t1(?:w|n|pre)?|mprage)\b")
+_T1_WITH_CONTRAST = re.compile(
+    rf"{_LEAD}(?:t1w?{_AGENT}w?|ce?t1w?)\b|(?:t1w?|mprage)\b.* {_AGENT}\b|\b(?:ce|gd|gad|contrast) (?:t1w?|mprage)\b"
+)
+_NO_CONTRAST = re.compile(r"\b(?:pre|no|non|without|wo|w o) (?:contrast|ce|c|gd|gad\w*)\b")
+_T2 = re.compile(rf"{_LEAD}t2w?\b")
+_FLAIR = re.compile(rf"{_LEAD}(?:(?:t2)?flair|t2f|fla|dark fluid)\b")
+_MASK = re.compile(r"\b(?:d?seg|segmentation|labels?|labelmap)\b")
+# Other images; and "post T1", which is as often after surgery as after contrast.
+_NEITHER = re.compile(r"\b(?:(?:brain)?mask|gradcam|denoised|t2 star|post t1w?)\b")
+_BIDS_ENTITY = re.compile(r"(?<![a-z0-9])(?:sub|ses|space|run|rec|desc)-[a-z0-9]+")
+_REGISTERED_TO = re.compile(r" (?:to|reg|coreg|in) (?:t1|t2|flair)\w*")
 
 
 def reference_sequence(present: Collection[str]) -> str:
@@ -23,28 +30,17 @@ def reference_sequence(present: Collection[str]) -> str:
 
 
 def role_of(name: str) -> str | None:
-    """The sequence that a file or node name stands for, `MASK` for a reference mask, or None."""
-    words = re.findall(r"[a-z0-9]+", re.sub(r"\+\s*c\b", " ce", name.lower()))
-    # Names put the subject first and the kind of image last, and a subject may be called anything.
-    for position, word in reversed(list(enumerate(words))):
-        if word in _DERIVED_WORDS:
-            return None
-        if word in _MASK_WORDS:
-            return MASK
-        sequence = next((sequence for sequence, known in _WORDS.items() if word in known), None)
-        if sequence == "t1" and _names_contrast(words[:position], words[position + 1 :]):
-            return "t1ce"
-        if sequence == "t2" and words[position - 1] == "flair":
-            return "flair"
-        if sequence == "flair" and position > 0 and words[position - 1] in _WORDS["t1"]:
-            return "t1ce" if _names_contrast([], words[position + 1 :]) else "t1"
-        if sequence:
-            return sequence
-    return None
-
-
-def _names_contrast(before: list[str], after: list[str]) -> bool:
-    if {"pre", "no", "non", "without"} & set(after):
-        return False
-    # BIDS writes the agent first: sub-01_ce-gadolinium_T1w.
-    return bool(_CONTRAST & set(after)) or "ce" in before[1:] or before[-1:] in (["ce"], ["gd"], ["post"])
+    """The sequence that a file or node name stands for, or `MASK`. None if it names none, or could be two."""
+    text = re.sub(r"\+\s*c\b", " ce", _BIDS_ENTITY.sub("", name.lower()))
+    text = re.sub(r"\bce-[a-z0-9]+|(?<=_)ce-[a-z0-9]+", "ce", text)
+    text = _REGISTERED_TO.sub("", " ".join(re.findall(r"[a-z0-9]+", text)))
+    if _MASK.search(text):
+        return MASK
+    if _NEITHER.search(text):
+        return None
+    if _T1_WITH_CONTRAST.search(_NO_CONTRAST.sub("", text)):
+        return None if _T2.search(text) else "t1ce"
+    second = "flair" if _FLAIR.search(text) else "t2" if _T2.search(text) else None
+    if _T1.search(text):
+        return None if second else "t1"
+    return second

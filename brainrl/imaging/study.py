@@ -1,6 +1,7 @@
 """A study: the sequences of one examination, found by name and checked."""
 
 import os
+import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ StudySource = str | os.PathLike[str] | Mapping[str, ImageSource]
 class Study:
     volumes: dict[str, Volume]
     paths: dict[str, Path]
+    unused: tuple[str, ...] = ()
 
     @property
     def reference_name(self) -> str:
@@ -50,7 +52,9 @@ def load_study(source: StudySource) -> Study:
     given = {name: sources[name] for name in SEQUENCES if name in sources}
     with ThreadPoolExecutor() as pool:
         volumes = dict(zip(given, pool.map(load_volume, given.values()), strict=True))
-    study = Study(volumes, {name: Path(one) for name, one in given.items() if not isinstance(one, Volume)})
+    paths = {name: Path(one) for name, one in given.items() if not isinstance(one, Volume)}
+    unused = [] if isinstance(source, Mapping) else [p.name for p, role in _roles(Path(source)) if not role]
+    study = Study(volumes, paths, tuple(unused))
     for name, volume in volumes.items():
         _check_image(volume, study.describe(name))
     return study
@@ -60,11 +64,17 @@ def load_volume(source: ImageSource) -> Volume:
     return source if isinstance(source, Volume) else read_volume(Path(source))
 
 
+def _roles(folder: Path) -> list[tuple[Path, str | None]]:
+    """The images in a case folder, or in its BIDS `anat` folder, and what their names say they are."""
+    images = filter(is_image, sorted([*folder.glob("*"), *folder.glob("anat/*")]))
+    # The case's own name tells nothing about a sequence, even if it is "P01_post" or "visit_t1".
+    prefix = re.compile(rf"^{re.escape(folder.resolve().name)}[_ -](?=[a-z])", re.IGNORECASE)
+    return [(path, role_of(prefix.sub("", path.name)) or role_of(path.name)) for path in images]
+
+
 def files_by_role(folder: Path) -> dict[str, list[Path]]:
-    """The images in a case folder, or in its BIDS `anat` folder, by what their names say they are."""
     found: dict[str, list[Path]] = {}
-    for path in sorted([*folder.glob("*"), *folder.glob("anat/*")]):
-        role = role_of(path.name) if is_image(path) else None
+    for path, role in _roles(folder):
         if role:
             found.setdefault(role, []).append(path)
     return found

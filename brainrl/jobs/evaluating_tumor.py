@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from brainrl.errors import InputError
 from brainrl.evaluate.localization import AGENT, BASELINE, Reference, Tally, scan_findings, slice_searches
 from brainrl.evaluate.review import review
 from brainrl.evaluate.stress import StressTests
 from brainrl.files import staged_output, write_json
 from brainrl.imaging.datasets import (
+    LabelledCase,
     case_folders,
     fill_boxes,
     labels_on,
@@ -25,6 +27,7 @@ from brainrl.imaging.study import StudySource, load_study
 from brainrl.localize.localizer import Localizer, load_localizer
 from brainrl.localize.rewards import trajectory_rewards
 from brainrl.localize.views import PLANE_AXES
+from brainrl.modelstore import CARD_FILE
 from brainrl.progress import Progress, Stopwatch, silent, track
 from brainrl.results import RESULT_FORMAT, Finding
 
@@ -55,6 +58,11 @@ def evaluate_tumor(
     folders, tumor_free = case_folders(Path(data)), case_folders(Path(healthy)) if healthy else []
     for folder in folders:
         reference_file(folder)  # A missing reference should fail now, not after minutes.
+    if out is not None:
+        if (Path(out) / CARD_FILE).exists():
+            raise InputError(f"{out}: a model folder, whose own metrics.json would be lost; choose another")
+        with staged_output(Path(out)):
+            pass  # So should a folder that cannot be written.
     stress = StressTests(localizer, seed) if thorough else None
     metrics = {"format": RESULT_FORMAT, "scope": card.scope, "model": card.summary}
     metrics |= measure(localizer, folders, tumor_free, progress, stress)
@@ -75,7 +83,7 @@ def measure(
     for folder in track([*folders, *tumor_free], "Evaluating", progress):
         is_healthy = folder in tumor_free
         case = load_case(folder, tumor_free=is_healthy)
-        reference, (image, _) = Reference(patient_of(folder), case.labels > 0), localizer.look(case.study)
+        reference, (image, _) = Reference.of(patient_of(folder), case), localizer.look(case.study)
         findings = scan_findings(localizer, image, case.study.sequences)
         (healthy_tally if is_healthy else tally).add_scan(reference, findings)
         if is_healthy:
@@ -116,13 +124,13 @@ def score_study(
     localizer, card = load_localizer(model, device)
     with stopwatch.stage("prepare"):
         prepared = prepare(load_study(study))
-        grid = prepared.grid
-        is_mask = isinstance(reference, Volume)
-        labels = labels_on(reference, grid, "the reference") if is_mask else fill_boxes(reference, grid)  # type: ignore[arg-type]
+    if isinstance(reference, Volume):
+        case = LabelledCase("", prepared, labels_on(reference, prepared.grid, "the reference"))
+    else:
+        case = LabelledCase("", prepared, fill_boxes(reference, prepared.grid, "the reference"), reference)
     with stopwatch.stage("search"):
         searches = slice_searches(localizer, localizer.look(prepared)[0], prepared.sequences)[AGENT]
-    boxes = None if isinstance(reference, Volume) else reference
-    return {"scope": card.scope, **review(grid, Reference("", labels > 0), boxes, findings, searches)}
+    return {"scope": card.scope, **review(prepared.grid, Reference.of("", case), findings, searches)}
 
 
 def trace_finding(

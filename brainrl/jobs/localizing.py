@@ -17,6 +17,7 @@ from brainrl.report.preview import write_preview
 from brainrl.results import Localization, Start
 
 Folder = str | os.PathLike[str]
+_GRADCAM_NOTE = "BrainRL Grad-CAM. For research only, not for diagnosis."
 
 
 def localize(
@@ -85,7 +86,7 @@ def write_localization(
     folder: Path, study: Study, prepared: PreparedStudy, result: Localization, scene: bool
 ) -> None:
     with ThreadPoolExecutor(1) as pool:
-        compressing = pool.submit(write_volume, result.gradcam, folder / "gradcam.nii.gz")
+        compressing = pool.submit(write_volume, result.gradcam, folder / "gradcam.nii.gz", _GRADCAM_NOTE)
         write_preview(folder / "preview.png", prepared, result)
         write_json(folder / "result.json", result.to_json())
         compressing.result()

@@ -15,7 +15,7 @@ from brainrl.jobs.evaluating_tumor import measure
 from brainrl.localize.localizer import TASK, Localizer, load_localizer
 from brainrl.localize.settings import LocalizerSettings
 from brainrl.localize.training import Run, train_localizer
-from brainrl.modelstore import SHIPPED, ModelCard, model_folder, save_model
+from brainrl.modelstore import CARD_FILE, SHIPPED, ModelCard, model_folder, read_card, save_model
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
 from brainrl.report.curves import write_curves
@@ -68,8 +68,11 @@ def train_tumor(
     training, validation = split_by_patient(folders)
     healthy_training, healthy_validation = split_by_patient(tumor_free) if tumor_free else ([], [])
     localizer, parent_card = _starting_point(settings, parent, seed, device)
-    command = _command(preset, bool(tumor_free), parent_card, seed, steps_scale)
-    identity = [command, localizer.settings.model_dump_json(), *(one.name for one in [*folders, *tumor_free])]
+    command = _command(preset, bool(tumor_free), start_from, seed, steps_scale)
+    if (out / CARD_FILE).exists() and read_card(out).command != command:
+        raise InputError(f"{out}: holds another model, which training would replace; choose another folder")
+    read = [*folders, *tumor_free, *([parent] if parent else [])]
+    identity = [command, localizer.settings.model_dump_json(), *map(_fingerprint, read)]
     checkpoints = checkpoint_folder(out, identity)
 
     packed = {
@@ -83,6 +86,7 @@ def train_tumor(
     ]
     curves = train_localizer(localizer, splits[0], splits[1], run)
     figures = measure(localizer.eval(), validation, healthy_validation, progress)
+    del figures["cases"]  # A model folder is passed on to others, and case names can name patients.
 
     inputs = {name for case in splits[0] for name in case.sequences} | set(
         parent_card.inputs if parent_card else ()
@@ -130,20 +134,18 @@ def _starting_point(
 
 
 def _command(
-    preset: str | Path, healthy: bool, parent: ModelCard | None, seed: int, steps_scale: float
+    preset: str | Path, healthy: bool, start_from: Path | str | None, seed: int, steps_scale: float
 ) -> str:
     """How to train this model again. Folders are placeholders, since a card is passed on to others."""
-    words = [
-        "brainrl",
-        "train",
-        TASK,
-        "DATA",
-        "--out",
-        "DIR",
-        "--preset",
-        Path(preset).name,
-        "--seed",
-        str(seed),
-    ]
-    words += ["--healthy", "HEALTHY"] * healthy + (["--start-from", parent.name] if parent else [])
-    return shlex.join(words + ["--steps-scale", f"{steps_scale:g}"] * (steps_scale != 1))
+    command = f"brainrl train {TASK} DATA --out DIR --preset {shlex.quote(Path(preset).name)} --seed {seed}"
+    command += " --healthy HEALTHY" * healthy + f" --steps-scale {steps_scale:g}" * (steps_scale != 1)
+    if start_from is None:
+        return command
+    return f"{command} --start-from {'shipped' if start_from == 'shipped' else 'MODEL'}"
+
+
+def _fingerprint(folder: Path) -> str:
+    """Changes when a file in the folder does, so that corrected masks never resume an older run."""
+    return repr(
+        [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(folder.rglob("*.*"))]
+    )

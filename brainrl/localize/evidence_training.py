@@ -35,26 +35,22 @@ class EvidenceTrainer:
     def update(self, step: int, steps: int, rng: np.random.Generator) -> dict[str, float]:
         settling = step >= (1 - self.settings.settling_share) * steps
         side = self.settings.settling_patch_mm if settling else self.settings.patch_mm
-        images, tissues, sequence_sets, synthetic = zip(
-            *(self._patch(side, rng) for _ in range(self.settings.batch)), strict=True
-        )
+        variants, has_parts = zip(*(self._patch(side, rng) for _ in range(self.settings.batch)), strict=True)
+        images, tissues, _, synthetic = zip(*variants, strict=True)
         device = device_of(self.network)
         tissue = torch.stack(tissues)[:, None].to(device)
         inputs = torch.cat([torch.stack(images).to(device), tissue >= BRAIN], dim=1)
         with fast_precision(device):
             logits = self.network.train(not settling)(inputs.contiguous(memory_format=torch.channels_last_3d))
         levels = WHOLE + torch.arange(len(REGIONS), dtype=tissue.dtype, device=device).view(-1, 1, 1, 1)
-        # Core and enhancing tumor are defined on contrast T1, so they are learned only where it is given.
-        knowable = torch.tensor(
-            [[1.0, "t1ce" in names, "t1ce" in names] for names in sequence_sets], device=device
-        )
+        knowable = torch.tensor([[1.0, parts, parts] for parts in has_parts], device=device)
         logits, truth = logits.float(), (tissue >= levels).float()
         loss = _loss(logits.flatten(2), truth.flatten(2), knowable)
         loss = loss + _LESION_WEIGHT * _lesion_loss(logits, truth, synthetic) / self.settings.batch
         self.optimizer.minimize(loss, annealed(self.settings.learning_rate, step / steps), max_norm=2.0)
         return {"loss": loss.item()}
 
-    def _patch(self, side: int, rng: np.random.Generator) -> Variant:
+    def _patch(self, side: int, rng: np.random.Generator) -> tuple[Variant, bool]:
         healthy = self.healthy and (rng.random() < _HEALTHY_SHARE or not self.with_tumor)
         cases = self.healthy if healthy else self.with_tumor
         case = cases[rng.integers(len(cases))]
@@ -62,7 +58,9 @@ class EvidenceTrainer:
         points = case.tumor_points if on_tumor else case.brain_points
         center = points[rng.integers(len(points))] + rng.integers(-side // 4, side // 4, 3) * on_tumor
         lesions = rng.integers(1, 7) if rng.random() < (0.5 if on_tumor else 0.7) else 0
-        return self.source.draw(case, center, (side,) * 3, int(lesions), rng)
+        variant = self.source.draw(case, center, (side,) * 3, int(lesions), rng)
+        # Core and enhancing tumor are defined on contrast T1, so they are learned only where it is given.
+        return variant, "t1ce" in variant.sequences and not case.is_undivided
 
     def state_dict(self) -> dict[str, Any]:
         return {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}

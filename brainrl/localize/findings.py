@@ -56,7 +56,7 @@ def localize_prepared(
     result = Localization(
         findings=findings,
         gradcam=gradcam,
-        midline_ras_mm=prepared.grid.to_ras_mm(np.argwhere(prepared.brain[::3, ::3, ::3]).mean(axis=0) * 3),
+        midline_ras_mm=prepared.center_ras_mm,
         reference=study.reference_name,
         inputs=study.inputs,
         models={"localizer": card.summary},

@@ -14,7 +14,7 @@ from brainrl.imaging.geometry import bounds_iou
 from brainrl.imaging.labels import SPECK_MM3, components
 from brainrl.localize.agent import Agent
 from brainrl.localize.confidence import box_features
-from brainrl.localize.environment import BoxEnvironment, targets_of
+from brainrl.localize.environment import targets_of
 from brainrl.localize.evidence_training import EvidenceTrainer, validation_dice
 from brainrl.localize.localizer import Detection, Localizer, brain_slices
 from brainrl.localize.practice import PracticeImage, practice_images, training_environment
@@ -93,24 +93,28 @@ def train_localizer(
         settings.calibration_images,
         min(lesions, _CALIBRATION_LESIONS),
     )
+    if not any(components(one.lesions, SPECK_MM3) for one in practice):
+        raise InputError(f"no training case has a lesion of {SPECK_MM3} mm3 or more")
+    with_lesions = [one for one in held_out if components(one.lesions, SPECK_MM3)]
     for name, agent in (("volume agent", localizer.volume_agent), ("slice agent", localizer.slice_agent)):
         if agent:
             learner = DQNLearner(
                 training_environment(agent.settings, practice), agent.network, agent.settings.dqn
             )
-            validate = partial(validate_agent, agent, training_environment(agent.settings, held_out))
+            validate = partial(validate_agent, agent, with_lesions)
             curves[name] = run.stage(name, learner, agent.settings.steps, validate)
     if settings.confidence == "calibrated":
         calibrate(localizer, held_out, run.seed, run.progress)
     return curves
 
 
-def validate_agent(agent: Agent, environment: BoxEnvironment) -> dict[str, float]:
+def validate_agent(agent: Agent, held_out: list[PracticeImage]) -> dict[str, float]:
     """Greedy episodes on validation patients, from the same kinds of start as in training."""
+    if not held_out:
+        return {}
+    environment = training_environment(agent.settings, held_out)
     starts = environment.start(_VALIDATION_EPISODES, np.random.default_rng(0))
     starts = starts[targets_of(starts).any(axis=(1, 2))]
-    if len(starts) == 0:
-        return {}
     episodes = agent.search(environment.images, starts)
     boxes = np.array([episode.box for episode in episodes])
     return {

@@ -8,7 +8,8 @@ from brainrl.errors import InputError
 def choose_device(name: str = "auto") -> torch.device:
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
-        return torch.device(next(kind for kind, present in available.items() if present))
+        # MPS only on request: the torch of Slicer on macOS lacks some 3D operations there.
+        return torch.device("cuda" if available["cuda"] else "cpu")
     if not available.get(name):
         usable = ", ".join(kind for kind, present in available.items() if present)
         raise InputError(f"device {name} is not available here; choose one of auto, {usable}")

@@ -43,7 +43,7 @@ class Run:
         folder = study.add_folder("BrainRL run")
         run = cls(folder.add("vtkMRMLTableNode", f"{folder.name} findings"))
         record = {key: getattr(result, key) for key in _KEPT}
-        midline = study.frame.point(result.midline_ras_mm).tolist()
+        midline = None if result.midline_ras_mm is None else study.frame.point(result.midline_ras_mm).tolist()
         write_record(run.table, "Run", {**record, "midline_mm": midline, "model": model, "origin": origin})
         remember_volumes(run.table, study.volumes)
         gradcam = add_volume(folder, "Grad-CAM", study.frame.volume(without_margins(result.gradcam)))
@@ -92,7 +92,7 @@ class Run:
     def side(self, box: Box) -> str:
         """The patient's side that a box in world coordinates is on."""
         record, nothing = self.record, Volume(np.zeros((1, 1, 1)), np.eye(4))
-        midline = self.to_world(record["midline_mm"])
+        midline = record["midline_mm"] and self.to_world(record["midline_mm"])
         return Localization([], nothing, midline, **{key: record[key] for key in _KEPT}).side(box)
 
     def row(self, finding: FindingNodes) -> dict[str, Any]:
