@@ -111,6 +111,6 @@ def test_half_a_brain_has_no_known_center(phantom):
 
 def test_a_small_head_is_told_from_a_brain_by_its_bone():
     radius = np.linalg.norm(np.indices((70, 70, 70)) - 35, axis=0) * 2
-    for layers, expected in (([300, 60, 500], True), ([300, 250, 100], False), ([300, 500, 900], False)):
+    for layers, expected in (([300, 60, 500], True), ([300, 250, 100], False), ([300, 400, 900], True)):
         head = Volume(np.select([radius < 52, radius < 59, radius < 65], layers), np.diag([2, 2, 2, 1]))
-        assert has_skull(head, foreground(head)) == expected
+        assert has_skull(head, foreground(head), "t1") == expected

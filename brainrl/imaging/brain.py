@@ -20,7 +20,8 @@ _MAX_BRAIN_ML = 2300
 _MAX_BRAIN_SECTION_CM2 = 230
 _MAX_FILL_OF_BOUNDS = 0.85
 _MIN_NEIGHBOR_CORRELATION = 0.25
-_LAYER_MM, _LAYERS, _BONE_BRIGHTNESS = 2, 14, 0.65
+_LAYER_MM, _LAYERS = 2, 14
+_FAT_BRIGHTNESS, _BONE_BRIGHTNESS = 1.7, 0.7
 _CUT_FACE_CM2 = 30
 
 
@@ -63,8 +64,8 @@ def check_is_anatomy(volume: Volume, inside: Volume, name: str) -> None:
         raise InputError(f"{name}: shows noise and no anatomy")
 
 
-def has_skull(volume: Volume, inside: Volume) -> bool:
-    """Whether the foreground is too large, wide or square to be a brain alone, or has a layer of bone."""
+def has_skull(volume: Volume, inside: Volume, sequence: str) -> bool:
+    """Whether the foreground is too large, wide or square to be a brain alone, or has a scalp."""
     grid, count = inside.grid, np.count_nonzero(inside.array)
     low, high = mask_bounds(inside.array)
     upward = int(np.abs(grid.affine[2, :3] / grid.spacing_mm).argmax())
@@ -74,12 +75,12 @@ def has_skull(volume: Volume, inside: Volume) -> bool:
         count * grid.voxel_mm3 > _MAX_BRAIN_ML * 1000
         or sections.max() * pixel_mm.prod() > _MAX_BRAIN_SECTION_CM2 * 100
         or count > _MAX_FILL_OF_BOUNDS * (high - low).prod()
-        or _has_dark_layer(volume.array[widest], inside.array[widest], pixel_mm)
+        or _has_scalp(volume.array[widest], inside.array[widest], pixel_mm, sequence)
     )
 
 
-def _has_dark_layer(section: np.ndarray, inside: np.ndarray, pixel_mm: np.ndarray) -> bool:
-    """In every sequence, bone is darker than both the scalp outside it and the brain inside it."""
+def _has_scalp(section: np.ndarray, inside: np.ndarray, pixel_mm: np.ndarray, sequence: str) -> bool:
+    """Whether the outer layers show bright fat, or bone that is darker than both its neighbors."""
     depth_mm = ndimage.distance_transform_edt(np.pad(ndimage.binary_fill_holes(inside), 1), pixel_mm)[
         1:-1, 1:-1
     ]
@@ -87,7 +88,9 @@ def _has_dark_layer(section: np.ndarray, inside: np.ndarray, pixel_mm: np.ndarra
     values -= min(0, np.percentile(values, 1))
     medians = np.array([np.median(values[layers == layer]) for layer in np.unique(layers)[:_LAYERS]])
     around = np.minimum(np.maximum.accumulate(medians), np.maximum.accumulate(medians[::-1])[::-1])
-    return bool((medians < _BONE_BRIGHTNESS * around).any())
+    # On T2, the fluid around a stripped brain is as bright as fat.
+    has_fat = sequence != "t2" and medians[:5].max() > _FAT_BRIGHTNESS * medians[-1]
+    return bool(has_fat or (medians < _BONE_BRIGHTNESS * around).any())
 
 
 def cut_axes(brain: np.ndarray) -> list[int]:

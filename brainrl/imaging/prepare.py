@@ -72,7 +72,7 @@ def _find_brain(study: Study, foregrounds: dict[str, Volume]) -> tuple[Grid, np.
     """
 
     def brain_in(name: str) -> tuple[Grid, np.ndarray, bool]:
-        extracted = has_skull(study.volumes[name], foregrounds[name])
+        extracted = has_skull(study.volumes[name], foregrounds[name], name)
         mask = extract_brain(study.volumes[name], study.describe(name)) if extracted else foregrounds[name]
         grid = _brain_grid(mask, study.reference.grid)
         return grid, resample(mask, grid, nearest=True).array, extracted
@@ -80,7 +80,7 @@ def _find_brain(study: Study, foregrounds: dict[str, Volume]) -> tuple[Grid, np.
     sizes = {name: np.count_nonzero(one.array) * one.grid.voxel_mm3 for name, one in foregrounds.items()}
     widest, found = max(sizes, key=sizes.__getitem__), brain_in(study.reference_name)
     is_slab = sizes[study.reference_name] < FULL_COVERAGE * sizes[widest] and (
-        cut_axes(found[1]) or not has_skull(study.volumes[widest], foregrounds[widest])
+        cut_axes(found[1]) or not has_skull(study.volumes[widest], foregrounds[widest], widest)
     )
     return max(found, brain_in(widest), key=lambda one: np.count_nonzero(one[1])) if is_slab else found
 
