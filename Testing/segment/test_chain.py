@@ -1,8 +1,8 @@
 """The rules around the agent, with agents whose opinion is the same everywhere."""
 
 import numpy as np
-import pytest
 
+from brainrl.evaluate.overlap import dice
 from brainrl.imaging.geometry import Box, Grid
 from brainrl.imaging.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
@@ -53,6 +53,9 @@ def test_a_box_with_no_evidence_starts_from_wavelets_and_says_so():
     np.testing.assert_array_equal(result.final > 0, BALL)
 
 
-@pytest.mark.parametrize(("noise", "denoise", "expected"), [(0.05, True, 0), (0.3, True, 4), (0.3, False, 0)])
-def test_only_noisy_sequences_are_denoised(noise, denoise, expected):
-    assert len(outline(drawn(AROUND), BALL, noise=noise, denoise=denoise).denoised) == expected
+def test_denoising_helps_the_wavelet_start_in_heavy_noise():
+    plain, denoised = (
+        outline(drawn(AROUND), BALL, noise=3, start="wavelet", denoise=denoise) for denoise in (False, True)
+    )
+    assert (plain.denoised, denoised.denoised) == ([], list(SEQUENCES))
+    assert dice(denoised.start > 0, BALL) > dice(plain.start > 0, BALL) + 0.05

@@ -101,7 +101,7 @@ def train_segment(
         name=out.resolve().name,
         scope=TUMOR_SCOPE,
         inputs=[name for name in SEQUENCES if any(name in case.sequences for case in practice)],
-        preprocessing=["brain only", "1 mm resampling", "z-scoring", "wavelet denoising of noisy sequences"],
+        preprocessing=["brain only", "1 mm resampling", "z-scoring inside the brain"],
         command=command,
         seed=seed,
         data=f"{credit or 'Cases of the user'} ({len(training)} to train, {len(validation)} to validate).",

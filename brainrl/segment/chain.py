@@ -58,8 +58,10 @@ class Outliner:
         tumor = _seen_tumor(hint, evidence)
         masks = np.zeros((1 + self.chain.steps, *tumor.shape), np.uint8)
         start_names, longest, without_evidence = {}, 0, False
-        with watch.stage("denoise"):
-            sigmas = self._noise_to_remove(study) if hint.depth.any() else {}
+        denoised = study.sequences if self.chain.denoise and hint.depth.any() else ()
+        sigmas = {
+            name: noise_sigma(study.image[..., SEQUENCES.index(name)], study.brain) for name in denoised
+        }
         for window in map(as_slices, windows_around(_reach(hint, tumor), self.agent.stride)):
             brain, marked = np.ascontiguousarray(study.brain[window]), replace(hint, depth=hint.depth[window])
             with watch.stage("denoise"):
@@ -79,11 +81,6 @@ class Outliner:
         return Outline(
             masks[0], list(masks[1:longest]), final, list(start_names), without_evidence, list(sigmas)
         )
-
-    def _noise_to_remove(self, study: PreparedStudy) -> dict[str, float]:
-        names = study.sequences if self.chain.denoise else ()
-        sigmas = {name: noise_sigma(study.image[..., SEQUENCES.index(name)], study.brain) for name in names}
-        return {name: sigma for name, sigma in sigmas.items() if sigma > self.chain.denoise_above}
 
     @torch.no_grad()
     def _play(

@@ -13,22 +13,20 @@ from brainrl.rl.ppo import PPOSettings
 class Chain(Settings):
     """The stages between a box and its mask.
 
-    A sequence is denoised if its noise exceeds `denoise_above`, as a share of the brain's intensity spread.
     With `start = "wavelet"` no stage sees the evidence map. Otherwise `evidence_weights` says how much that
     map counts beside the agent's own view, for whole tumor, core and enhancing tumor.
     """
 
-    denoise: bool = True
-    denoise_above: NonNegativeFloat = 0.12
+    denoise: bool = False
     start: Literal["evidence", "wavelet"] = "evidence"
-    evidence_weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (1.0, 0.6, 0.3)
+    evidence_weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (1.0, 1.0, 0.6)
     steps: NonNegativeInt = 3
     smallest_island_mm3: NonNegativeInt = 30
-    least_enhancing_mm3: NonNegativeInt = 250
+    least_enhancing_mm3: NonNegativeInt = 750
 
 
 class ImitationSettings(Settings):
-    steps: NonNegativeInt = 4000
+    steps: NonNegativeInt = 5000
     learning_rate: PositiveFloat = 3e-3
     batch: PositiveInt = 3
 
@@ -41,6 +39,7 @@ class ReinforcementSettings(PPOSettings):
     batch: PositiveInt = 6
     discount: float = Field(0.5, ge=0, le=1)
     trace_decay: float = Field(0.5, ge=0, le=1)
+    entropy_weight: NonNegativeFloat = 0.05
     epochs: PositiveInt = 1
     minibatches: PositiveInt = 2
 
