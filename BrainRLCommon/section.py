@@ -94,4 +94,4 @@ def resultTitle(node: Node) -> str:
 
 
 def sideText(side: str) -> str:
-    return {"left": _("left"), "right": _("right"), "midline": _("midline")}[side]
+    return {"left": _("left"), "right": _("right"), "midline": _("midline")}.get(side) or _("unknown")

@@ -18,8 +18,12 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from slicer_support.application import ROOT, load_case, running_desktop
 from slicer_support.driving import reveal, settle
 from slicer_support.rendering import SliceView
+from slicer_support.samples import add_roi
 
+from brainrl.imaging.geometry import mask_bounds
 from brainrl.scene import views
+from brainrl.scene.nodes import remove_with_folder
+from brainrl.scene.volumes import read_volume
 
 VIEW_PIXELS, FIELD_MM, PANEL_WIDTH = 440, 205, 470
 FONT = ImageFont.load_default(18)
@@ -67,16 +71,25 @@ def four_up(logic, slice_views):
 
 
 def animation(logic, slice_views):
-    steps, frames = logic.finding.search().trajectory, []
-    logic.finding.roi.SetDisplayVisibility(False)  # The answer appears when the agent stops.
+    """A search from the whole brain. Find tumors also starts agents near the answer, with less to watch."""
+    flair = read_volume(logic.volumes["flair"])
+    (finding,) = logic.searchFrom(add_roi(flair.grid.box(mask_bounds(flair.array > 0)))).wait()
+    frame_whole_head(logic, slice_views)
+    for other in logic.findings:
+        other.roi.SetDisplayVisibility(False)
+    steps, frames = finding.search().trajectory, []
     for number, step in enumerate(steps):
         logic.goToStep(number)
-        logic.finding.roi.SetDisplayVisibility(number == len(steps) - 1)
+        finding.roi.SetDisplayVisibility(number == len(steps) - 1)
         frame = Image.new("RGB", (3 * VIEW_PIXELS, VIEW_PIXELS))
         for column, view in enumerate(slice_views):
             frame.paste(slice_picture(view), (column * VIEW_PIXELS, 0))
-        ImageDraw.Draw(frame).text((10, 8), f"Step {number}: {step.action}", "white", FONT)
-        frames.append(frame.resize((900, 300), Image.LANCZOS).quantize(96, dither=Image.Dither.NONE))
+        ImageDraw.Draw(frame).text(
+            (10, 8), f"Step {number}: {step.action}", "white", FONT, stroke_width=2, stroke_fill="black"
+        )
+        frames.append(frame.resize((900, 300), Image.LANCZOS).quantize(256, dither=Image.Dither.NONE))
+    remove_with_folder(finding.roi)
+    logic.selectNext()
     return frames
 
 

@@ -21,6 +21,8 @@ from slicer_support.application import load_case, running_desktop
 from slicer_support.driving import rows, settle
 
 WARM_UP_STUDIES = 2
+# The allocator alone moves the worker by 45 MB between jobs. One leaked volume would add 18 MB a study.
+LEAK_MB = 5
 
 
 def spin(done):
@@ -101,8 +103,8 @@ def main():
             ("Cancelling a stuck job (s)", cancel_s(panel), 2),
             ("Nodes left behind", nodes[-1] - nodes[0], 0),
             ("Files left behind", len(list(desktop.scratch.glob("[!.]*"))), 0),
-            ("Growth of Slicer's memory (MB a study)", growth(ours), 1),
-            ("Growth of the worker's memory (MB a study)", growth(workers), 1),
+            ("Growth of Slicer's memory (MB a study)", growth(ours), LEAK_MB),
+            ("Growth of the worker's memory (MB a study)", growth(workers), LEAK_MB),
         ]
     for name, value, limit in figures:
         print(f"{name:56} {value:8.2f}" + ("" if limit is None else f"   target {limit}"))

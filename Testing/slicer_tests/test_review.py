@@ -258,3 +258,10 @@ def test_an_added_model_is_listed_and_stays_chosen_in_a_saved_scene(desktop, loc
     assert items(ui.modelCombo)[ui.modelCombo.currentIndex].startswith(folder.name)
     assert localizer.logic.model("tumor") == str(folder)
     assert not any(folder.name in name for name in items(localizer.outline.model.ui.modelCombo))
+
+
+def test_a_study_that_shows_one_side_only_names_no_side(localizer):
+    add_study({"t1ce": IMAGE})
+    result = replace(samples.localization_on(IMAGE.grid), midline_ras_mm=None)
+    localizer.logic.selectRun(Run.add(localizer.logic.study(), result))
+    assert rows(localizer.review.ui.findingsTable)[0][1] == "unknown"

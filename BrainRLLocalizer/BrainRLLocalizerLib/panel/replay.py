@@ -45,9 +45,10 @@ class ReplaySection(Section):
         size = " x ".join(f"{length:.0f}" for length in step.box.size_mm)
         self.ui.actionLabel.text = _("Box {size} mm. Action: {action}").format(size=size, action=step.action)
         ranked = sorted(zip(step.q_values.tolist(), self._search.actions, strict=True), reverse=True)
-        lowest = ranked[: _BEST_ACTIONS + 1][-1][0]  # Only differences between Q-values mean anything.
+        ranked = [one for rank, one in enumerate(ranked) if rank < _BEST_ACTIONS or one[1] == step.action]
+        lowest = ranked[-1][0]  # Only differences between Q-values mean anything.
         bars = [
             Bar(action, lowest, value, f"{value:.3f}", STRONG if action == step.action else PLAIN)
-            for value, action in ranked[:_BEST_ACTIONS]
+            for value, action in ranked
         ]
         self.ui.qValuesLabel.text = barChart(bars)
