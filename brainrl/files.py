@@ -11,6 +11,8 @@ from typing import Any
 
 from brainrl.errors import InputError
 
+Folder = str | os.PathLike[str]
+
 _STAGING_PREFIX = ".brainrl-partial-"
 # Readers take these as the sign that a folder is complete.
 _WRITTEN_LAST = ("result.json", "model.json")

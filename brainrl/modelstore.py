@@ -16,6 +16,7 @@ MODEL_FORMAT = 1
 SHIPPED = Path(__file__).parent / "models"
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+TERMS = "For non-commercial research, and subject to the terms of its training data."
 
 
 class ModelCard(BaseModel):

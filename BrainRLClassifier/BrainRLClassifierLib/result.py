@@ -55,7 +55,7 @@ def waterfall(record: dict[str, Any]) -> list[Bar]:
     ]
     first, last = levels[0], levels[-1]
     return [
-        Bar(_("Median patient"), first, first, f"{first:.2f}"),
+        Bar(_("Typical patient"), first, first, f"{first:.2f}"),
         *steps,
         Bar(record["prediction_name"], last, last, f"{last:.2f}"),
     ]

@@ -1,6 +1,5 @@
 """The job that estimates the grade or survival of one study."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +11,13 @@ from brainrl.classify.results import Prediction
 from brainrl.classify.stored import checked_task, load_model
 from brainrl.classify.table_files import write_table
 from brainrl.errors import InputError
-from brainrl.files import staged_output, write_json
+from brainrl.files import Folder, staged_output, write_json
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.io import write_volume
 from brainrl.imaging.study import ImageSource, Study, StudySource
 from brainrl.jobs.extracting import file_name, input_paths, read_labels
 from brainrl.progress import Progress, Stopwatch, silent
 
-Folder = str | os.PathLike[str]
 FAR = "far from the training data, so do not rely on the estimate"
 SHIFTED = (
     "has negative intensities in the tumor, as after z-scoring; the model needs the scanner's own values"

@@ -1,6 +1,5 @@
 """The jobs that score the tumor localizer: on a folder of cases, and on one annotated study."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from brainrl.errors import InputError
 from brainrl.evaluate.localization import AGENT, BASELINE, Reference, Tally, scan_findings, slice_searches
 from brainrl.evaluate.review import review
 from brainrl.evaluate.stress import StressTests
-from brainrl.files import staged_output, write_json
+from brainrl.files import Folder, staged_output, write_json
 from brainrl.imaging.datasets import (
     LabelledCase,
     case_folders,
@@ -31,7 +30,6 @@ from brainrl.modelstore import CARD_FILE
 from brainrl.progress import Progress, Stopwatch, silent, track
 from brainrl.results import RESULT_FORMAT, Finding
 
-Folder = str | os.PathLike[str]
 # The paper's distance reward is relative to the image, and a trace has none: use a BraTS scan's size.
 _NOMINAL_SHAPE = (240, 240, 155)
 

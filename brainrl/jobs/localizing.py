@@ -1,13 +1,12 @@
 """The jobs that find tumors in one study."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from brainrl.errors import InputError
-from brainrl.files import staged_output, write_json
+from brainrl.files import Folder, staged_output, write_json
 from brainrl.imaging.io import write_volume
 from brainrl.imaging.phantom import DEMO_NOTE, demo_study
 from brainrl.imaging.prepare import PreparedStudy, prepare
@@ -16,7 +15,6 @@ from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.report.preview import write_preview
 from brainrl.results import Localization, Start
 
-Folder = str | os.PathLike[str]
 _GRADCAM_NOTE = "BrainRL Grad-CAM. For research only, not for diagnosis."
 
 

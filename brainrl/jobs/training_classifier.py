@@ -20,14 +20,13 @@ from brainrl.files import staged_output
 from brainrl.jobs.classifier_data import LabelledData
 from brainrl.jobs.classifying import Folder
 from brainrl.jobs.evaluating_classifier import cross_validated
-from brainrl.modelstore import SHIPPED, ModelCard, save_model
+from brainrl.modelstore import SHIPPED, TERMS, ModelCard, save_model
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.radiomics.parameter_files import ParameterSource
 from brainrl.report.classifier_plots import write_convergence
 from brainrl.report.curves import write_curves
 
-_TERMS = "For non-commercial research, and subject to the terms of its training data."
 _PREPARATIONS = {
     "brain": ["1 mm resampling", "z-scoring inside the brain, times 100"],
     "isotropic": ["1 mm resampling"],
@@ -122,7 +121,7 @@ def train_classifier(
             command=shlex.join(command),
             seed=seed,
             data=f"{credit or 'Cases of the user'} ({counts}).",
-            terms=_TERMS,
+            terms=TERMS,
             settings=stored.model_dump(mode="json"),
             figures={"Cross-validated on its training data": card_figures(metrics["cross_validation"])},
         )

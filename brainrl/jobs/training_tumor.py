@@ -1,13 +1,12 @@
 """The job that trains the tumor localizer."""
 
-import os
 import shlex
 import shutil
 from pathlib import Path
 from typing import Any
 
 from brainrl.errors import InputError
-from brainrl.files import staged_output, write_json
+from brainrl.files import Folder, staged_output, write_json
 from brainrl.imaging.augment import PackedCase
 from brainrl.imaging.datasets import case_folders, load_case, reference_file, split_by_patient
 from brainrl.imaging.sequences import SEQUENCES
@@ -15,7 +14,7 @@ from brainrl.jobs.evaluating_tumor import measure
 from brainrl.localize.localizer import TASK, Localizer, load_localizer
 from brainrl.localize.settings import LocalizerSettings
 from brainrl.localize.training import Run, train_localizer
-from brainrl.modelstore import CARD_FILE, SHIPPED, ModelCard, model_folder, read_card, save_model
+from brainrl.modelstore import CARD_FILE, SHIPPED, TERMS, ModelCard, model_folder, read_card, save_model
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
 from brainrl.report.curves import write_curves
@@ -24,9 +23,7 @@ from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
 from brainrl.rl.devices import choose_device
 from brainrl.rl.training import checkpoint_folder, seeded
 
-Folder = str | os.PathLike[str]
 FINE_TUNING_STEPS, FINE_TUNING_RATE = 0.1, 0.1
-_TERMS = "For non-commercial research, and subject to the terms of its training data."
 
 
 def train_tumor(
@@ -103,7 +100,7 @@ def train_tumor(
         command=command,
         seed=seed,
         data=f"{sources} Fine-tuned from a model trained on: {parent_card.data}" if parent_card else sources,
-        terms=_TERMS,
+        terms=TERMS,
         settings=localizer.settings.model_dump(mode="json"),
         figures={"validation": headline_figures(figures)},
     )
