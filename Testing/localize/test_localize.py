@@ -51,7 +51,7 @@ def test_it_finds_none_or_several():
 def test_any_sequences_will_do(phantom, sequences):
     result = jobs.localize({name: phantom[0][name] for name in sequences})
     assert result.reference == sequences[0]
-    assert np.allclose(result.findings[0].box.center_ras_mm, DEMO_LESION.center_ras_mm, atol=6)
+    assert iou(result.findings[0].box, phantom[1]) > 0.5
 
 
 def test_storage_order_changes_nothing(result, phantom):

@@ -15,11 +15,10 @@ from brainrl.imaging.geometry import as_slices, bounds_size
 from brainrl.imaging.labels import SPECK_MM3, Component, components
 from brainrl.localize.environment import boxes_of
 from brainrl.localize.localizer import Localizer, brain_slices
-from brainrl.localize.views import PROBABILITY_OF_CODE, SearchImage
+from brainrl.localize.views import PROBABILITY_OF_CODE, TUMOR_CODE, SearchImage
 
 AGENT, BASELINE = "agent", "no_agent"
 REPORTED_CONFIDENCE = 0.5
-_TUMOR_CODE = np.uint8(np.searchsorted(PROBABILITY_OF_CODE, 0.5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +78,7 @@ def scan_findings(
         ]
     }
     if image.evidence is not None:
-        found[BASELINE] = [region.bounds for region in components(image.evidence >= _TUMOR_CODE, SPECK_MM3)]
+        found[BASELINE] = [region.bounds for region in components(image.evidence >= TUMOR_CODE, SPECK_MM3)]
     return found
 
 
@@ -99,7 +98,7 @@ def slice_searches(
 
 
 def _largest_region(evidence: np.ndarray, index: int) -> SliceSearch:
-    regions = components(evidence >= _TUMOR_CODE)
+    regions = components(evidence >= TUMOR_CODE)
     if not regions:
         return SliceSearch(index, np.empty((0, 2, 2), int), 0.0)
     probabilities = PROBABILITY_OF_CODE[evidence[as_slices(regions[0].bounds)][regions[0].mask]]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from brainrl.imaging.labels import REGIONS
-from brainrl.report.figures import estimate_text
+from brainrl.report.figures import estimate_text, markdown_table
 
 
 def dice_figures(section: dict[str, Any]) -> dict[str, dict[str, str]]:
@@ -31,9 +31,4 @@ def segmentation_tables(metrics: dict[str, Any]) -> str:
     others = [key for key in default if not key.startswith("dice")]
     rows = [(key, estimate_text(default[key]), estimate_text(wavelet.get(key))) for key in others]
     tables.append([("Final mask", "default", "wavelet"), *rows])
-    return "\n\n".join(map(_aligned, tables))
-
-
-def _aligned(rows: list[tuple[str, ...]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n\n".join(map(markdown_table, tables))

@@ -12,7 +12,8 @@ _LEAD = r"\b(?:3d|2d|ax|sag|cor)?"
 _AGENT = r"(?:ce|c|gd|gad|gado|gadolinium|contrast|post ?contrast|post(?! (?:op|surg|treat|rt\b)))"
 _T1 = re.compile(rf"{_LEAD}(?:t1(?:w|n|pre)?|mprage)\b")
 _T1_WITH_CONTRAST = re.compile(
-    rf"{_LEAD}(?:t1w?{_AGENT}w?|ce?t1w?)\b|(?:t1w?|mprage)\b.* {_AGENT}\b|\b(?:ce|gd|gad|contrast) (?:t1w?|mprage)\b"
+    rf"{_LEAD}(?:t1w?{_AGENT}w?|ce?t1w?)\b"
+    rf"|(?:t1w?|mprage)\b.* {_AGENT}\b|\b(?:ce|gd|gad|contrast) (?:t1w?|mprage)\b"
 )
 _NO_CONTRAST = re.compile(r"\b(?:pre|no|non|without|wo|w o) (?:contrast|ce|c|gd|gad\w*)\b")
 _T2 = re.compile(rf"{_LEAD}t2w?\b")

@@ -56,7 +56,7 @@ def load_study(source: StudySource) -> Study:
     unused = [] if isinstance(source, Mapping) else [p.name for p, role in _roles(Path(source)) if not role]
     study = Study(volumes, paths, tuple(unused))
     for name, volume in volumes.items():
-        _check_image(volume, study.describe(name))
+        check_image(volume, study.describe(name))
     return study
 
 
@@ -103,7 +103,7 @@ def find_sequences(folder: Path, chosen: Mapping[str, Path] | None = None) -> di
     return {name: paths[0] for name, paths in found.items()}
 
 
-def _check_image(volume: Volume, name: str) -> None:
+def check_image(volume: Volume, name: str) -> None:
     array, grid = volume.array, volume.grid
     if array.ndim != 3 or array.dtype.kind not in "buif":
         raise InputError(f"{name}: not a 3D image with one real value per voxel")

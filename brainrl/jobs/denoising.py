@@ -8,7 +8,7 @@ from brainrl.errors import InputError
 from brainrl.files import staged_output
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.io import NIFTI_SUFFIXES, write_volume
-from brainrl.imaging.study import ImageSource, _check_image, load_volume
+from brainrl.imaging.study import ImageSource, check_image, load_volume
 from brainrl.progress import Progress, silent
 from brainrl.segment.results import Denoised
 from brainrl.segment.volume_denoising import denoise_volume
@@ -37,7 +37,7 @@ def denoise(
     if out is not None and not Path(out).name.endswith(NIFTI_SUFFIXES):
         raise InputError(f"{out}: the output must be named *.nii or *.nii.gz")
     volume, inputs = load_volume(image), [] if isinstance(image, Volume) else [Path(image)]
-    _check_image(volume, str(inputs[0]) if inputs else "the image")
+    check_image(volume, str(inputs[0]) if inputs else "the image")
     result = denoise_volume(volume, sigma, progress)
     if out is not None:
         with staged_output(Path(out).parent, inputs) as staging:

@@ -53,6 +53,6 @@ def _write_directed_preview(
     lines = [
         line
         for text in (*notes, *result.warnings, result.scope)
-        for line in textwrap.wrap(text, preview._WRAP)
+        for line in textwrap.wrap(text, preview.WRAP)
     ]
-    preview._stacked([*blocks, *lines]).save(path, compress_level=1)
+    preview.stacked([*blocks, *lines]).save(path, compress_level=1)

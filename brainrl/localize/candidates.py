@@ -6,11 +6,11 @@ import numpy as np
 
 from brainrl.imaging.geometry import as_slices
 from brainrl.imaging.labels import Component, components
-from brainrl.localize.views import PROBABILITY_OF_CODE
+from brainrl.localize.views import PROBABILITY_OF_CODE, TUMOR_CODE
 
 MAX_CANDIDATES = 64
 _MIN_VOXELS = 8
-_LIKELY, _POSSIBLE = np.searchsorted(PROBABILITY_OF_CODE, [0.5, 0.15]).astype(np.uint8)
+_POSSIBLE = np.uint8(np.searchsorted(PROBABILITY_OF_CODE, 0.15))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ def find_candidates(evidence: np.ndarray) -> list[Candidate]:
     min_voxels = _MIN_VOXELS if evidence.ndim == 3 else 1
     for faint in components(evidence >= _POSSIBLE, min_voxels):
         codes = evidence[as_slices(faint.bounds)] * faint.mask
-        likely = components(codes >= _LIKELY, min_voxels)
+        likely = components(codes >= TUMOR_CODE, min_voxels)
         for region in [Component(one.bounds + faint.bounds[0], one.mask) for one in likely] or [faint]:
             found.append(
                 Candidate(region, PROBABILITY_OF_CODE[evidence[as_slices(region.bounds)][region.mask]])

@@ -53,7 +53,10 @@ def practice_images(
     return made
 
 
-def training_environment(settings: AgentSettings, practice: list[PracticeImage]) -> BoxEnvironment:
+def training_environment(
+    settings: AgentSettings, practice: list[PracticeImage], trusted_iou: float = 1.0
+) -> BoxEnvironment:
+    """A candidate whose IoU with a large lesion is over `trusted_iou` stands in for it as the target."""
     planes = ["axial"]
     if settings.environment.dimensions == 2 and settings.other_planes:
         planes = ["axial"] * 5 + ["coronal", "sagittal"]
@@ -62,4 +65,6 @@ def training_environment(settings: AgentSettings, practice: list[PracticeImage])
         plane = planes[number % len(planes)]
         images.append(one.image.facing(plane))
         lesions.append(one.lesions.transpose(PLANE_AXES[plane]))
-    return BoxEnvironment(settings.environment, images, TrainingStarts(settings, images, lesions))
+    return BoxEnvironment(
+        settings.environment, images, TrainingStarts(settings, images, lesions, trusted_iou)
+    )

@@ -20,7 +20,7 @@ class RewardSettings(Settings):
     distance: float = 0.2
     size: float = 0.0
     coverage: float = 0.4
-    step_cost: float = 0.006
+    step_cost: float = 0.003
     stop: float = 0.0
 
 

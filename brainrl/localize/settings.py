@@ -20,7 +20,11 @@ class LocalizerSettings(Settings):
     augmentation: Augmentation = Augmentation()
     drop_sequences: bool = True
     synthetic_lesions: int = Field(8, ge=0, description="The most that one practice image gets")
-    practice_images: PositiveInt = 200
+    practice_images: PositiveInt = 96
+    plain_images: int = Field(
+        84, ge=0, description="More practice, with every sequence and little else changed"
+    )
+    trusted_iou: float = Field(0.6, ge=0, le=1, description="See `training_environment`")
     calibration_images: PositiveInt = 88
 
     @model_validator(mode="after")

@@ -62,8 +62,14 @@ class _Place:
 class TrainingStarts:
     """Draws training episodes. `lesions` holds each image's reference mask."""
 
-    def __init__(self, settings: AgentSettings, images: Sequence[SearchImage], lesions: Sequence[np.ndarray]):
-        self.settings, self.images = settings, images
+    def __init__(
+        self,
+        settings: AgentSettings,
+        images: Sequence[SearchImage],
+        lesions: Sequence[np.ndarray],
+        trusted_iou: float,
+    ):
+        self.settings, self.images, self.trusted_iou = settings, images, trusted_iou
         in_3d = settings.environment.dimensions == 3
         places = [
             self._place(index, mask, slice_index)
@@ -109,6 +115,11 @@ class TrainingStarts:
         largest = self.settings.largest_target_first and (kind == "whole_brain" or rng.random() < 0.5)
         lesion = place.lesions[0 if largest else rng.integers(len(place.lesions))]
         overlaps = bounds_iou(place.candidates, lesion.bounds) if len(place.candidates) else np.zeros(1)
+        target = lesion.bounds
+        # What little separates a good candidate from a large lesion's box is the rater's hand. With a few
+        # dozen patients an agent memorizes that, and then spoils good candidates in new ones.
+        if overlaps.max() > self.trusted_iou and bounds_size(target).max() > _SMALL_MM:
+            target = place.candidates[overlaps.argmax()]
         if kind == "whole_brain":
             box = place.brain
         elif kind == "point":
@@ -118,4 +129,4 @@ class TrainingStarts:
             box = place.candidates[overlaps.argmax()]
         else:
             box = displaced(lesion.bounds, shape, (0.04, 0.7), rng)
-        return initial_states(fitted(box, shape)[None], place.image, place.slice_index, lesion.bounds[None])
+        return initial_states(fitted(box, shape)[None], place.image, place.slice_index, target[None])

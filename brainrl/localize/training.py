@@ -36,6 +36,7 @@ _MILD = Augmentation(
     noise_sigma=0.2,
     loose_mask_chance=0.05,
 )
+_PLAIN = Augmentation(intensity=0.1, noise_sigma=0.15, flat_contrast_chance=0, thick_slice_chance=0)
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,10 @@ def train_localizer(
     some_healthy = [case for case in training if not len(case.tumor_points)][: len(with_tumor) // 6]
     variants = source(with_tumor + some_healthy, settings.augmentation)
     practice = images("practice", variants, settings.practice_images, lesions)
+    if settings.plain_images:
+        # On hard images alone, an agent learns to distrust evidence that is sound in most studies.
+        plain = VariantSource(with_tumor, _PLAIN, drop_sequences=False)
+        practice += images("plain practice", plain, settings.plain_images, lesions)
     held_out = images(
         "validation",
         source(validation, _MILD),
@@ -99,22 +104,26 @@ def train_localizer(
     for name, agent in (("volume agent", localizer.volume_agent), ("slice agent", localizer.slice_agent)):
         if agent:
             learner = DQNLearner(
-                training_environment(agent.settings, practice), agent.network, agent.settings.dqn
+                training_environment(agent.settings, practice, settings.trusted_iou),
+                agent.network,
+                agent.settings.dqn,
             )
-            validate = partial(validate_agent, agent, with_lesions)
+            validate = partial(validate_agent, agent, with_lesions, run.scaled(_VALIDATION_EPISODES, least=4))
             curves[name] = run.stage(name, learner, agent.settings.steps, validate)
     if settings.confidence == "calibrated":
         calibrate(localizer, held_out, run.seed, run.progress)
     return curves
 
 
-def validate_agent(agent: Agent, held_out: list[PracticeImage]) -> dict[str, float]:
+def validate_agent(agent: Agent, held_out: list[PracticeImage], episodes_wanted: int) -> dict[str, float]:
     """Greedy episodes on validation patients, from the same kinds of start as in training."""
     if not held_out:
         return {}
     environment = training_environment(agent.settings, held_out)
-    starts = environment.start(_VALIDATION_EPISODES, np.random.default_rng(0))
+    starts = environment.start(episodes_wanted, np.random.default_rng(0))
     starts = starts[targets_of(starts).any(axis=(1, 2))]
+    if len(starts) == 0:
+        return {}
     episodes = agent.search(environment.images, starts)
     boxes = np.array([episode.box for episode in episodes])
     return {

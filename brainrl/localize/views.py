@@ -19,9 +19,12 @@ PLANE_AXES = {"axial": (0, 1, 2), "coronal": (0, 2, 1), "sagittal": (1, 2, 0)}
 _LOGIT_LIMIT = 7.0
 _NEIGHBOR_SLICES = 2
 _SLAB_MM = 4
-LOG_ODDS_CHANNEL, _PLANE_CHANNEL, _DEEPEST_CHANNEL, BOX_CHANNEL = range(len(SEQUENCES), len(SEQUENCES) + 4)
+LOG_ODDS_CHANNEL, _PLANE_CHANNEL, _DEEPEST_CHANNEL, _REACH_CHANNEL, BOX_CHANNEL = range(
+    4, 9
+)  # After the sequences.
 PROBABILITY_OF_CODE = expit(np.linspace(-_LOGIT_LIMIT, _LOGIT_LIMIT, 256)).astype(np.float32)
 PROBABILITY_OF_CODE[0] = 0
+TUMOR_CODE = np.uint8(np.searchsorted(PROBABILITY_OF_CODE, 0.5))
 
 
 class ViewSettings(Settings):
@@ -34,7 +37,7 @@ class ViewSettings(Settings):
 
     @property
     def channels(self) -> int:
-        return len(SEQUENCES) + 4 * self.evidence
+        return BOX_CHANNEL + 1 if self.evidence else len(SEQUENCES)
 
     def windows(self, boxes: np.ndarray) -> np.ndarray:
         margin = np.rint((boxes[..., 1:, :] - boxes[..., :1, :]) * self.margin_share).clip(self.margin_mm)
@@ -90,10 +93,11 @@ def view_axes(dimensions: int) -> list[tuple[int, int, int]]:
 
 
 def render_views(image: SearchImage, box: np.ndarray, slice_index: int, settings: ViewSettings) -> np.ndarray:
-    """[view, row, column, channel]: the sequences through the box's center and, with evidence, four more.
+    """[view, row, column, channel]: the sequences through the box's center and, with evidence, five more.
 
     Those are the evidence on that plane (as log-odds and as probability), its maximum across the box's
-    depth, and the box itself. The maximum shows how far a lesion reaches, which is what a box must enclose.
+    depth, the rows and columns that it reaches, and the box itself. Reach is taken before shrinking the
+    picture, which would blur away the thin tips that a box must enclose.
     """
     pixels, dimensions = settings.pixels, box.shape[1]
     window, shape = settings.windows(box).T.tolist(), image.brain.shape
@@ -122,8 +126,12 @@ def render_views(image: SearchImage, box: np.ndarray, slice_index: int, settings
         view[..., LOG_ODDS_CHANNEL] = image.evidence[plane][nearest] * in_image * (1 / 255)
         for channel, codes in ((_PLANE_CHANNEL, image.evidence[plane][area]), (_DEEPEST_CHANNEL, deepest)):
             view[..., channel] = rows.weights @ PROBABILITY_OF_CODE.take(codes) @ columns.weights.T
+        in_rows, in_columns = rows.within(box[:, row_axis]), columns.within(box[:, column_axis])
+        tumor = (deepest if dimensions == 3 else image.evidence[plane][area]) >= TUMOR_CODE
+        reach = rows.weights @ tumor[:, in_columns].any(axis=1), columns.weights @ tumor[in_rows].any(axis=0)
+        view[..., _REACH_CHANNEL] = np.outer(*reach)
         view[..., BOX_CHANNEL] = np.outer(
-            rows.coverage(box[:, row_axis]), columns.coverage(box[:, column_axis])
+            rows.weights[:, in_rows].sum(axis=1), columns.weights[:, in_columns].sum(axis=1)
         )
     return views
 
@@ -139,8 +147,8 @@ class _Axis(NamedTuple):
     nearest: np.ndarray
     in_image: np.ndarray
 
-    def coverage(self, span: np.ndarray) -> np.ndarray:
-        return self.weights[:, span[0] - self.run.start : span[1] - self.run.start].sum(axis=1)
+    def within(self, span: np.ndarray) -> slice:
+        return slice(span[0] - self.run.start, span[1] - self.run.start)
 
 
 def _axis(low: int, high: int, length: int, pixels: int) -> _Axis:

@@ -1,10 +1,9 @@
 """A classifier's figures as Markdown, which also reads well in a terminal."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
+from brainrl.report.figures import markdown_table
 
 _FIGURES = {
     "accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "precision": "Precision",
@@ -77,8 +76,4 @@ def _estimate(value: float, interval: list[float]) -> str:
 
 
 def _table(rows: list[list[str]]) -> str:
-    widths = np.char.str_len(rows).max(axis=0)
-    heading, *body = (" | ".join(map(str.ljust, row, widths)).replace("_", " ") for row in rows)
-    return "\n".join(
-        f"| {line} |" for line in (heading, re.sub(r"[^|]", "-", heading).replace("-|-", " | "), *body)
-    )
+    return markdown_table([[cell.replace("_", " ") for cell in row] for row in rows])

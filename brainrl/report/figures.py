@@ -1,6 +1,6 @@
 """An evaluation's main figures as a Markdown table, which also reads well in a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 _METHODS = ("agent", "no_agent")
@@ -33,7 +33,11 @@ def headline_figures(metrics: dict[str, Any]) -> dict[str, dict[str, str]]:
 
 
 def headline_table(metrics: dict[str, Any]) -> str:
-    rows = [("Figure (95% interval, n)", "Agent", "No agent"), *(row for row in _rows(metrics) if row[1])]
+    heading = ("Figure (95% interval, n)", "Agent", "No agent")
+    return markdown_table([heading, *(row for row in _rows(metrics) if row[1])])
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [[cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in rows]
     lines.insert(1, ["-" * width for width in widths])

@@ -15,8 +15,8 @@ from brainrl.results import Localization
 
 MAX_SHOWN = 3
 _LINE_PX = 21
-_WRAP = 135
-_BOX_COLOR, _OTHER_COLOR, _PATH_COLOR = "#ffd400", "#ff9f43", "#4dd2ff"
+WRAP = 135
+_BOX_COLOR, _OTHER_COLOR, _PATH_COLOR = "#ffd400", "#ff9f43", "#3ffff0"
 
 
 def write_preview(
@@ -68,13 +68,13 @@ def write_preview(
         ]
     else:
         more = f" {len(boxes) - MAX_SHOWN} more in result.json." if len(boxes) > MAX_SHOWN else ""
-        blocks.append(f"Yellow: the finding. Blue: the agent's first box, and the path of its center.{more}")
+        blocks.append(f"Yellow: the finding. Cyan: the agent's first box, and the path of its center.{more}")
     for text in (*notes, *result.warnings, result.scope):
-        blocks += textwrap.wrap(text, _WRAP)
-    _stacked(blocks).save(path, compress_level=1)
+        blocks += textwrap.wrap(text, WRAP)
+    stacked(blocks).save(path, compress_level=1)
 
 
-def _stacked(blocks: list[str | list[Panel]]) -> Image.Image:
+def stacked(blocks: list[str | list[Panel]]) -> Image.Image:
     heights = [_LINE_PX if isinstance(block, str) else PANEL_PX for block in blocks]
     page = Image.new("RGB", (len(PLANES) * PANEL_PX, sum(heights) + 6))
     draw, font = ImageDraw.Draw(page), ImageFont.load_default(15)
