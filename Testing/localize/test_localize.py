@@ -151,3 +151,9 @@ def test_scoring_marks_true_duplicate_and_missed(phantom):
     assert (found["verdict"], missed["verdict"]) == ("found", "missed")
     assert np.allclose(missed["center_ras_mm"], labels.grid.to_ras_mm([127.5, 82.5, 92.5]))
     assert scores["oracle_conditioned"]["metrics"]["dominant_regions"]["success_rate"]["value"] > 0.8
+
+
+def test_neighboring_lesions_keep_a_box_each():
+    pair = [Box.aligned((-27, offset, 30), (30, 34, 30)) for offset in (22, -22)]
+    findings = jobs.localize(phantom_study(2, pair)[0]).findings
+    assert sorted(finding.box.center_ras_mm[1] for finding in findings) == pytest.approx([-22, 22], abs=4)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from pydantic import Field
 from torch import nn
 
+from brainrl.imaging.geometry import bounds_iou
 from brainrl.localize.actions import STOP
 from brainrl.localize.environment import SLICE, STEP, BoxEnvironment, EnvironmentSettings, boxes_of
 from brainrl.localize.network import NetworkSettings, box_network
@@ -75,25 +77,32 @@ class Agent(nn.Module):
     def environment(self, images: Sequence[SearchImage]) -> BoxEnvironment:
         return BoxEnvironment(self.settings.environment, images)
 
-    def search(self, images: Sequence[SearchImage], starts: np.ndarray) -> list[Episode]:
-        """Greedy episodes from the given states, stepped together. The last step is always stop."""
-        environment = self.environment(images)
-        batches = (starts[first : first + _BATCH] for first in range(0, len(starts), _BATCH))
-        return [episode for states in batches for episode in self._search(environment, states)]
+    def search(
+        self, images: Sequence[SearchImage], starts: np.ndarray, leashes: ArrayLike = 0.0
+    ) -> list[Episode]:
+        """Greedy episodes from the given states, stepped together. The last step is always stop.
+
+        An episode's box keeps an IoU of at least its leash with its first box.
+        """
+        environment, limits = self.environment(images), np.broadcast_to(leashes, len(starts))
+        batches = (slice(first, first + _BATCH) for first in range(0, len(starts), _BATCH))
+        return [one for batch in batches for one in self._search(environment, starts[batch], limits[batch])]
 
     @torch.inference_mode()
-    def _search(self, environment: BoxEnvironment, states: np.ndarray) -> list[Episode]:
+    def _search(self, environment: BoxEnvironment, states: np.ndarray, leashes: np.ndarray) -> list[Episode]:
         steps: list[list[tuple[np.ndarray, int, np.ndarray]]] = [[] for _ in states]
         running, visited = np.arange(len(states)), np.empty((len(states), 0), np.int64)
-        device = device_of(self.network)
+        device, first_boxes = device_of(self.network), boxes_of(states)
         while len(running):
             observation = (part.to(device) for part in environment.observe(states))
             values = q_values(self.network(*observation)).cpu().numpy()
             allowed = np.repeat(
                 states[:, STEP, None] < environment.settings.max_steps - 1, values.shape[1], 1
             )
+            outcomes = environment.outcomes(states)
+            allowed &= bounds_iou(outcomes, first_boxes[running, None]) >= leashes[running, None]
             if self.settings.avoid_revisits:
-                keys = _box_keys(environment.outcomes(states))
+                keys = _box_keys(outcomes)
                 visited = np.hstack([visited, keys[:, STOP, None]])
                 allowed &= (keys[:, :, None] != visited[:, None]).all(axis=-1)
             allowed[:, STOP] = True

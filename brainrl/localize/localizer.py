@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from pydantic import ValidationError
 from torch import nn
 
 from brainrl.errors import InputError
-from brainrl.imaging.geometry import bounds_iou
+from brainrl.imaging.geometry import bounds_iou, bounds_overlap, bounds_size
 from brainrl.imaging.prepare import PreparedStudy
 from brainrl.localize.agent import Agent, Episode
 from brainrl.localize.candidates import find_candidates
@@ -25,6 +26,8 @@ from brainrl.rl.devices import choose_device
 
 TASK = "tumor"
 DUPLICATE_IOU = 0.25
+LEASH_IOU = 0.95
+_LARGE_MM = 15
 MIN_SLICE_BRAIN_MM2 = 100
 _SLICE_SPACING_MM = 5
 
@@ -80,7 +83,13 @@ class Localizer(nn.Module):
         seeds = [candidate.bounds for candidate in find_candidates(image.evidence)]
         if not seeds:
             return []
-        found = self.search_from(image, sequences, [*seeds, image.brain_bounds()])
+        # Left free, an agent that starts on a large region can take in a neighbor or drop a thin extension.
+        leashes = [LEASH_IOU * (bounds_size(seed).min() > _LARGE_MM) for seed in seeds] + [0.0]
+        searched = self.search_from(image, sequences, [*seeds, image.brain_bounds()], leashes=leashes)
+        large = [seed for seed, leash in zip(seeds, leashes, strict=False) if leash]
+        found = [
+            one for one, leash in zip(searched, leashes, strict=True) if leash or not _strays(one, large)
+        ]
         # Of agents that end on one lesion, keep the one that expects the best fit.
         distinct = _without_duplicates(sorted(found, key=lambda one: -one.episode.stop_value))
         return sorted(distinct, key=lambda one: -one.confidence)
@@ -98,6 +107,7 @@ class Localizer(nn.Module):
         sequences: tuple[str, ...],
         starts: list[np.ndarray],
         plane: str | None = None,
+        leashes: ArrayLike = 0.0,
     ) -> list[Detection]:
         """One agent per 3D bounds. With `plane`, it stays on the slice through their center."""
         if not starts:
@@ -106,7 +116,7 @@ class Localizer(nn.Module):
         bounds = np.array(starts)[:, :, order]
         slices = np.floor(bounds[:, :, 2].mean(axis=1)).clip(0, facing.brain.shape[2] - 1)
         boxes = np.array([fitted(one[:, : 2 if plane else 3], facing.brain.shape) for one in bounds])
-        episodes = self.agent(plane).search([facing], initial_states(boxes, slices=slices))
+        episodes = self.agent(plane).search([facing], initial_states(boxes, slices=slices), leashes)
         return [
             Detection(episode, self._confidence(facing, episode, sequences, plane), plane)
             for episode in episodes
@@ -123,6 +133,16 @@ class Localizer(nn.Module):
 
 def brain_slices(image: SearchImage) -> list[int]:
     return np.flatnonzero(np.count_nonzero(image.brain, axis=(0, 1)) >= MIN_SLICE_BRAIN_MM2).tolist()
+
+
+def _strays(detection: Detection, large: list[np.ndarray]) -> bool:
+    """Whether a free agent ended on much of a large candidate, further from it than its own agent may go."""
+    box = detection.bounds
+    return any(
+        bounds_overlap(box, seed).prod() > DUPLICATE_IOU * bounds_size(seed).prod()
+        and bounds_iou(box, seed) < LEASH_IOU
+        for seed in large
+    )
 
 
 def _without_duplicates(best_first: list[Detection]) -> list[Detection]:
