@@ -19,6 +19,10 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from slicer_support.application import load_case, running_desktop
 from slicer_support.driving import rows, settle
+from slicer_support.samples import add_roi
+
+from brainrl.imaging.geometry import mask_bounds
+from brainrl.scene.volumes import read_volume
 
 WARM_UP_STUDIES = 2
 # The allocator alone moves the worker by 45 MB between jobs. One leaked volume would add 18 MB a study.
@@ -52,6 +56,10 @@ def search(panel):
 
 
 def playback_ms(panel):
+    """Of a search from the whole brain, since an agent on a good candidate stops at once."""
+    flair = read_volume(panel.logic.volumes["flair"])
+    panel.logic.searchFrom(add_roi(flair.grid.box(mask_bounds(flair.array > 0)))).wait()
+    settle()
     slider, times = panel.replay.player.ui.stepSlider, []
     for step in range(slider.maximum):
         start = time.perf_counter()
@@ -99,7 +107,7 @@ def main():
             ("Importing the module (s)", loading, None),
             ("Button to nodes, beyond the engine, median (s)", statistics.median(added), 0.5),
             ("Longest pause of the window, median (s)", statistics.median(pauses), None),
-            ("Playback step without drawing the slices, median (ms)", statistics.median(steps or [0]), 30),
+            ("Playback step without drawing the slices, median (ms)", statistics.median(steps), 30),
             ("Cancelling a stuck job (s)", cancel_s(panel), 2),
             ("Nodes left behind", nodes[-1] - nodes[0], 0),
             ("Files left behind", len(list(desktop.scratch.glob("[!.]*"))), 0),
