@@ -26,7 +26,7 @@ from brainrl.scene.volumes import read_volume
 
 WARM_UP_STUDIES = 2
 # The allocator alone moves the worker by 45 MB between jobs. One leaked volume would add 18 MB a study.
-LEAK_MB = 5
+LEAK_MB = 1
 
 
 def spin(done):

@@ -15,7 +15,7 @@ from brainrl.localize.environment import SLICE, STEP, BoxEnvironment, Environmen
 from brainrl.localize.network import NetworkSettings, box_network
 from brainrl.localize.views import SearchImage
 from brainrl.presets import Settings
-from brainrl.rl.devices import device_of
+from brainrl.rl.devices import device_of, single_threaded
 from brainrl.rl.dqn import DQNSettings
 from brainrl.rl.heads import q_values
 
@@ -89,6 +89,7 @@ class Agent(nn.Module):
         return [one for batch in batches for one in self._search(environment, starts[batch], limits[batch])]
 
     @torch.inference_mode()
+    @single_threaded()
     def _search(self, environment: BoxEnvironment, states: np.ndarray, leashes: np.ndarray) -> list[Episode]:
         steps: list[list[tuple[np.ndarray, int, np.ndarray]]] = [[] for _ in states]
         running, visited = np.arange(len(states)), np.empty((len(states), 0), np.int64)

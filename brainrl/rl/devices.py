@@ -1,5 +1,8 @@
 """Where networks run, and in which precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from brainrl.errors import InputError
@@ -18,6 +21,17 @@ def choose_device(name: str = "auto") -> torch.device:
 
 def device_of(network: torch.nn.Module) -> torch.device:
     return next(network.parameters()).device
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """For many tiny operations, where waking other threads costs more than their help saves."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
