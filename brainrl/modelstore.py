@@ -1,5 +1,6 @@
 """Model folders: `weights.safetensors` and the card `model.json`."""
 
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,14 @@ class _Version(BaseModel):
 def model_folder(task: str, model: Path | str | None) -> Path:
     """The user's model folder or, without one, the model that ships for `task`."""
     return SHIPPED / task if model is None else Path(model)
+
+
+def training_command(
+    task: str, preset: str | Path, seed: int, steps_scale: float = 1.0, healthy: bool = False
+) -> str:
+    """How to train a model again. Folders are placeholders, since a card is passed on to others."""
+    command = f"brainrl train {task} DATA --out DIR --preset {shlex.quote(Path(preset).name)} --seed {seed}"
+    return command + " --healthy HEALTHY" * healthy + f" --steps-scale {steps_scale:g}" * (steps_scale != 1)
 
 
 def read_card(folder: Path, task: str | None = None) -> ModelCard:

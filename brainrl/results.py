@@ -86,13 +86,7 @@ class Localization:
     scope: str = TUMOR_SCOPE
 
     def side(self, box: Box) -> str:
-        """`left`, `right`, or `midline` for a box whose middle third holds the brain's center plane."""
-        if self.midline_ras_mm is None:
-            return "side unknown"
-        offset_mm = box.center_ras_mm[0] - self.midline_ras_mm[0]
-        if abs(offset_mm) <= np.ptp(box.corners_ras_mm[:, 0]) / 6:
-            return "midline"
-        return "right" if offset_mm > 0 else "left"
+        return side_of(box, self.midline_ras_mm)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -106,6 +100,16 @@ class Localization:
             "timings_s": {stage: round(seconds, 4) for stage, seconds in self.timings_s.items()},
             "findings": [{**finding.to_json(), "side": self.side(finding.box)} for finding in self.findings],
         }
+
+
+def side_of(box: Box, midline_ras_mm: np.ndarray | None) -> str:
+    """`left`, `right`, or `midline` for a box whose middle third holds the brain's center plane."""
+    if midline_ras_mm is None:
+        return "side unknown"
+    offset_mm = box.center_ras_mm[0] - midline_ras_mm[0]
+    if abs(offset_mm) <= np.ptp(box.corners_ras_mm[:, 0]) / 6:
+        return "midline"
+    return "right" if offset_mm > 0 else "left"
 
 
 def _placement(box: Box) -> dict[str, Any]:

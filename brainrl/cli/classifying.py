@@ -121,7 +121,7 @@ def train(
     sequence: Sequence = None,
     segment: Segment = False,
     seed: options.Seed = 0,
-    credit: Annotated[str | None, Option(help="Whose data this is, for the model card.")] = None,
+    credit: options.Credit = None,
 ) -> None:
     """Train a classifier on radiomics, and cross-validate it beside its baselines."""
     _run(jobs.train_classifier, context)

@@ -92,7 +92,7 @@ def train_tumor(
     start_from: Annotated[str | None, Option(help="Fine-tune this model folder, or `shipped`.")] = None,
     seed: options.Seed = 0,
     steps_scale: options.StepsScale = 1.0,
-    credit: Annotated[str | None, Option(help="Whose data this is, for the model card.")] = None,
+    credit: options.Credit = None,
     device: options.Device = "auto",
 ) -> None:
     """Train the tumor localizer. Run the same command again to resume."""

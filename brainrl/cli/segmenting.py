@@ -74,7 +74,7 @@ def train_segment(
     tumor_model: TumorModel = None,
     seed: options.Seed = 0,
     steps_scale: options.StepsScale = 1.0,
-    credit: Annotated[str | None, Option(help="Whose data this is, for the model card.")] = None,
+    credit: options.Credit = None,
     device: options.Device = "auto",
 ) -> None:
     """Train the agent that refines outlines. Run the same command again to resume."""

@@ -1,6 +1,5 @@
 """The job that trains a grade or survival model."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from brainrl.files import staged_output
 from brainrl.jobs.classifier_data import LabelledData
 from brainrl.jobs.classifying import Folder
 from brainrl.jobs.evaluating_classifier import cross_validated
-from brainrl.modelstore import SHIPPED, TERMS, ModelCard, save_model
+from brainrl.modelstore import SHIPPED, TERMS, ModelCard, save_model, training_command
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.radiomics.parameter_files import ParameterSource
@@ -100,25 +99,13 @@ def train_classifier(
         counts = ", ".join(
             f"{count} {metrics['class_names'][name]}" for name, count in metrics["patients"].items()
         )
-        command = [
-            "brainrl",
-            "train",
-            task,
-            "DATA",
-            "--out",
-            "DIR",
-            "--preset",
-            Path(preset).name,
-            "--seed",
-            str(seed),
-        ]
         card = ModelCard(
             task=task,
             name=out.resolve().name,
             scope=SCOPE,
             inputs=_inputs(names, cohort),
             preprocessing=[*_PREPARATIONS.get(cohort.recipe.preparation, []), "radiomics", "normal scores"],
-            command=shlex.join(command),
+            command=training_command(task, preset, seed),
             seed=seed,
             data=f"{credit or 'Cases of the user'} ({counts}).",
             terms=TERMS,

@@ -1,6 +1,5 @@
 """The job that trains the refinement agent."""
 
-import shlex
 import shutil
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,7 @@ from brainrl.jobs.evaluating_segment import outlined_cases, score_cases
 from brainrl.jobs.localizing import Folder
 from brainrl.localize.localizer import load_localizer
 from brainrl.localize.training import Run
-from brainrl.modelstore import SHIPPED, ModelCard, model_folder, save_model
+from brainrl.modelstore import SHIPPED, TERMS, ModelCard, model_folder, save_model, training_command
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
 from brainrl.report.curves import write_curves
@@ -60,19 +59,7 @@ def train_segment(
     training, validation = split_by_patient(outlined_cases(data))
     localizer, _ = load_localizer(tumor_model, device)
     require_volume_search(localizer)
-    words = [
-        "brainrl",
-        "train",
-        TASK,
-        "DATA",
-        "--out",
-        "DIR",
-        "--preset",
-        Path(preset).name,
-        "--seed",
-        str(seed),
-    ]
-    command = shlex.join(words + ["--steps-scale", f"{steps_scale:g}"] * (steps_scale != 1))
+    command = training_command(TASK, preset, seed, steps_scale)
     checkpoints = checkpoint_folder(
         out, [command, settings.model_dump_json(), *(one.name for one in training)]
     )
@@ -105,7 +92,7 @@ def train_segment(
         command=command,
         seed=seed,
         data=f"{credit or 'Cases of the user'} ({len(training)} to train, {len(validation)} to validate).",
-        terms="For non-commercial research, and subject to the terms of its training data.",
+        terms=TERMS,
         settings=settings.model_dump(mode="json"),
         figures={"validation_dice": dice_figures(figures["stages"])},
     )

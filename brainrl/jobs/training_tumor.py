@@ -1,6 +1,5 @@
 """The job that trains the tumor localizer."""
 
-import shlex
 import shutil
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,16 @@ from brainrl.jobs.evaluating_tumor import measure
 from brainrl.localize.localizer import TASK, Localizer, load_localizer
 from brainrl.localize.settings import LocalizerSettings
 from brainrl.localize.training import Run, train_localizer
-from brainrl.modelstore import CARD_FILE, SHIPPED, TERMS, ModelCard, model_folder, read_card, save_model
+from brainrl.modelstore import (
+    CARD_FILE,
+    SHIPPED,
+    TERMS,
+    ModelCard,
+    model_folder,
+    read_card,
+    save_model,
+    training_command,
+)
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
 from brainrl.report.curves import write_curves
@@ -65,7 +73,9 @@ def train_tumor(
     training, validation = split_by_patient(folders)
     healthy_training, healthy_validation = split_by_patient(tumor_free) if tumor_free else ([], [])
     localizer, parent_card = _starting_point(settings, parent, seed, device)
-    command = _command(preset, bool(tumor_free), start_from, seed, steps_scale)
+    command = training_command(TASK, preset, seed, steps_scale, bool(tumor_free))
+    if parent:
+        command += f" --start-from {'shipped' if start_from == 'shipped' else 'MODEL'}"
     if (out / CARD_FILE).exists() and read_card(out).command != command:
         raise InputError(f"{out}: holds another model, which training would replace; choose another folder")
     read = [*folders, *tumor_free, *([parent] if parent else [])]
@@ -128,17 +138,6 @@ def _starting_point(
                 f"{parent}: its networks differ from this preset's; use its own preset"
             ) from error
     return localizer.to(choose_device(device)), card
-
-
-def _command(
-    preset: str | Path, healthy: bool, start_from: Path | str | None, seed: int, steps_scale: float
-) -> str:
-    """How to train this model again. Folders are placeholders, since a card is passed on to others."""
-    command = f"brainrl train {TASK} DATA --out DIR --preset {shlex.quote(Path(preset).name)} --seed {seed}"
-    command += " --healthy HEALTHY" * healthy + f" --steps-scale {steps_scale:g}" * (steps_scale != 1)
-    if start_from is None:
-        return command
-    return f"{command} --start-from {'shipped' if start_from == 'shipped' else 'MODEL'}"
 
 
 def _fingerprint(folder: Path) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brainrl.imaging.geometry import Box, Volume
-from brainrl.results import Finding, Localization
+from brainrl.imaging.geometry import Box
+from brainrl.results import Finding, Localization, side_of
 from brainrl.scene import tables
 from brainrl.scene.findings import FindingNodes, Origin
 from brainrl.scene.frames import Frame, point_to_world
@@ -91,9 +91,8 @@ class Run:
 
     def side(self, box: Box) -> str:
         """The patient's side that a box in world coordinates is on."""
-        record, nothing = self.record, Volume(np.zeros((1, 1, 1)), np.eye(4))
-        midline = record["midline_mm"] and self.to_world(record["midline_mm"])
-        return Localization([], nothing, midline, **{key: record[key] for key in _KEPT}).side(box)
+        midline_mm = self.record["midline_mm"]
+        return side_of(box, None if midline_mm is None else self.to_world(midline_mm))
 
     def row(self, finding: FindingNodes) -> dict[str, Any]:
         box = finding.box
