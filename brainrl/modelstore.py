@@ -74,6 +74,19 @@ def read_card(folder: Path, task: str | None = None) -> ModelCard:
     return card
 
 
+def refuse_replacing_model(out: Path, command: str) -> None:
+    if (out / CARD_FILE).exists() and read_card(out).command != command:
+        raise InputError(f"{out}: holds another model, which training would replace; choose another folder")
+
+
+def check_evaluation_folder(out: Path) -> None:
+    """Fail before an evaluation, and not after its minutes, if `out` cannot take its metrics."""
+    if (out / CARD_FILE).exists():
+        raise InputError(f"{out}: a model folder, whose own metrics.json would be lost; choose another")
+    with staged_output(out):
+        pass
+
+
 def read_weights(folder: Path) -> dict[str, np.ndarray]:
     try:
         return safetensors.numpy.load((folder / WEIGHTS_FILE).read_bytes())

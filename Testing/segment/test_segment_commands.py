@@ -87,3 +87,12 @@ def test_training_refuses_what_it_cannot_use(cases, tmp_path):
         jobs.train_segment(cases / "a", tmp_path)
     with pytest.raises(InputError, match="a tumor model, where a segment model is needed"):
         jobs.segment(cases / "a", model=SHIPPED / "tumor")
+
+
+def test_a_model_folder_names_no_case_and_is_not_overwritten(cases, tmp_path):
+    jobs.train_segment(cases, tmp_path, preset=cases / "tiny.toml")
+    assert "cases" not in json.loads((tmp_path / "metrics.json").read_text())["validation"]
+    with pytest.raises(InputError, match="holds another model"):
+        jobs.train_segment(cases, tmp_path, preset=cases / "tiny.toml", seed=1)
+    with pytest.raises(InputError, match="a model folder"):
+        jobs.evaluate_segment(cases, tmp_path)

@@ -10,6 +10,7 @@ from brainrl.files import staged_output, write_json
 from brainrl.imaging.datasets import BOXES_SUFFIX, case_folders, load_case, patient_of, reference_file
 from brainrl.jobs.localizing import Folder
 from brainrl.localize.localizer import Localizer, load_localizer
+from brainrl.modelstore import check_evaluation_folder
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
 from brainrl.results import RESULT_FORMAT
@@ -39,6 +40,8 @@ def evaluate_segment(
         seed: Seed of the simulated rough masks and of the noise.
     """
     folders = outlined_cases(data)
+    if out is not None:
+        check_evaluation_folder(Path(out))
     localizer, tumor_card = load_localizer(tumor_model, device)
     outliner, card = load_outliner(model, preset, localizer)
     models = {"localizer": tumor_card.summary, "refiner": card.summary}

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from brainrl.errors import InputError
 from brainrl.evaluate.localization import AGENT, BASELINE, Reference, Tally, scan_findings, slice_searches
 from brainrl.evaluate.review import review
 from brainrl.evaluate.stress import StressTests
@@ -26,7 +25,7 @@ from brainrl.imaging.study import StudySource, load_study
 from brainrl.localize.localizer import Localizer, load_localizer
 from brainrl.localize.rewards import trajectory_rewards
 from brainrl.localize.views import PLANE_AXES
-from brainrl.modelstore import CARD_FILE
+from brainrl.modelstore import check_evaluation_folder
 from brainrl.progress import Progress, Stopwatch, silent, track
 from brainrl.results import RESULT_FORMAT, Finding
 
@@ -57,10 +56,7 @@ def evaluate_tumor(
     for folder in folders:
         reference_file(folder)  # A missing reference should fail now, not after minutes.
     if out is not None:
-        if (Path(out) / CARD_FILE).exists():
-            raise InputError(f"{out}: a model folder, whose own metrics.json would be lost; choose another")
-        with staged_output(Path(out)):
-            pass  # So should a folder that cannot be written.
+        check_evaluation_folder(Path(out))
     stress = StressTests(localizer, seed) if thorough else None
     metrics = {"format": RESULT_FORMAT, "scope": card.scope, "model": card.summary}
     metrics |= measure(localizer, folders, tumor_free, progress, stress)

@@ -15,7 +15,15 @@ from brainrl.jobs.evaluating_segment import outlined_cases, score_cases
 from brainrl.jobs.localizing import Folder
 from brainrl.localize.localizer import load_localizer
 from brainrl.localize.training import Run
-from brainrl.modelstore import SHIPPED, TERMS, ModelCard, model_folder, save_model, training_command
+from brainrl.modelstore import (
+    SHIPPED,
+    TERMS,
+    ModelCard,
+    model_folder,
+    refuse_replacing_model,
+    save_model,
+    training_command,
+)
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
 from brainrl.report.curves import write_curves
@@ -60,9 +68,8 @@ def train_segment(
     localizer, _ = load_localizer(tumor_model, device)
     require_volume_search(localizer)
     command = training_command(TASK, preset, seed, steps_scale)
-    checkpoints = checkpoint_folder(
-        out, [command, settings.model_dump_json(), *(one.name for one in training)]
-    )
+    refuse_replacing_model(out, command)
+    checkpoints = checkpoint_folder(out, [command, settings.model_dump_json()], training)
 
     practice = _with_tumor(training, "training", progress)
     source = EpisodeSource(practice, settings)
@@ -82,6 +89,7 @@ def train_segment(
         ),
     }
     figures = score_cases(localizer, Outliner(agent, settings.chain), validation, seed, progress)
+    del figures["cases"]  # A model folder is passed on to others, and case names can name patients.
 
     card = ModelCard(
         task=TASK,

@@ -14,12 +14,11 @@ from brainrl.localize.localizer import TASK, Localizer, load_localizer
 from brainrl.localize.settings import LocalizerSettings
 from brainrl.localize.training import Run, train_localizer
 from brainrl.modelstore import (
-    CARD_FILE,
     SHIPPED,
     TERMS,
     ModelCard,
     model_folder,
-    read_card,
+    refuse_replacing_model,
     save_model,
     training_command,
 )
@@ -76,11 +75,9 @@ def train_tumor(
     command = training_command(TASK, preset, seed, steps_scale, bool(tumor_free))
     if parent:
         command += f" --start-from {'shipped' if start_from == 'shipped' else 'MODEL'}"
-    if (out / CARD_FILE).exists() and read_card(out).command != command:
-        raise InputError(f"{out}: holds another model, which training would replace; choose another folder")
+    refuse_replacing_model(out, command)
     read = [*folders, *tumor_free, *([parent] if parent else [])]
-    identity = [command, localizer.settings.model_dump_json(), *map(_fingerprint, read)]
-    checkpoints = checkpoint_folder(out, identity)
+    checkpoints = checkpoint_folder(out, [command, localizer.settings.model_dump_json()], read)
 
     packed = {
         folder: PackedCase.of(load_case(folder, tumor_free=folder in tumor_free))
@@ -138,10 +135,3 @@ def _starting_point(
                 f"{parent}: its networks differ from this preset's; use its own preset"
             ) from error
     return localizer.to(choose_device(device)), card
-
-
-def _fingerprint(folder: Path) -> str:
-    """Changes when a file in the folder does, so that corrected masks never resume an older run."""
-    return repr(
-        [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(folder.rglob("*.*"))]
-    )
