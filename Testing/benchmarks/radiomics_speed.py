@@ -17,7 +17,7 @@ import SimpleITK as sitk
 from radiomics.featureextractor import RadiomicsFeatureExtractor
 
 from brainrl import jobs
-from brainrl.imaging.datasets import reference_file
+from brainrl.imaging.cases import Case
 from brainrl.imaging.geometry import as_slices, mask_bounds
 from brainrl.imaging.study import find_sequences
 from brainrl.radiomics.names import FEATURES
@@ -64,7 +64,7 @@ if __name__ == "__main__":
     parser.add_argument("case", type=Path)
     case = parser.parse_args().case
     logging.getLogger("radiomics").setLevel(logging.ERROR)
-    files, seg = find_sequences(case), reference_file(case)
+    files, seg = find_sequences(case), Case(case.name, case).reference()
     one = {
         "BrainRL": lambda: jobs.radiomics(files["t1ce"], seg),
         "pyradiomics": lambda: with_pyradiomics([files["t1ce"]], seg, every_region=False),

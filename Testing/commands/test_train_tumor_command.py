@@ -5,7 +5,7 @@ import pytest
 
 from brainrl import jobs
 from brainrl.errors import Cancelled, InputError
-from brainrl.imaging.datasets import split_by_patient
+from brainrl.imaging.cases import Case, split_by_patient
 from brainrl.imaging.geometry import Box, Volume, translation
 from brainrl.imaging.phantom import phantom_study
 from brainrl.modelstore import SHIPPED, read_card, read_weights
@@ -129,10 +129,10 @@ def test_bad_training_input_is_refused_before_training(brainrl_command, data, tm
 
 
 def test_a_tumor_free_validation_patient_is_no_obstacle(tmp_path):
-    (training,), (validation,) = split_by_patient([tmp_path / "data" / name for name in "ab"])
+    (training,), (validation,) = split_by_patient([Case(name, tmp_path / "data" / name) for name in "ab"])
     volumes, _, lesion = small_study(0)
-    jobs.export_case(volumes, training, boxes=[lesion])
-    jobs.export_case(volumes, validation)
+    jobs.export_case(volumes, training.folder, boxes=[lesion])
+    jobs.export_case(volumes, validation.folder)
     metrics = jobs.train_tumor(tmp_path / "data", tmp_path / "model", start_from="shipped", steps_scale=QUICK)
     assert metrics["validation"]["autonomous"]["agent"]["counts"]["lesions"] == 0
 

@@ -5,7 +5,8 @@ import pytest
 
 from brainrl.errors import InputError
 from brainrl.imaging.brain import foreground, has_skull
-from brainrl.imaging.datasets import labels_on, patient_of, split_by_patient
+from brainrl.imaging.cases import Case, split_by_patient
+from brainrl.imaging.datasets import labels_on
 from brainrl.imaging.geometry import Volume, as_slices, bounds_size, translation
 from brainrl.imaging.labels import BRAIN, CORE, WHOLE, components, region_masks, tissue_levels
 from brainrl.imaging.lesions import donor_from, implant
@@ -75,10 +76,10 @@ def test_voxels_that_touch_at_a_corner_are_one_lesion():
 def test_one_patients_visits_stay_on_one_side_of_the_split():
     names = [f"sub-{n}_ses-{visit}" for n in range(10) for visit in "ab"]
     names += [f"BraTS-GLI-0000{n}-00{visit}" for n in range(10) for visit in range(2)]
-    training, validation = split_by_patient([Path(name) for name in names])
+    training, validation = split_by_patient([Case(name, Path(name)) for name in names])
     assert (len(training), len(validation)) == (34, 6)
-    assert not set(map(patient_of, training)) & set(map(patient_of, validation))
-    assert len(set(map(patient_of, training + validation))) == 20
+    assert not {case.patient for case in training} & {case.patient for case in validation}
+    assert len({case.patient for case in training + validation}) == 20
 
 
 def test_a_synthetic_lesion_changes_healthy_tissue_only(phantom):

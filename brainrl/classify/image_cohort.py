@@ -13,7 +13,7 @@ from brainrl.classify.records import Records
 from brainrl.classify.settings import ClassifierSettings, Recipe
 from brainrl.classify.table import Table
 from brainrl.errors import InputError
-from brainrl.imaging.datasets import case_folders
+from brainrl.imaging.cases import list_cases
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import find_sequences, load_study
@@ -26,7 +26,7 @@ Outliner = Callable[[Path], Volume]
 
 
 def folder_table(data: Path) -> Table:
-    folders = case_folders(data)
+    folders = [case.folder for case in list_cases(data)]
     columns = {"case": [folder.resolve().name for folder in folders], "folder": list(map(str, folders))}
     return Table(str(data), columns, list(range(1, len(folders) + 1)))
 

@@ -1,7 +1,6 @@
 """Keeps the answer out of the features, and each patient within one fold."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csgraph, csr_array
@@ -12,7 +11,7 @@ from brainrl.classify.folds import balancing_weights
 from brainrl.classify.outcomes import Outcomes
 from brainrl.classify.scaling import NormalScores
 from brainrl.classify.table import spelling, words
-from brainrl.imaging.datasets import patient_of
+from brainrl.imaging.cases import patient_of
 
 _OUTCOME_WORDS = {
     "grade", "survival", "surv", "os", "pfs", "event", "dead", "death", "died", "deceased", "alive",
@@ -71,7 +70,7 @@ def copies_outcome(values: np.ndarray, outcomes: Outcomes, gaps_are_normal: bool
 
 def patient_numbers(cases: Sequence[str], features: np.ndarray) -> np.ndarray:
     """One number per patient. Rows share it by their case, by a case's visits, or by being near copies."""
-    names = [patient_of(Path(case.replace("/", "|"))) for case in cases]
+    names = [patient_of(case) for case in cases]
     _, first_rows, groups = np.unique(names, return_index=True, return_inverse=True)
     rows = np.arange(len(cases))
     links = csr_array((np.ones(len(rows)), (rows, first_rows[groups])), shape=(len(rows), len(rows)))

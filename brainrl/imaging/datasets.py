@@ -1,7 +1,5 @@
-"""Folders of labelled cases, and their split by patient."""
+"""A case's study with its reference: a mask or boxes."""
 
-import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,17 +8,12 @@ import numpy as np
 from pydantic import BaseModel, PositiveFloat, TypeAdapter, ValidationError
 
 from brainrl.errors import InputError
+from brainrl.imaging.cases import BOXES_SUFFIX, Case
 from brainrl.imaging.geometry import Box, Grid, Volume, as_slices
-from brainrl.imaging.io import is_image, read_volume
+from brainrl.imaging.io import read_volume
 from brainrl.imaging.prepare import PreparedStudy, prepare
 from brainrl.imaging.resample import resample
-from brainrl.imaging.sequences import MASK
-from brainrl.imaging.study import files_by_role, load_study
-
-BOXES_SUFFIX = "_boxes.json"
-VALIDATION_SHARE = 0.15
-# A second examination of one person: BIDS sessions, BraTS time points, OASIS and UCSF follow-ups.
-_VISIT = re.compile(r"_ses-[a-z0-9]+|(?<=^brats-[a-z]{3}-\d{5})-\d{3}$|_mr\d$|_fu\d+d$", re.IGNORECASE)
+from brainrl.imaging.study import load_study
 
 _Vector = tuple[float, float, float]
 
@@ -45,54 +38,20 @@ class LabelledCase:
         return self.boxes is None
 
 
-def case_folders(data: Path) -> list[Path]:
-    """The case folders in `data`, or `data` itself if it is one."""
-    if not data.is_dir():
-        raise InputError(f"{data}: no such folder")
-    folders = [data] if files_by_role(data) else sorted(filter(files_by_role, data.glob("[!.]*/")))
-    if not folders:
-        raise InputError(f"{data}: no case folders here; each needs images such as <case>_t1ce.nii.gz")
-    for other in sorted(set(data.glob("[!.]*/")) - set(folders)) if folders != [data] else []:
-        if any(map(is_image, other.rglob("*"))):
-            raise InputError(f"{other}: has images, but none directly in it is named for a sequence")
-    return folders
-
-
-def patient_of(folder: Path) -> str:
-    return _VISIT.sub("", folder.name).lower()
-
-
-def split_by_patient(folders: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-    """Training and validation cases. The split depends on the names alone, so every task shares it."""
-    patients = sorted({patient_of(one) for one in folders}, key=lambda p: hashlib.sha256(p.encode()).digest())
-    if len(patients) < 2:
-        raise InputError(f"{folders[0].parent}: training needs two or more patients, one of them to validate")
-    held_out = set(patients[: max(1, round(VALIDATION_SHARE * len(patients)))])
-    return (
-        [folder for folder in folders if patient_of(folder) not in held_out],
-        [folder for folder in folders if patient_of(folder) in held_out],
-    )
-
-
-def reference_file(folder: Path) -> Path:
-    """The case's mask or, failing that, its file of boxes."""
-    found = files_by_role(folder).get(MASK) or sorted(folder.glob(f"*{BOXES_SUFFIX}"))
-    if len(found) != 1:
-        cause = f"several references ({', '.join(one.name for one in found)})" if found else "no reference"
-        raise InputError(f"{folder}: {cause}; it needs one <case>_seg.nii.gz or <case>{BOXES_SUFFIX}")
-    return found[0]
-
-
-def load_case(folder: Path, *, tumor_free: bool = False) -> LabelledCase:
+def load_case(case: Case, *, tumor_free: bool = False) -> LabelledCase:
     """Read and prepare a case. With `tumor_free` it needs no reference, and any mask in it is not read."""
-    study = prepare(load_study(folder))
+    return labelled_case(case, prepare(load_study(case.study)), tumor_free=tumor_free)
+
+
+def labelled_case(case: Case, study: PreparedStudy, *, tumor_free: bool = False) -> LabelledCase:
+    """A prepared study with its case's reference."""
     if tumor_free:
-        return LabelledCase(folder.name, study, np.zeros(study.grid.shape, np.uint8))
-    path = reference_file(folder)
+        return LabelledCase(case.name, study, np.zeros(study.grid.shape, np.uint8))
+    path = case.reference()
     if path.name.endswith(BOXES_SUFFIX):
         boxes = read_boxes(path)
-        return LabelledCase(folder.name, study, fill_boxes(boxes, study.grid, str(path)), boxes)
-    return LabelledCase(folder.name, study, labels_on(read_volume(path), study.grid, str(path)))
+        return LabelledCase(case.name, study, fill_boxes(boxes, study.grid, str(path)), boxes)
+    return LabelledCase(case.name, study, labels_on(read_volume(path), study.grid, str(path)))
 
 
 def labels_on(mask: Volume, grid: Grid, name: str) -> np.ndarray:

@@ -26,6 +26,7 @@ class Study:
     volumes: dict[str, Volume]
     paths: dict[str, Path]
     unused: tuple[str, ...] = ()
+    brain_mask: Volume | None = None
 
     @property
     def reference_name(self) -> str:

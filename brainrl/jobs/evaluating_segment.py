@@ -7,7 +7,8 @@ from typing import Any
 from brainrl.errors import InputError
 from brainrl.evaluate.segmentation import SegmentationScores
 from brainrl.files import staged_output, write_json
-from brainrl.imaging.datasets import BOXES_SUFFIX, case_folders, load_case, patient_of, reference_file
+from brainrl.imaging.cases import BOXES_SUFFIX, Case, list_cases
+from brainrl.imaging.datasets import load_case
 from brainrl.jobs.localizing import Folder
 from brainrl.localize.localizer import Localizer, load_localizer
 from brainrl.modelstore import check_evaluation_folder
@@ -39,7 +40,7 @@ def evaluate_segment(
         thorough: Also test added noise, with and without denoising, and fewer sequences.
         seed: Seed of the simulated rough masks and of the noise.
     """
-    folders = outlined_cases(data)
+    cases = outlined_cases(data)
     if out is not None:
         check_evaluation_folder(Path(out))
     localizer, tumor_card = load_localizer(tumor_model, device)
@@ -51,25 +52,25 @@ def evaluate_segment(
         "models": models,
         "chain": outliner.chain.model_dump(),
     }
-    metrics |= score_cases(localizer, outliner, folders, seed, progress, thorough)
+    metrics |= score_cases(localizer, outliner, cases, seed, progress, thorough)
     if out is not None:
         with staged_output(Path(out)) as staging:
             write_json(staging / "metrics.json", metrics)
     return metrics
 
 
-def outlined_cases(data: Folder) -> list[Path]:
-    folders = case_folders(Path(data))
-    for folder in folders:
-        if reference_file(folder).name.endswith(BOXES_SUFFIX):
-            raise InputError(f"{folder}: has boxes only; segmentation needs a mask, <case>_seg.nii.gz")
-    return folders
+def outlined_cases(data: Folder) -> list[Case]:
+    cases = list_cases(Path(data))
+    for case in cases:
+        if case.reference().name.endswith(BOXES_SUFFIX):
+            raise InputError(f"{case}: has boxes only; segmentation needs a mask, <case>_seg.nii.gz")
+    return cases
 
 
 def score_cases(
     localizer: Localizer,
     outliner: Outliner,
-    folders: Sequence[Path],
+    cases: Sequence[Case],
     seed: int,
     progress: Progress,
     thorough: bool = False,
@@ -77,6 +78,6 @@ def score_cases(
     scores = SegmentationScores(
         localizer, outliner, load_preset(TASK, "dtcwt-drl", SegmentSettings).chain, seed
     )
-    for folder in track(folders, "Evaluating", progress):
-        scores.add_case(load_case(folder), patient_of(folder), thorough)
+    for case in track(cases, "Evaluating", progress):
+        scores.add_case(load_case(case), case.patient, thorough)
     return scores.figures()

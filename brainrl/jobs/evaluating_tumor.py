@@ -10,15 +10,8 @@ from brainrl.evaluate.localization import AGENT, BASELINE, Reference, Tally, sca
 from brainrl.evaluate.review import review
 from brainrl.evaluate.stress import StressTests
 from brainrl.files import Folder, staged_output, write_json
-from brainrl.imaging.datasets import (
-    LabelledCase,
-    case_folders,
-    fill_boxes,
-    labels_on,
-    load_case,
-    patient_of,
-    reference_file,
-)
+from brainrl.imaging.cases import Case, list_cases
+from brainrl.imaging.datasets import LabelledCase, fill_boxes, labels_on, load_case
 from brainrl.imaging.geometry import Box, Grid, Volume, bounds_iou, translation
 from brainrl.imaging.prepare import prepare
 from brainrl.imaging.study import StudySource, load_study
@@ -52,14 +45,14 @@ def evaluate_tumor(
         thorough: Also test fewer sequences, displaced starts and synthetic small lesions.
     """
     localizer, card = load_localizer(model, device)
-    folders, tumor_free = case_folders(Path(data)), case_folders(Path(healthy)) if healthy else []
-    for folder in folders:
-        reference_file(folder)  # A missing reference should fail now, not after minutes.
+    labelled, tumor_free = list_cases(Path(data)), list_cases(Path(healthy)) if healthy else []
+    for listed in labelled:
+        listed.reference()  # A missing reference should fail now, not after minutes.
     if out is not None:
         check_evaluation_folder(Path(out))
     stress = StressTests(localizer, seed) if thorough else None
     metrics = {"format": RESULT_FORMAT, "scope": card.scope, "model": card.summary}
-    metrics |= measure(localizer, folders, tumor_free, progress, stress)
+    metrics |= measure(localizer, labelled, tumor_free, progress, stress)
     if out is not None:
         with staged_output(Path(out)) as staging:
             write_json(staging / "metrics.json", metrics)
@@ -68,16 +61,16 @@ def evaluate_tumor(
 
 def measure(
     localizer: Localizer,
-    folders: Sequence[Path],
-    tumor_free: Sequence[Path],
+    labelled: Sequence[Case],
+    tumor_free: Sequence[Case],
     progress: Progress,
     stress: StressTests | None = None,
 ) -> dict[str, Any]:
     tally, healthy_tally, cases = Tally(), Tally(), {}
-    for folder in track([*folders, *tumor_free], "Evaluating", progress):
-        is_healthy = folder in tumor_free
-        case = load_case(folder, tumor_free=is_healthy)
-        reference, (image, _) = Reference.of(patient_of(folder), case), localizer.look(case.study)
+    for listed in track([*labelled, *tumor_free], "Evaluating", progress):
+        is_healthy = listed in tumor_free
+        case = load_case(listed, tumor_free=is_healthy)
+        reference, (image, _) = Reference.of(listed.patient, case), localizer.look(case.study)
         findings = scan_findings(localizer, image, case.study.sequences)
         (healthy_tally if is_healthy else tally).add_scan(reference, findings)
         if is_healthy:
@@ -94,8 +87,8 @@ def measure(
     if tumor_free:
         figures["tumor_free"] = healthy_tally.autonomous()
     if stress:
-        for folder in track(folders, "Evaluating synthetic lesions", progress):
-            stress.add_synthetic_scans(load_case(folder), patient_of(folder))
+        for listed in track(labelled, "Evaluating synthetic lesions", progress):
+            stress.add_synthetic_scans(load_case(listed), listed.patient)
         figures |= stress.figures()
     return {**figures, "cases": cases}
 

@@ -9,7 +9,8 @@ from brainrl.errors import InputError
 from brainrl.evaluate.segmentation_tables import dice_figures
 from brainrl.files import staged_output, write_json
 from brainrl.imaging.augment import PackedCase
-from brainrl.imaging.datasets import load_case, split_by_patient
+from brainrl.imaging.cases import Case, files_of, split_by_patient
+from brainrl.imaging.datasets import load_case
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.jobs.evaluating_segment import outlined_cases, score_cases
 from brainrl.jobs.localizing import Folder
@@ -69,7 +70,7 @@ def train_segment(
     require_volume_search(localizer)
     command = training_command(TASK, preset, seed, steps_scale)
     refuse_replacing_model(out, command)
-    checkpoints = checkpoint_folder(out, [command, settings.model_dump_json()], training)
+    checkpoints = checkpoint_folder(out, [command, settings.model_dump_json()], files_of(training))
 
     practice = _with_tumor(training, "training", progress)
     source = EpisodeSource(practice, settings)
@@ -113,11 +114,9 @@ def train_segment(
     return metrics
 
 
-def _with_tumor(folders: list[Path], role: str, progress: Progress) -> list[PackedCase]:
-    packed = (
-        PackedCase.of(load_case(folder)) for folder in track(folders, f"Reading {role} cases", progress)
-    )
+def _with_tumor(listed: list[Case], role: str, progress: Progress) -> list[PackedCase]:
+    packed = (PackedCase.of(load_case(case)) for case in track(listed, f"Reading {role} cases", progress))
     cases = [case for case in packed if len(case.tumor_points)]
     if not cases:
-        raise InputError(f"{folders[0].parent}: no {role} case has a tumor in its mask")
+        raise InputError(f"no {role} case has a tumor in its mask")
     return cases

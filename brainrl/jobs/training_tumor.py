@@ -7,7 +7,8 @@ from typing import Any
 from brainrl.errors import InputError
 from brainrl.files import Folder, staged_output, write_json
 from brainrl.imaging.augment import PackedCase
-from brainrl.imaging.datasets import case_folders, load_case, reference_file, split_by_patient
+from brainrl.imaging.cases import files_of, list_cases, split_by_patient
+from brainrl.imaging.datasets import load_case
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.jobs.evaluating_tumor import measure
 from brainrl.localize.localizer import TASK, Localizer, load_localizer
@@ -63,25 +64,25 @@ def train_tumor(
     )
     if out.resolve().is_relative_to(SHIPPED.resolve()) or (parent and out.resolve() == parent.resolve()):
         raise InputError(f"{out}: training would replace the model in this folder; choose another")
-    folders, tumor_free = case_folders(Path(data)), case_folders(Path(healthy)) if healthy else []
-    has_masks = any(reference_file(folder).suffix != ".json" for folder in folders)
+    labelled, tumor_free = list_cases(Path(data)), list_cases(Path(healthy)) if healthy else []
+    has_masks = any(case.reference().suffix != ".json" for case in labelled)
     if settings.evidence and not has_masks and not parent:
         raise InputError(
             f"{data}: has boxes but no masks, so it can only fine-tune a model; use --start-from"
         )
-    training, validation = split_by_patient(folders)
+    training, validation = split_by_patient(labelled)
     healthy_training, healthy_validation = split_by_patient(tumor_free) if tumor_free else ([], [])
     localizer, parent_card = _starting_point(settings, parent, seed, device)
     command = training_command(TASK, preset, seed, steps_scale, bool(tumor_free))
     if parent:
         command += f" --start-from {'shipped' if start_from == 'shipped' else 'MODEL'}"
     refuse_replacing_model(out, command)
-    read = [*folders, *tumor_free, *([parent] if parent else [])]
+    read = [*files_of([*labelled, *tumor_free]), *(sorted(parent.glob("*.*")) if parent else [])]
     checkpoints = checkpoint_folder(out, [command, localizer.settings.model_dump_json()], read)
 
     packed = {
-        folder: PackedCase.of(load_case(folder, tumor_free=folder in tumor_free))
-        for folder in track([*folders, *tumor_free], "Reading cases", progress)
+        case: PackedCase.of(load_case(case, tumor_free=case in tumor_free))
+        for case in track([*labelled, *tumor_free], "Reading cases", progress)
     }
     run = Run(checkpoints, seed, steps_scale * (FINE_TUNING_STEPS if parent else 1), progress)
     splits = [

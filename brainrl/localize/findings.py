@@ -5,18 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.imaging.geometry import Grid, Volume, as_slices
+from brainrl.imaging.geometry import Volume, as_slices
 from brainrl.imaging.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import Study
-from brainrl.localize.environment import boxes_of
-from brainrl.localize.gradcam import gradcams, paint, placed
-from brainrl.localize.localizer import Detection, Localizer
+from brainrl.localize.localizer import Localizer
 from brainrl.localize.starts import around
-from brainrl.localize.views import PLANE_AXES, SearchImage
+from brainrl.localize.trajectory import as_finding
+from brainrl.localize.views import PLANE_AXES
 from brainrl.modelstore import ModelCard
 from brainrl.progress import Stopwatch
-from brainrl.results import Finding, Localization, Start, Step
+from brainrl.results import Localization, Start
 
 
 def localize_prepared(
@@ -50,7 +49,8 @@ def localize_prepared(
     with stopwatch.stage("gradcam"):
         canvas = np.zeros(prepared.grid.shape, np.float32)
         findings = [
-            _finding(localizer, image, one, prepared.grid, canvas, step_gradcams) for one in detections
+            as_finding("lesion", localizer.agent(one.plane), image, one, prepared.grid, canvas, step_gradcams)
+            for one in detections
         ]
         gradcam = resample(Volume(canvas * prepared.brain, prepared.grid.affine), study.reference.grid)
     result = Localization(
@@ -83,36 +83,6 @@ def bounds_of_start(start: Start, prepared: PreparedStudy) -> np.ndarray:
         center = ", ".join(f"{position:.0f}" for position in box.center_ras_mm)
         raise InputError(f"the start at RAS ({center}) mm lies outside the brain")
     return bounds
-
-
-def _finding(
-    localizer: Localizer,
-    image: SearchImage,
-    detection: Detection,
-    grid: Grid,
-    canvas: np.ndarray,
-    every_step: bool,
-) -> Finding:
-    """Also paints the last step's Grad-CAM on `canvas`."""
-    agent, episode = localizer.agent(detection.plane), detection.episode
-    plane, settings = detection.plane or "axial", agent.settings.environment
-    names = settings.action_set.names(PLANE_AXES[plane])
-    boxes = boxes_of(episode.states)
-    windows = [detection.in_volume(window) for window in settings.views.windows(boxes)]
-    explained = slice(0 if every_step else -1, None)
-    cams = gradcams(agent, image.facing(plane), episode.states[explained], episode.actions[explained])
-    cams = np.ascontiguousarray(cams.transpose(0, *1 + np.argsort(PLANE_AXES[plane])))
-    paint(canvas, cams[-1], windows[-1])
-    steps = [
-        Step(
-            box=grid.box(detection.in_volume(box)),
-            action=names[episode.actions[number]],
-            q_values=episode.q_values[number],
-            gradcam=placed(cams[number], windows[number], grid) if every_step else None,
-        )
-        for number, box in enumerate(boxes)
-    ]
-    return Finding("lesion", detection.confidence, steps, names, detection.plane)
 
 
 def _warnings(localizer: Localizer, sequences: tuple[str, ...]) -> list[str]:

@@ -43,8 +43,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 def checkpoint_folder(out: Path, settings: Iterable[str], inputs: Iterable[Path]) -> Path:
     """Where a run keeps its checkpoints. Other settings, or a changed file in `inputs`, start afresh."""
-    files = [path for folder in inputs for path in sorted(folder.rglob("*.*"))]
-    identity = [*settings, *((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files)]
+    identity = [*settings, *((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in inputs)]
     folder = out / f"checkpoints-{hashlib.sha256(repr(identity).encode()).hexdigest()[:8]}"
     with staged_output(folder):  # Fails now if the folder cannot be written.
         return folder
