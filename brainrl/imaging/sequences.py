@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 SEQUENCES = ("t1", "t1ce", "t2", "flair")
 MASK = "seg"
+BRAIN_MASK = "brain_mask"
 _REFERENCE_ORDER = ("t1ce", "t1", "flair", "t2")
 
 # These read a name as lowercase words between single spaces.

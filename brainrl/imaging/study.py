@@ -12,7 +12,7 @@ import numpy as np
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.io import is_image, read_volume
-from brainrl.imaging.sequences import MASK, SEQUENCES, reference_sequence, role_of
+from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES, reference_sequence, role_of
 
 MAX_EXTENT_MM = 600
 
@@ -47,7 +47,8 @@ class Study:
 
 
 def load_study(source: StudySource) -> Study:
-    sources = source if isinstance(source, Mapping) else find_sequences(Path(source))
+    sources = dict(source if isinstance(source, Mapping) else find_sequences(Path(source)))
+    brain = sources.pop(BRAIN_MASK, None)
     if not sources or not set(sources) <= set(SEQUENCES):
         raise InputError(f"a study needs one or more of {', '.join(SEQUENCES)}; given: {list(sources)}")
     given = {name: sources[name] for name in SEQUENCES if name in sources}
@@ -55,10 +56,16 @@ def load_study(source: StudySource) -> Study:
         volumes = dict(zip(given, pool.map(load_volume, given.values()), strict=True))
     paths = {name: Path(one) for name, one in given.items() if not isinstance(one, Volume)}
     unused = [] if isinstance(source, Mapping) else [p.name for p, role in _roles(Path(source)) if not role]
-    study = Study(volumes, paths, tuple(unused))
+    paths |= {} if isinstance(brain, Volume | None) else {BRAIN_MASK: Path(brain)}
+    study = Study(volumes, paths, tuple(unused), None if brain is None else _brain_mask(brain))
     for name, volume in volumes.items():
         check_image(volume, study.describe(name))
     return study
+
+
+def _brain_mask(source: ImageSource) -> Volume:
+    volume = load_volume(source)
+    return Volume(volume.array > 0, volume.affine)
 
 
 def load_volume(source: ImageSource) -> Volume:
