@@ -19,6 +19,15 @@ def translation(offset: ArrayLike) -> np.ndarray:
     return affine
 
 
+def rotation(turn_degrees: ArrayLike) -> np.ndarray:
+    """The affine that turns about the origin: around the vector `turn_degrees`, by its length."""
+    turn = np.radians(turn_degrees)
+    cross, half_turns = np.cross(np.eye(3), turn), np.linalg.norm(turn) / np.pi
+    affine = np.eye(4)
+    affine[:3, :3] += np.sinc(half_turns) * cross + np.sinc(half_turns / 2) ** 2 / 2 * cross @ cross
+    return affine
+
+
 @dataclass(frozen=True, eq=False)
 class Box:
     """An oriented box. Row n of `axes_ras` is the unit vector along `size_mm[n]`."""

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from brainrl.imaging.geometry import Grid, Volume, as_slices
+from brainrl.imaging.geometry import Grid, Volume, as_slices, translation
 
 
 def resample(volume: Volume, grid: Grid, *, nearest: bool = False) -> Volume:
@@ -16,6 +16,20 @@ def resample(volume: Volume, grid: Grid, *, nearest: bool = False) -> Volume:
         part = grid.crop(covered)
         result[as_slices(covered)] = _sample(array, np.linalg.inv(volume.affine) @ part.affine, part, nearest)
     return Volume(result, grid.affine)
+
+
+def block_means(volume: Volume, side_mm: float) -> Volume:
+    """Whole blocks of voxels averaged into voxels of about `side_mm`. Beyond the image counts as zero."""
+    array, sides = volume.array, np.maximum(np.floor(side_mm / volume.grid.spacing_mm + 0.499), 1).astype(int)
+    for axis in np.argsort(np.abs(array.strides))[::-1]:  # The fastest axis last, when least is left.
+        layers = np.moveaxis(array, axis, 0)
+        sums = layers[:: sides[axis]].astype(np.float32)
+        for start in range(1, sides[axis]):
+            part = layers[start :: sides[axis]]
+            sums[: len(part)] += part
+        array = np.moveaxis(sums, 0, axis)
+    affine = volume.affine @ translation((sides - 1) / 2) @ np.diag([*sides, 1])
+    return Volume(array / np.float32(sides.prod()), affine)
 
 
 def _sample(array: np.ndarray, to_source: np.ndarray, grid: Grid, nearest: bool) -> np.ndarray:
