@@ -1,0 +1,198 @@
+"""Runs one function over many items: in this process, on local workers, or on a Dask cluster."""
+
+import signal
+import uuid
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+from brainrl.errors import Cancelled, InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_Attempt = Callable[[], tuple[Any, Exception | None]]
+
+CONNECT_TIMEOUT_S = 10
+_TICK_S = 0.5
+_IDLE_S = 300
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
+)
+
+
+class WorkerLost(Exception):
+    """The process that ran an item ended without an answer."""
+
+    def __str__(self) -> str:
+        return "its worker process ended suddenly, perhaps for lack of memory"
+
+
+@dataclass(frozen=True)
+class Finished(Generic[Item, Result]):
+    """`result` is None if there is an `error`."""
+
+    item: Item
+    result: Result | None
+    error: Exception | None
+
+
+def run_each(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    workers: int = 1,
+    scheduler: str | None = None,
+    waiting: Callable[[], None] = lambda: None,
+) -> Generator[Finished[Item, Result], None, None]:
+    """Yield each item's result or error as it finishes. An error, or a dead worker, stops no other item.
+
+    Items are read only as workers come free, and no result is kept. Closing the generator cancels the
+    rest, so use it inside `contextlib.closing`. Local workers are then killed; Dask cannot interrupt the
+    items that it has begun.
+
+    Args:
+        function: Picklable, as are the items and results, unless it runs in this process.
+        workers: Local processes, which share the cores equally. With 1, everything runs in this process.
+        scheduler: A Dask scheduler's address, in place of local workers. Its workers need BrainRL, one
+            thread each, and the same absolute paths.
+        waiting: Called twice a second while other processes work. It cancels by raising.
+    """
+    if workers < 1:
+        raise InputError(f"--workers {workers}: needs to be 1 or more")
+    if scheduler is None and workers == 1:
+        for item in items:
+            yield Finished(item, *_attempt(function, item))
+        return
+    pending = iter(items)
+    running: dict[Future, Item] = {}
+    with closing(_LocalWorkers(workers) if scheduler is None else _Cluster(scheduler)) as pool:
+        finished: list[Finished[Item, Result]] = []
+        while True:
+            # Workers get their next items first, so that they do not wait for the caller.
+            for item in islice(pending, max(pool.capacity() - len(running), 0)):
+                running[pool.submit(partial(_attempt, function, item))] = item
+            yield from finished
+            if not running:
+                return
+            waiting()
+            done = wait(running, _TICK_S, FIRST_COMPLETED).done
+            finished = [Finished(running.pop(future), *pool.outcome(future)) for future in done]
+
+
+def _attempt(function: Callable[[Item], Result], item: Item) -> tuple[Result | None, Exception | None]:
+    """Errors travel as values: Dask would write a raised one to its log, with the case's paths."""
+    try:
+        return function(item), None
+    except Cancelled:
+        raise
+    except Exception as error:
+        return None, error
+
+
+class _LocalWorkers:
+    """Each process is a pool of its own, since a death fails every item of its pool."""
+
+    def __init__(self, count: int) -> None:
+        from joblib import cpu_count
+        from joblib.externals import loky
+
+        self.count, self.broken = count, loky.BrokenProcessPool
+        self.start = partial(
+            loky.ProcessPoolExecutor,
+            max_workers=1,
+            timeout=_IDLE_S,
+            # Ctrl+C reaches the whole process group. The caller answers it, by closing the pool.
+            initializer=signal.signal,
+            initargs=(signal.SIGINT, signal.SIG_IGN),
+            env=dict.fromkeys(_THREAD_VARIABLES, str(max(1, cpu_count() // count))),
+        )
+        self.idle: list[Any] = []
+        self.busy: dict[Future, Any] = {}
+
+    def capacity(self) -> int:
+        return self.count
+
+    def submit(self, attempt: _Attempt) -> Future:
+        worker = self.idle.pop() if self.idle else self.start()
+        try:
+            future: Future = worker.submit(attempt)
+        except self.broken:  # It died between two items.
+            worker.shutdown()
+            return self.submit(attempt)
+        self.busy[future] = worker
+        return future
+
+    def outcome(self, future: Future) -> tuple[Any, Exception | None]:
+        self.idle.append(self.busy.pop(future))
+        return _outcome(future, self.broken)
+
+    def close(self) -> None:
+        for worker in self.busy.values():
+            worker.shutdown(kill_workers=True)
+        for worker in self.idle:
+            worker.shutdown()
+
+
+class _Cluster:
+    """Dask itself gives a dead worker's items to the others."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            import distributed
+        except ImportError as error:
+            raise InputError("--scheduler needs Dask: pip install 'brainrl[cluster]'") from error
+        self.address, self.killed = address, distributed.KilledWorker
+        if not address.strip():  # Given no address, Dask would start a cluster of its own.
+            raise InputError("--scheduler: needs an address, such as tcp://HOST:8786")
+        try:
+            self.client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"--scheduler {address}: no Dask scheduler answers there") from error
+        self.executor = self.client.get_executor(pure=False)
+
+    def capacity(self) -> int:
+        """Asked anew each time, since workers come and go. One item more makes an adaptive cluster grow."""
+        self._check_connected()
+        try:
+            return int(sum(self.client.nthreads().values())) + 1
+        except OSError as error:
+            raise self._lost() from error
+
+    def submit(self, attempt: _Attempt) -> Future:
+        future: Future = self.executor.submit(attempt, key=f"brainrl-{uuid.uuid4().hex}")
+        return future
+
+    def outcome(self, future: Future) -> tuple[Any, Exception | None]:
+        if future.cancelled():
+            raise self._lost()
+        return _outcome(future, self.killed)
+
+    def close(self) -> None:
+        self.client.close()
+
+    def _check_connected(self) -> None:
+        if self.client.status != "running":
+            raise self._lost()
+
+    def _lost(self) -> InputError:
+        return InputError(f"--scheduler {self.address}: the connection was lost; run again to resume")
+
+
+def _outcome(future: Future, death: type[Exception]) -> tuple[Any, Exception | None]:
+    try:
+        outcome: tuple[Any, Exception | None] = future.result()
+    except death:
+        return None, WorkerLost()
+    except Cancelled:
+        raise
+    except Exception as error:  # The item or its result cannot be pickled.
+        return None, error
+    return outcome
