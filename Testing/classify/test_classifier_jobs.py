@@ -10,9 +10,9 @@ from classify.cohorts import graded_table, survival_table
 from typer.testing import CliRunner
 
 from brainrl import jobs
-from brainrl.classify.table_files import write_table
 from brainrl.cli import app
 from brainrl.errors import Cancelled, InputError
+from brainrl.tables.files import write_table
 
 PLOTS = {"roc.png", "precision_recall.png", "calibration.png", "confusion.png"}
 

@@ -1,15 +1,22 @@
 import json
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from classify.cohorts import tumor_study
+from dicom_files import write_study
 
 from brainrl import jobs
+from brainrl.classify.image_cohort import labels_beside
 from brainrl.classify.results import Columns
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume, translation
+from brainrl.imaging.io import write_volume
 from brainrl.jobs import segmenting
+from brainrl.modelstore import SHIPPED
+from brainrl.tables.files import write_table
+from brainrl.tables.table import Table
 
 
 @pytest.fixture(scope="module")
@@ -131,3 +138,45 @@ def test_the_shipped_grade_model_reads_the_ucsf_table_and_a_real_scan(real_data)
     case = real_data / "original" / "BraTS19_2013_3_1"
     result = jobs.classify_study("grade", case, mask=next(case.glob("*_seg.nii.gz")))
     assert (result.prediction, result.far_from_training) == ("HGG", False)
+
+
+def test_a_table_of_cases_gives_images_labels_and_patients(
+    cases, preset, few_baselines, tmp_path, brainrl_command
+):
+    table, labels = tmp_path / "listed.csv", Table.load(labels_beside(cases))
+    columns = jobs.scan(cases, table).columns
+    grade_of = dict(zip(labels.texts("case"), labels.texts("grade"), strict=True))
+    columns["Grade"] = [grade_of[case] for case in columns["case"]]
+    columns["patient"][4] = columns["patient"][1]
+    write_table(table, columns)
+    one = preset('sequences = ["t1ce"]', 'regions = ["whole"]')
+    assert brainrl_command("evaluate", "grade", table, "--preset", one, "--out", tmp_path / "scores")[0] == 0
+    assert sum(json.loads((tmp_path / "scores/metrics.json").read_text())["patients"].values()) == 11
+    folds = Table.load(tmp_path / "scores/predictions.csv").texts("fold")
+    assert folds[1] == folds[4]
+
+    write_table(table, {name: cells[:2] for name, cells in columns.items()})
+    assert brainrl_command("classify", "grade", table, "--mask", "seg", "--out", tmp_path / "out")[0] == 0
+    alone = jobs.classify_study("grade", cases / "case01", mask=next(cases.glob("case01/*_seg*")))
+    shares = Table.load(tmp_path / "out/predictions.csv").numbers("p_HGG")
+    assert shares[1] == pytest.approx(alone.probabilities["HGG"])
+
+
+def test_dicom_gives_the_same_grade_and_features_without_its_name(tumor, tmp_path, brainrl_command):
+    image = Volume(tumor[0]["t1ce"].array.astype(np.int16), tumor[0]["t1ce"].affine)
+    folder = write_study(tmp_path / "Hildegard", {"t1ce": image, "flair": image}, enhanced=True)
+    write_volume(tumor[1], mask := tmp_path / "mask.nii")
+    assert brainrl_command("classify", "grade", folder, "--mask", mask, "--out", tmp_path / "out")[0] == 0
+    for name, source in {"study": folder, "series": f"{folder}#2"}.items():
+        assert brainrl_command("radiomics", source, mask, "--out", tmp_path / f"out/{name}.csv")[0] == 0
+    expected = jobs.classify_study("grade", {"t1ce": image}, mask=mask).probabilities
+    assert json.loads((tmp_path / "out/result.json").read_text())["probabilities"] == pytest.approx(expected)
+    assert Table.load(tmp_path / "out/series.csv").texts("Image") == ["DICOM series 2 (t1ce)"]
+    assert Table.load(tmp_path / "out/study.csv").find("flair_core_original_firstorder_Mean")
+    assert not any(b"Hildegard" in path.read_bytes() for path in (tmp_path / "out").iterdir())
+
+
+def test_training_does_not_replace_another_model(cases, tmp_path):
+    shutil.copytree(SHIPPED / "survival", tmp_path / "model")
+    with pytest.raises(InputError, match="holds another model"):
+        jobs.train_classifier("grade", cases, tmp_path / "model")

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from brainrl.classify.outcomes import UNKNOWN, read_outcomes
 from brainrl.classify.records import Records
 from brainrl.classify.results import Columns
-from brainrl.classify.table import Table
-from brainrl.classify.table_files import MAX_ROWS, write_table
 from brainrl.errors import InputError
+from brainrl.tables.files import MAX_ROWS, write_table
+from brainrl.tables.table import Table
 
 NAN = np.nan
 

@@ -7,9 +7,12 @@ from hypothesis import strategies as st
 from orientations import axis_orders, flips, random_volume, restored
 
 from brainrl.errors import InputError
+from brainrl.imaging.geometry import Volume, translation
 from brainrl.imaging.io import read_volume, write_volume
+from brainrl.imaging.layouts import find_sequences
+from brainrl.imaging.limits import checked_shape
 from brainrl.imaging.sequences import role_of
-from brainrl.imaging.study import find_sequences
+from brainrl.imaging.study import load_study
 
 
 @given(st.integers(0, 10_000), axis_orders, flips, st.sampled_from([".nii", ".nii.gz", ".nrrd", ".mha"]))
@@ -33,12 +36,13 @@ def test_scale_slope_trailing_axis_and_meters(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd", ".mha"])
-def test_a_truncated_file_is_refused(tmp_path, suffix):
+def test_a_truncated_file_is_refused(tmp_path, suffix, capfd):
     path = tmp_path / f"cut{suffix}"
     sitk.WriteImage(sitk.GetImageFromArray(np.random.default_rng(0).random((20, 20, 20))), path)
     path.write_bytes(path.read_bytes()[:20_000])
     with pytest.raises(InputError, match=r"cut.*truncated"):
         read_volume(path)
+    assert capfd.readouterr().err == ""
 
 
 def test_other_images_are_refused_from_their_header(tmp_path):
@@ -136,3 +140,47 @@ def test_the_cases_own_name_tells_no_sequence(tmp_path, case):
         "t1": f"{case}_t1",
         "flair": f"{case}_flair",
     }
+
+
+@pytest.mark.parametrize(
+    ("qform", "warning"),
+    [(np.diag([-1, 1, 1, 1]), "which side is left"), (translation([0, 30, 0]), "30 mm"), (np.eye(4), None)],
+)
+def test_the_sform_counts_and_a_qform_that_disagrees_is_reported(tmp_path, qform, warning):
+    image = nibabel.Nifti1Image(np.arange(64, dtype=np.int16).reshape(4, 4, 4), np.eye(4))
+    image.set_qform(qform, code="scanner", update_affine=False)
+    image.to_filename(tmp_path / "t1.nii")
+    study = load_study(tmp_path)
+    assert np.array_equal(study.reference.affine, np.eye(4))
+    assert [warning in text for text in study.warnings] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize("name", ["größe 脑 1.NRRD", "größe 脑 1.Mha", "größe 脑 1.NII.gz"])
+def test_one_slice_under_any_name_is_a_volume(tmp_path, name):
+    volume = random_volume(1)
+    flat, plain = Volume(volume.array[:, :1], volume.affine), tmp_path / name.lower()
+    write_volume(flat, tmp_path / "ours.nii")
+    sitk.WriteImage(sitk.ReadImage(tmp_path / "ours.nii"), plain)
+    read = load_study({"t1": plain.rename(tmp_path / name)}).reference
+    assert np.array_equal(read.array, flat.array)
+    assert np.allclose(read.affine, flat.affine, atol=1e-3)
+
+
+def test_a_two_dimensional_nifti_file_keeps_its_plane(tmp_path):
+    coronal = np.eye(4)[:, [0, 2, 1, 3]]
+    nibabel.Nifti1Image(np.arange(12, dtype=np.int16).reshape(4, 3), coronal).to_filename(tmp_path / "t1.nii")
+    assert load_study(tmp_path).reference.grid.isotropic().shape == (4, 1, 3)
+
+
+def test_half_a_millimeter_over_a_whole_head_is_within_the_limit():
+    assert checked_shape("head", (512, 600, 600), 1) == (512, 600, 600)
+
+
+def test_what_declares_itself_no_scan_is_refused(tmp_path):
+    labels = nibabel.Nifti1Image(np.arange(8, dtype=np.int16).reshape(2, 2, 2), np.eye(4))
+    labels.header.set_intent("label")
+    labels.to_filename(tmp_path / "atlas.nii")
+    sitk.WriteImage(sitk.Image([4, 4], sitk.sitkUInt8), tmp_path / "slice.png")
+    for name, cause in {"atlas.nii": "label map", "slice.png": "left cannot be told"}.items():
+        with pytest.raises(InputError, match=cause):
+            load_study({"t1": tmp_path / name})

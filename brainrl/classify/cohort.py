@@ -19,7 +19,8 @@ _NAMED_IN_A_WARNING = 5
 class Cohort:
     """One row per case. `measured` holds its columns, without the age.
 
-    `augment(row, copy)` measures an altered copy of that row's images, if there are images.
+    `augment(row, copy)` measures an altered copy of that row's images, if there are images. `patients` has
+    each row's patient, where more than the case's name tells it.
     """
 
     task: str
@@ -31,6 +32,7 @@ class Cohort:
     augment: Callable[[int, int], dict[str, float]] | None = None
     left_out: dict[str, list[str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    patients: Sequence[str] = ()
 
 
 def labelled(task: str, records: Records, fewest_per_class: int) -> tuple[Records, Outcomes, list[str]]:

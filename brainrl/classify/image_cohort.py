@@ -1,38 +1,55 @@
-"""A cohort from a folder of labelled cases."""
+"""A cohort from labelled cases, in folders or in a table of images."""
 
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from brainrl.classify.cohort import Cohort, labelled
-from brainrl.classify.measuring import Images, augmented, load_for, measure, prepared
+from brainrl.classify.measuring import Images, augmented, images_of, load_for, load_only, measure, prepared
 from brainrl.classify.records import Records
 from brainrl.classify.settings import ClassifierSettings, Recipe
-from brainrl.classify.table import Table
 from brainrl.errors import InputError
-from brainrl.imaging.cases import list_cases
+from brainrl.imaging.case_tables import is_table_file, row_names
+from brainrl.imaging.cases import Case, cases_in_table, list_cases
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.imaging.study import find_sequences, load_study
 from brainrl.progress import Progress, track
 from brainrl.radiomics.regions import extract_regions, naming
+from brainrl.tables.table import Table
 
 LABELS_FILE = "cases.csv"
-Outliner = Callable[[Path], Volume]
-"""Gives the labels of a case from its folder."""
+_ENTRY = "\0case"  # No heading can be this.
+Outliner = Callable[[Case], Volume]
+"""Gives the labels of a case."""
 
 
 def folder_table(data: Path) -> Table:
-    folders = [case.folder for case in list_cases(data)]
-    columns = {"case": [folder.resolve().name for folder in folders], "folder": list(map(str, folders))}
-    return Table(str(data), columns, list(range(1, len(folders) + 1)))
+    """A row for each case in `data`. If that is a table, its other columns stay, and may be labels."""
+    if not is_table_file(data):
+        cases = list_cases(data)
+        columns: dict[str, list[Any]] = {"case": [case.name for case in cases], _ENTRY: cases}
+        return Table(str(data), columns, list(range(1, len(cases) + 1)))
+    table = Table.load(data)
+    cases = cases_in_table(table)
+    names = {case.name for case in cases}
+    table = table.take([name in names for name in row_names(table)])
+    return replace(table, columns=table.columns | {"case": [case.name for case in cases], _ENTRY: cases})
+
+
+def cases_of(records: Records) -> list[Case]:
+    """The cases of the rows that are left of a `folder_table`."""
+    return records.table.columns[_ENTRY]
 
 
 def labels_beside(data: Path) -> Path | None:
-    """`cases.csv` in the folder or, as for a `train` and a `test` folder, in its parent."""
+    """`cases.csv` in the folder or, as for `train` and `test` folders, in its parent. A table is its own."""
+    if is_table_file(data):
+        return data
     return next(filter(Path.is_file, (data / LABELS_FILE, data.resolve().parent / LABELS_FILE)), None)
 
 
@@ -46,29 +63,28 @@ def training_cohort(
 ) -> Cohort:
     """Every feature of every sequence and region. Altered copies are measured when a fold asks for them."""
     records, outcomes, warnings = labelled(task, records, fewest_per_class=2)
-    folders = [Path(folder) for folder in records.table.columns["folder"]]
-    sequences = _shared_sequences(folders, settings)
+    cases = cases_of(records)
+    sequences = _shared_sequences(cases, settings, records.table.name)
     pairs = [(sequence, region) for sequence in sequences for region in settings.regions]
 
     @lru_cache(maxsize=1)
     def load(row: int) -> tuple[Images, Volume]:
-        study = load_study(
-            {name: path for name, path in find_sequences(folders[row]).items() if name in sequences}
-        )
-        return prepared(study, outline(folders[row]), sequences, recipe)
+        study = load_only(images_of(cases[row].study, sequences), sequences)
+        return prepared(study, outline(cases[row]), sequences, recipe)
 
     @cache
     def augment(row: int, copy: int) -> dict[str, float]:
-        rng = np.random.default_rng([zlib.crc32(folders[row].name.encode()), copy])
-        with naming(folders[row]):
+        rng = np.random.default_rng([zlib.crc32(cases[row].name.encode()), copy])
+        with naming(cases[row]):
             return extract_regions(
                 *(augmented(*load(row), rng) if copy else load(row)), pairs, recipe.parameters
             )
 
-    rows = [augment(row, 0) for row in track(range(len(folders)), "radiomics", progress)]
+    rows = [augment(row, 0) for row in track(range(len(cases)), "radiomics", progress)]
     return Cohort(
-        task, records.cases, _columns(rows), records.ages(), outcomes, recipe, augment, warnings=warnings
-    )
+        task, records.cases, _columns(rows), records.ages(), outcomes, recipe, augment, warnings=warnings,
+        patients=[case.patient for case in cases],
+    )  # fmt: skip
 
 
 def held_out_cohort(
@@ -77,22 +93,25 @@ def held_out_cohort(
     """The columns of a trained model, for the cases whose class is known."""
     records, outcomes, warnings = labelled(task, records, fewest_per_class=1)
     rows = []
-    for folder in map(Path, track(records.table.columns["folder"], "radiomics", progress)):
-        with naming(folder):
-            study, own_recipe = load_for(folder, columns, recipe, whole=False)
-            rows.append(measure(study, outline(folder), columns, own_recipe))
-    return Cohort(task, records.cases, _columns(rows), records.ages(), outcomes, recipe, warnings=warnings)
+    for case in track(cases_of(records), "radiomics", progress):
+        with naming(case):
+            study, own_recipe = load_for(case.study, columns, recipe, whole=False)
+            rows.append(measure(study, outline(case), columns, own_recipe))
+    return Cohort(
+        task, records.cases, _columns(rows), records.ages(), outcomes, recipe, warnings=warnings,
+        patients=[case.patient for case in cases_of(records)],
+    )  # fmt: skip
 
 
 def _columns(rows: list[dict[str, float]]) -> dict[str, np.ndarray]:
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
 
-def _shared_sequences(folders: list[Path], settings: ClassifierSettings) -> list[str]:
-    present = {folder: set(find_sequences(folder)) for folder in folders}
+def _shared_sequences(cases: list[Case], settings: ClassifierSettings, data: str) -> list[str]:
+    present = {case: set(images_of(case.study, settings.sequences or SEQUENCES)) for case in cases}
     shared = [name for name in SEQUENCES if all(name in roles for roles in present.values())]
     for name in (name for name in settings.sequences if name not in shared):
-        raise InputError(f"{next(one for one in folders if name not in present[one])}: has no {name} image")
+        raise InputError(f"{next(one for one in cases if name not in present[one])}: has no {name} image")
     if not shared:
-        raise InputError(f"{folders[0].parent}: no sequence is present in every case")
+        raise InputError(f"{data}: no sequence is present in every case")
     return list(settings.sequences) or shared

@@ -13,10 +13,11 @@ from brainrl.errors import InputError
 from brainrl.imaging.datasets import labels_on
 from brainrl.imaging.geometry import Grid, Volume, translation
 from brainrl.imaging.labels import EDEMA, REGIONS
+from brainrl.imaging.layouts import find_sequences
 from brainrl.imaging.prepare import prepare
 from brainrl.imaging.resample import resample
-from brainrl.imaging.sequences import SEQUENCES
-from brainrl.imaging.study import Study, StudySource, find_sequences, load_study
+from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES
+from brainrl.imaging.study import ImageSource, Study, StudySource, load_study
 from brainrl.radiomics.extract import cropped, placed_on
 from brainrl.radiomics.names import FEATURES
 from brainrl.radiomics.regions import column_prefix, extract_regions
@@ -63,9 +64,20 @@ def load_for(
     source: StudySource, columns: Collection[str], recipe: Recipe, whole: bool
 ) -> tuple[Study, Recipe]:
     """The sequences that a model reads or, for segmenting, the `whole` study; and the recipe for it."""
-    images = source if isinstance(source, Mapping) else find_sequences(Path(source))
-    recipe, needed = _sequences_for(columns, recipe, images)
-    return load_study(images if whole or not needed else {name: images[name] for name in needed}), recipe
+    read = {origin_of(column, recipe)[0] for column in columns}
+    images = images_of(source, SEQUENCES if whole or None in read else set(map(str, read)))
+    recipe, needed = _sequences_for(columns, recipe, [name for name in images if name != BRAIN_MASK])
+    return load_only(images, SEQUENCES if whole or not needed else needed), recipe
+
+
+def images_of(source: StudySource, only: Collection[str] = SEQUENCES) -> Mapping[str, ImageSource]:
+    return source if isinstance(source, Mapping) else find_sequences(Path(source), only=only)
+
+
+def load_only(images: Mapping[str, ImageSource], sequences: Collection[str]) -> Study:
+    return load_study(
+        {name: one for name, one in images.items() if name in sequences or name not in SEQUENCES}
+    )
 
 
 def measure(study: Study, labels: Volume, columns: Collection[str], recipe: Recipe) -> dict[str, float]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from brainrl.classify.records import Records
-from brainrl.classify.table import Table, spelling, words
 from brainrl.errors import InputError
+from brainrl.tables.table import Table, spelling, words
 
 UNKNOWN = -1
 SURVIVAL_LIMITS_DAYS = (250, 500)

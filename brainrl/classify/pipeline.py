@@ -42,7 +42,7 @@ class Samples:
         if not names:
             raise InputError("no column of numbers is left as a feature")
         features = feature_matrix(names, {**cohort.measured, AGE: cohort.ages})
-        patients = patient_numbers(cohort.cases, features)
+        patients = patient_numbers(cohort.patients or cohort.cases, features)
         return cls(names, features, cohort.outcomes.classes, patients, np.arange(len(features)))
 
     def take(self, kept: np.ndarray) -> "Samples":

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from brainrl.classify.results import Columns
-from brainrl.classify.table import Table, words
 from brainrl.errors import InputError
+from brainrl.tables.table import Table, words
 
 MAX_AGE = 120
 _NUMBER = re.compile(r"[-+]?[\d.,]+$")

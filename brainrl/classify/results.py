@@ -1,7 +1,5 @@
 """What the grade and survival jobs take and return. NumPy only, so that Slicer can import it."""
 
-import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,12 +7,10 @@ import numpy as np
 
 from brainrl.imaging.geometry import Volume
 from brainrl.results import RESULT_FORMAT
+from brainrl.tables import TableSource as TableSource
 
 CLASSES = {"grade": ("LGG", "HGG"), "survival": ("short", "medium", "long")}
 SCOPE = "For research only, not for diagnosis or prognosis. Assumes an untreated glioma in an adult."
-
-TableSource = str | os.PathLike[str] | Mapping[str, Any]
-"""A CSV or Excel file, or a list or array of cells for each column name. A DataFrame also works."""
 
 
 @dataclass(frozen=True)

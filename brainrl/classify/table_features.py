@@ -8,12 +8,12 @@ import numpy as np
 from brainrl.classify.cohort import listed
 from brainrl.classify.measuring import origin_of
 from brainrl.classify.settings import Recipe
-from brainrl.classify.table import Table
 from brainrl.errors import InputError
 from brainrl.imaging.sequences import SEQUENCES, role_of
 from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, checked_parameters
 from brainrl.radiomics.regions import column_prefix
 from brainrl.radiomics.settings import Parameters
+from brainrl.tables.table import Table
 
 
 def read_measured(table: Table, columns: Collection[str], recipe: Recipe) -> dict[str, np.ndarray]:

@@ -14,7 +14,9 @@ from brainrl.errors import InputError
 if TYPE_CHECKING:
     from brainrl.classify.results import Prediction, TablePrediction
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A CSV or Excel table, or a folder of labelled cases.")]
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A table of features, or a folder or table of labelled cases.")
+]
 Params = Annotated[Path | None, Option("--params", help="A pyradiomics parameter file.")]
 Labels = Annotated[Path | None, Option(help="A second table with outcomes and ages, joined by case.")]
 Column = Annotated[str | None, Option(help="This column's name in your table.", metavar="NAME")]
@@ -26,17 +28,20 @@ Segment = Annotated[bool, Option("--segment", help="Segment every case, even one
 
 
 def radiomics(
-    image: Annotated[Path, Argument(metavar="IMAGE", help="An image, or a case folder.")],
-    mask: Annotated[Path, Argument(metavar="MASK", help="A label map.")],
+    image: Annotated[Path, Argument(metavar="IMAGE", help="An image or DICOM series, or a case's folder.")],
+    mask: Annotated[Path, Argument(metavar="MASK", help="A label map, a .seg.nrrd file or a DICOM SEG.")],
     out: Annotated[Path, Option("--out", help="The CSV file to write.")],
     params: Params = None,
-    label: Annotated[int | None, Option(min=1, help="Measure this label, and not every nonzero one.")] = None,
+    label: Annotated[str | None, Option(help="Measure this label or named segment, and not all.")] = None,
 ) -> None:
     """Measure the 107 standard radiomics features. For a case folder: of every sequence in three regions."""
-    from brainrl.imaging.study import files_by_role
+    from brainrl.imaging.layouts import is_whole_study
 
-    if not (image.is_dir() and files_by_role(image)):
-        row = jobs.radiomics(image, mask, out, params=params, label=label)
+    is_number = label is not None and label.lstrip("-").isdecimal()
+    if is_number and int(str(label)) < 1:
+        raise InputError(f"--label {label}: labels count from 1")
+    if not is_whole_study(image):
+        row = jobs.radiomics(image, mask, out, params=params, label=int(str(label)) if is_number else label)
     elif label:
         raise InputError("--label needs a single image; a case folder is measured in all three regions")
     else:
@@ -49,14 +54,16 @@ def classify(
     out: options.Out,
     source: Annotated[
         Path | None,
-        Argument(metavar="CASE_OR_TABLE", help="A case folder, a folder of them, or a table of features."),
+        Argument(metavar="CASE_OR_TABLE", help="A case, a folder or table of cases, or a table of features."),
     ] = None,
     t1: options.T1 = None,
     t1ce: options.T1ce = None,
     t2: options.T2 = None,
     flair: options.Flair = None,
+    brain_mask: options.BrainMask = None,
     mask: Annotated[
-        Path | None, Option(help="The tumor's mask; for many cases, a pattern such as '*_seg.nii.gz'.")
+        Path | None,
+        Option(help="The tumor's mask; for many cases, `seg` or a pattern such as '*_seg.nii.gz'."),
     ] = None,
     age: Annotated[float | None, Option(help="In years.")] = None,
     model: options.Model = None,
@@ -67,24 +74,26 @@ def classify(
 ) -> None:
     """Estimate a glioma's grade or survival class. Without --mask, it is segmented first."""
     from brainrl.classify.results import Columns
-    from brainrl.imaging.io import is_image
-    from brainrl.imaging.study import files_by_role
+    from brainrl.imaging.case_tables import lists_images
+    from brainrl.imaging.cases import is_cohort
+    from brainrl.imaging.layouts import is_one_image
+    from brainrl.tables.table import Table
 
     task, files = context.info_name or "", {"t1": t1, "t1ce": t1ce, "t2": t2, "flair": flair}
-    is_table = source is not None and not source.is_dir() and not is_image(source)
-    is_cohort = (
-        source is not None and not files_by_role(source) and any(map(files_by_role, source.glob("*/")))
-    )
-    if source is None or any(files.values()) or not (is_table or is_cohort):
+    is_file = source is not None and not source.is_dir() and not is_one_image(source)
+    if source is None or any(files.values()) or not (is_file or is_cohort(source)):
         if labels:
             raise InputError("--labels is for a table or a folder of cases; give one case's age with --age")
-        study = options.study_source(source, **files)
+        study = options.study_source(source, **files, brain_mask=brain_mask)
         _show_prediction(
             jobs.classify_study(task, study, out, mask=mask, age=age, model=model, device=device), out
         )
         return
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
+    if brain_mask:
+        raise InputError("--brain-mask is for one case; a table of cases has the column brain_mask")
+    is_table = is_file and not lists_images(Table.load(source))
     if age is not None or (mask and is_table):
         raise InputError(
             f"{'--mask' if age is None else '--age'} is for one case; a table gives its own values"

@@ -8,14 +8,21 @@ from typer import Argument, Option
 from brainrl.errors import InputError
 
 Case = Annotated[
-    Path | None, Argument(metavar="CASE", help="A folder with one study's images, named by sequence.")
+    Path | None,
+    Argument(
+        metavar="CASE",
+        help="A study's folder or file, in DICOM or named by sequence; or a folder or table of cases.",
+    ),
 ]
-Data = Annotated[Path, Argument(metavar="DATA", help="A folder of labelled cases.")]
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A folder of labelled cases, or a table of them from `brainrl scan`.")
+]
 Out = Annotated[Path, Option("--out", help="The folder to write to.")]
-T1 = Annotated[Path | None, Option("--t1", help="T1 image.")]
-T1ce = Annotated[Path | None, Option("--t1ce", help="Contrast-enhanced T1 image.")]
-T2 = Annotated[Path | None, Option("--t2", help="T2 image.")]
-Flair = Annotated[Path | None, Option("--flair", help="FLAIR image.")]
+T1 = Annotated[Path | None, Option("--t1", help="T1 image: a file, a DICOM folder, or FOLDER#SERIES.")]
+T1ce = Annotated[Path | None, Option("--t1ce", help="Contrast-enhanced T1 image, likewise.")]
+T2 = Annotated[Path | None, Option("--t2", help="T2 image, likewise.")]
+Flair = Annotated[Path | None, Option("--flair", help="FLAIR image, likewise.")]
+BrainMask = Annotated[Path | None, Option(help="Your own mask of the brain, on any grid.")]
 Model = Annotated[Path | None, Option("--model", help="A model folder, in place of the shipped model.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
 Scene = Annotated[bool, Option("--scene", help="Also write scene.mrb, which opens in 3D Slicer.")]
@@ -28,11 +35,11 @@ StepsScale = Annotated[float, Option(min=0, help="Train for this multiple of the
 def study_source(case: Path | None, **files: Path | None) -> Path | dict[str, Path]:
     """What `CASE` and the sequence options name. An option replaces or adds to the folder's own images."""
     given = {name: path for name, path in files.items() if path}
-    if case is None and not given:
+    if case is None and not set(given) - {"brain_mask"}:
         raise InputError("no study: give a case folder, or images with --t1, --t1ce, --t2 or --flair")
     if case is None or not given:
         return case or given
-    from brainrl.imaging.study import find_sequences
+    from brainrl.imaging.layouts import find_sequences
 
     return find_sequences(case, given)
 

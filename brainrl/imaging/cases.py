@@ -1,17 +1,25 @@
-"""The cases of a data set, and their split by patient."""
+"""The cases of a data set, from its folders or from its table, and their split by patient."""
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from brainrl.errors import InputError
+from brainrl.imaging.addresses import digest
+from brainrl.imaging.archives import Found, find_cases
+from brainrl.imaging.candidates import Candidate, ambiguity, by_role, why_no_sequence
+from brainrl.imaging.case_tables import Row, is_table_file, read_rows
+from brainrl.imaging.images import locate
 from brainrl.imaging.io import is_image
-from brainrl.imaging.sequences import MASK
-from brainrl.imaging.study import StudySource, files_by_role
+from brainrl.imaging.layouts import candidates_in
+from brainrl.imaging.references import BOXES_SUFFIX, references_of
+from brainrl.imaging.sequences import MASK, SEQUENCES
+from brainrl.imaging.study import StudySource
+from brainrl.tables.table import Table
 
-BOXES_SUFFIX = "_boxes.json"
 VALIDATION_SHARE = 0.15
 # A second examination of one person: BIDS sessions, BraTS time points, OASIS and UCSF follow-ups.
 _VISIT = re.compile(r"_ses-[a-z0-9]+|(?<=^brats-[a-z]{3}-\d{5})-\d{3}$|_mr\d$|_fu\d+d$", re.IGNORECASE)
@@ -19,54 +27,112 @@ _VISIT = re.compile(r"_ses-[a-z0-9]+|(?<=^brats-[a-z]{3}-\d{5})-\d{3}$|_mr\d$|_f
 
 @dataclass(frozen=True)
 class Case:
-    """One study of a data set. `name` is unique in it, and safe as a folder's name."""
+    """One study of a data set. `name` is unique in it, and safe as a folder's name.
+
+    `folder` is where it was found: its folder or file, or the table that lists it. A case from a table or
+    from DICOM comes with its `images` and `masks`, or with the `problem` that keeps it from being read.
+    """
 
     name: str
     folder: Path
+    images: tuple[tuple[str, Path], ...] | None = None
+    masks: tuple[Path, ...] = ()
+    patient_id: str = ""
+    problem: str = ""
 
     def __str__(self) -> str:
-        """How an error message names the case."""
-        return str(self.folder)
+        """How an error message names the case. A DICOM folder may be named for its patient."""
+        return str(self.folder) if self.images is None else self.name
 
     @property
     def study(self) -> StudySource:
-        return self.folder
+        """A case with a problem fails when its study is read, so that a cohort can go on without it."""
+        if self.problem:
+            return _Unreadable(f"{self}: {self.problem}")
+        return self.folder if self.images is None else dict(self.images)
 
     @property
     def patient(self) -> str:
-        return patient_of(self.name)
+        return self.patient_id or patient_of(self.name)
 
     def files(self) -> list[Path]:
         """Every file that the case is read from."""
-        return sorted(self.folder.rglob("*.*"))
+        found = set(self.folder.rglob("*")) if self.images is None else set()
+        with suppress(InputError):
+            if self.images is None and self.folder.is_file():
+                found.update(path for one in candidates_in(self.folder) for path in one.files)
+            for role, address in (*(self.images or ()), *((MASK, one) for one in self.references())):
+                found.update(locate(address, role).files)
+        return sorted(filter(Path.is_file, {*found, self.folder}))
+
+    def references(self) -> list[Path]:
+        return references_of(self.folder) if self.images is None else list(self.masks)
 
     def reference(self) -> Path:
-        """The case's mask or, failing that, its file of boxes."""
-        found = files_by_role(self.folder).get(MASK) or sorted(self.folder.glob(f"*{BOXES_SUFFIX}"))
+        """The case's mask, for `brainrl.imaging.masks`, or, failing that, its file of boxes."""
+        found = self.references()
         if len(found) != 1:
-            cause = (
-                f"several references ({', '.join(one.name for one in found)})" if found else "no reference"
-            )
-            raise InputError(f"{self}: {cause}; it needs one <case>_seg.nii.gz or <case>{BOXES_SUFFIX}")
+            names = ", ".join(locate(one, MASK).label for one in found)
+            cause = f"several references ({names})" if found else "no reference"
+            needed = f"<case>_seg.nii.gz or <case>{BOXES_SUFFIX}"
+            if is_table_file(self.folder):
+                needed = f"in the column {MASK} of {self.folder.name}"
+            raise InputError(f"{self}: {cause}; it needs one {needed}")
         return found[0]
 
 
+@dataclass(frozen=True, eq=False)
+class _Unreadable(Mapping[str, Path]):
+    cause: str
+
+    def __getitem__(self, name: str) -> Path:
+        raise InputError(self.cause)
+
+    def __iter__(self) -> Iterator[str]:
+        raise InputError(self.cause)
+
+    def __len__(self) -> int:
+        raise InputError(self.cause)
+
+
 def list_cases(data: Path) -> list[Case]:
-    """The cases in `data`, or `data` itself if it is one."""
-    if not data.is_dir():
-        raise InputError(f"{data}: no such folder")
-    folders = [data] if files_by_role(data) else sorted(filter(files_by_role, data.glob("[!.]*/")))
-    if not folders:
-        raise InputError(f"{data}: no case folders here; each needs images such as <case>_t1ce.nii.gz")
-    for other in sorted(set(data.glob("[!.]*/")) - set(folders)) if folders != [data] else []:
-        if any(map(is_image, other.rglob("*"))):
-            raise InputError(f"{other}: has images, but none directly in it is named for a sequence")
-    return [Case(folder.resolve().name, folder) for folder in folders]
+    """The cases in a folder or in a table, or `data` itself if it is one."""
+    if is_table_file(data):
+        return cases_in_table(Table.load(data))
+    if data.is_file() and is_image(data):
+        return [Case(data.name.split(".")[0], data)]
+    found = find_cases(data)
+    if not found:
+        raise InputError(
+            f"{data}: no case folders here; each needs DICOM, or images such as <case>_t1ce.nii.gz"
+        )
+    for one in (one for one in found if one.is_buried):
+        raise InputError(
+            f"{data}: its cases lie in further folders, such as {one.source.parent.name}; give one of those, "
+            "or list them all with `brainrl scan`"
+        )
+    return [_of_visit(one) if one.visit else Case(one.name, one.source) for one in found]
+
+
+def cases_in_table(table: Table) -> list[Case]:
+    cases = [_of_row(row, Path(table.name)) for row in read_rows(table)]
+    if not cases:
+        raise InputError(f"{table.name}: no row names an image")
+    return cases
 
 
 def is_cohort(source: Path) -> bool:
-    """Whether `source` holds cases, and is not itself one."""
-    return not files_by_role(source) and any(map(files_by_role, source.glob("*/")))
+    """Whether `source` holds cases, as a table or a folder, and is not itself one."""
+    if not source.is_dir():
+        return is_table_file(source)
+    found = find_cases(source)
+    sequences = [one.visit.sequences for one in found if one.visit]
+    if len(sequences) < len(found):
+        return [one.source for one in found] != [source]
+    # DICOM series that add up to just one study are taken for one, and refused if they do not match.
+    return len(found) > 1 and not (
+        all(sequences) and sum(map(len, sequences)) == len(set().union(*sequences))
+    )
 
 
 def files_of(cases: Sequence[Case]) -> list[Path]:
@@ -78,7 +144,7 @@ def patient_of(case_name: str) -> str:
 
 
 def split_by_patient(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
-    """Training and validation cases. The split depends on the names alone, so every task shares it."""
+    """Training and validation cases. The split depends on the patients alone, so every task shares it."""
     patients = sorted({case.patient for case in cases}, key=lambda p: hashlib.sha256(p.encode()).digest())
     if len(patients) < 2:
         raise InputError(f"{cases[0]}: training needs two or more patients, one of them to validate")
@@ -87,3 +153,26 @@ def split_by_patient(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
         [case for case in cases if case.patient not in held_out],
         [case for case in cases if case.patient in held_out],
     )
+
+
+def _of_visit(found: Found) -> Case:
+    assert found.visit
+    candidates = [Candidate.of(series) for series in found.visit.series]
+    roles = by_role(candidates)
+    images = tuple((name, roles[name][0].address) for name in SEQUENCES if name in roles)
+    masks = found.masks or tuple(one.address for one in roles.get(MASK, ()))
+    problem = ambiguity(roles) if images else why_no_sequence(candidates)
+    hint = ", or in the table that `brainrl scan` writes" * ("--t1" in problem or "choose" in problem)
+    patient = found.patient and digest(found.patient)
+    return Case(found.name, found.source, () if problem else images, masks, patient, problem + hint)
+
+
+def _of_row(row: Row, table: Path) -> Case:
+    images = {role: paths for role, paths in row.images.items() if role != MASK}
+    place, problem = f"row {row.number} of {table.name}", ""
+    if undecided := [role for role, paths in images.items() if len(paths) > 1]:
+        problem = f"{place} has several images for {' and '.join(undecided)}; keep one"
+    elif not set(images) & set(SEQUENCES):
+        problem = f"{place} has no image; name one, or delete the row"
+    chosen = () if problem else tuple((role, paths[0]) for role, paths in images.items())
+    return Case(row.case, table, chosen, tuple(row.images.get(MASK, ())), row.patient.lower(), problem)

@@ -1,6 +1,6 @@
 """A case's study with its reference: a mask or boxes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from pydantic import BaseModel, PositiveFloat, TypeAdapter, ValidationError
 from brainrl.errors import InputError
 from brainrl.imaging.cases import BOXES_SUFFIX, Case
 from brainrl.imaging.geometry import Box, Grid, Volume, as_slices
-from brainrl.imaging.io import read_volume
+from brainrl.imaging.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.prepare import PreparedStudy, prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import load_study
@@ -43,15 +43,21 @@ def load_case(case: Case, *, tumor_free: bool = False) -> LabelledCase:
     return labelled_case(case, prepare(load_study(case.study)), tumor_free=tumor_free)
 
 
-def labelled_case(case: Case, study: PreparedStudy, *, tumor_free: bool = False) -> LabelledCase:
-    """A prepared study with its case's reference."""
+def labelled_case(
+    case: Case,
+    study: PreparedStudy,
+    *,
+    tumor_free: bool = False,
+    read: Callable[[Path], Volume] = read_tumor_mask,
+) -> LabelledCase:
+    """A prepared study with its case's reference. `read` gives a mask's segments their labels."""
     if tumor_free:
         return LabelledCase(case.name, study, np.zeros(study.grid.shape, np.uint8))
     path = case.reference()
     if path.name.endswith(BOXES_SUFFIX):
         boxes = read_boxes(path)
         return LabelledCase(case.name, study, fill_boxes(boxes, study.grid, str(path)), boxes)
-    return LabelledCase(case.name, study, labels_on(read_volume(path), study.grid, str(path)))
+    return LabelledCase(case.name, study, labels_on(read(path), study.grid, describe_mask(path)))
 
 
 def labels_on(mask: Volume, grid: Grid, name: str) -> np.ndarray:

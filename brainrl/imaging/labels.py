@@ -1,5 +1,6 @@
 """What the numbers in a tumor mask mean, and the lesions that a mask holds."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,23 @@ SPECK_MM3 = 30
 # Tissue levels nest, so one array holds the brain and all three regions: `tissue >= CORE` is the core.
 OUTSIDE, BRAIN, WHOLE, CORE, ENHANCING_CORE = range(5)
 _LEVEL_OF_LABEL = np.array([OUTSIDE, CORE, WHOLE, ENHANCING_CORE, ENHANCING_CORE, WHOLE], np.uint8)
+
+# The first that fits a segment's name gives its label. Tumor that is not divided takes edema's.
+_LABEL_OF_NAME = {
+    r"cavity|ventric|hippocamp|\b(?:background|csf|skull|normal|(?:white|gr[ae]y) matter)\b": 0,
+    r"^(?:whole )?(?:brain|head)(?: mask)?$": 0,
+    r"edema|ödem|whole|hyperintens|\b(?:wt|ed|snfh)\b": EDEMA,
+    r"necro|nekro|(?:non|un|not) ?enhanc|\b(?:ncr|net|netc|tc)\b": NECROSIS,
+    r"enhanc|\bet\b": ENHANCING,
+    r"\bcore\b": NECROSIS,
+    r"tumou?r|lesion|glio|neoplasm|metast|\b(?:gbm|gtv|mass)\b": EDEMA,
+}
+
+
+def tumor_label(name: str) -> int | None:
+    """The label that a segment's name stands for: 0 if it is no tumor, and None if the name does not tell."""
+    words = " ".join(re.findall(r"[^\W_]+", name.lower()))
+    return next((label for pattern, label in _LABEL_OF_NAME.items() if re.search(pattern, words)), None)
 
 
 def tissue_levels(labels: np.ndarray, brain: np.ndarray) -> np.ndarray:

@@ -11,15 +11,16 @@ _REFERENCE_ORDER = ("t1ce", "t1", "flair", "t2")
 # These read a name as lowercase words between single spaces.
 _LEAD = r"\b(?:3d|2d|ax|sag|cor)?"
 _AGENT = r"(?:ce|c|gd|gad|gado|gadolinium|contrast|post ?contrast|post(?! (?:op|surg|treat|rt\b)))"
-_T1 = re.compile(rf"{_LEAD}(?:t1(?:w|n|pre)?|mprage)\b")
+_T1_BRANDS = "mprage|bravo|f?spgr"
+_T1 = re.compile(rf"{_LEAD}(?:t1(?:w|n|pre)?|{_T1_BRANDS})\b")
 _T1_WITH_CONTRAST = re.compile(
     rf"{_LEAD}(?:t1w?{_AGENT}w?|ce?t1w?)\b"
-    rf"|(?:t1w?|mprage)\b.* {_AGENT}\b|\b(?:ce|gd|gad|contrast) (?:t1w?|mprage)\b"
+    rf"|(?:t1w?|{_T1_BRANDS})\b.* {_AGENT}\b|\b(?:ce|gd|gad|contrast) (?:t1w?|{_T1_BRANDS})\b"
 )
 _NO_CONTRAST = re.compile(r"\b(?:pre|no|non|without|wo|w o) (?:contrast|ce|c|gd|gad\w*)\b")
 _T2 = re.compile(rf"{_LEAD}t2w?\b")
 _FLAIR = re.compile(rf"{_LEAD}(?:(?:t2)?flair|t2f|fla|dark fluid)\b")
-_MASK = re.compile(r"\b(?:d?seg|segmentation|labels?|labelmap)\b")
+_MASK = re.compile(r"\b(?:d?seg|segmentation|labels?|labelmap)\b|^vsd .* ot\b")  # The last is old BraTS.
 # Other images; and "post T1", which is as often after surgery as after contrast.
 _NEITHER = re.compile(r"\b(?:(?:brain)?mask|gradcam|denoised|t2 star|post t1w?)\b")
 _BIDS_ENTITY = re.compile(r"(?<![a-z0-9])(?:sub|ses|space|run|rec|desc)-[a-z0-9]+")

@@ -1,32 +1,42 @@
-"""A study: the sequences of one examination, found by name and checked."""
+"""A study: the sequences of one examination, found by name or by tags, and checked."""
 
 import os
-import re
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 from brainrl.errors import InputError
+from brainrl.imaging.dicom.lookup import check_one_patient
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import is_image, read_volume
-from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES, reference_sequence, role_of
+from brainrl.imaging.images import StoredImage, locate, read_images
+from brainrl.imaging.layouts import candidates_in, find_sequences
+from brainrl.imaging.layouts import files_by_role as files_by_role
+from brainrl.imaging.limits import NO_ORIENTATION
+from brainrl.imaging.masks import read_region
+from brainrl.imaging.nifti import is_declared_label_map, is_nifti
+from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES, reference_sequence
 
 MAX_EXTENT_MM = 600
+_PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 
 ImageSource = str | os.PathLike[str] | Volume
+"""A file, a DICOM folder, one file of a DICOM series, `FOLDER#SERIES`, `FILE#CHANNEL` or a `Volume`."""
 StudySource = str | os.PathLike[str] | Mapping[str, ImageSource]
-"""A case folder, or a file or `Volume` for each sequence at hand."""
+"""A case's folder or file, or an image for each sequence at hand and, if there is one, for `brain_mask`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """`images` tells where each volume, and the brain mask, was read from. `warnings` belong in a result."""
+
     volumes: dict[str, Volume]
-    paths: dict[str, Path]
+    images: dict[str, StoredImage]
     unused: tuple[str, ...] = ()
     brain_mask: Volume | None = None
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def reference_name(self) -> str:
@@ -37,13 +47,29 @@ class Study:
         return self.volumes[self.reference_name]
 
     @property
+    def is_dicom(self) -> bool:
+        """Whether the reference image is a DICOM series, which a DICOM SEG can refer to."""
+        return self.reference_name in self.images and self.images[self.reference_name].series is not None
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        """Each image's file. Of a DICOM series, the first."""
+        return {name: image.path for name, image in self.images.items()}
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that was read, which no output may replace."""
+        return [path for image in self.images.values() for path in image.files]
+
+    @property
     def inputs(self) -> dict[str, str]:
-        """File names for a result. Folders are left out: they often carry a patient's name."""
-        return {name: self.paths[name].name if name in self.paths else "in memory" for name in self.volumes}
+        """File names or series descriptions for a result, without folders or a patient's name."""
+        names = [*self.volumes, *([] if self.brain_mask is None else [BRAIN_MASK])]
+        return {name: self.images[name].label if name in self.images else "in memory" for name in names}
 
     def describe(self, sequence: str) -> str:
         """How an error message names a sequence."""
-        return str(self.paths.get(sequence, f"the {sequence} image"))
+        return str(self.images.get(sequence, f"the {sequence} image"))
 
 
 def load_study(source: StudySource) -> Study:
@@ -52,66 +78,63 @@ def load_study(source: StudySource) -> Study:
     if not sources or not set(sources) <= set(SEQUENCES):
         raise InputError(f"a study needs one or more of {', '.join(SEQUENCES)}; given: {list(sources)}")
     given = {name: sources[name] for name in SEQUENCES if name in sources}
-    with ThreadPoolExecutor() as pool:
-        volumes = dict(zip(given, pool.map(load_volume, given.values()), strict=True))
-    paths = {name: Path(one) for name, one in given.items() if not isinstance(one, Volume)}
-    unused = [] if isinstance(source, Mapping) else [p.name for p, role in _roles(Path(source)) if not role]
-    paths |= {} if isinstance(brain, Volume | None) else {BRAIN_MASK: Path(brain)}
-    study = Study(volumes, paths, tuple(unused), None if brain is None else _brain_mask(brain))
-    for name, volume in volumes.items():
+    images = {name: locate(Path(one), name) for name, one in given.items() if not isinstance(one, Volume)}
+    _check_headers(images)
+    volumes, warnings = read_images(list(images.values()))
+    read = dict(zip(images, volumes, strict=True))
+    if not isinstance(brain, Volume | None):
+        images[BRAIN_MASK] = locate(Path(brain), MASK)
+    unused = (
+        [] if isinstance(source, Mapping) else [c.label for c in candidates_in(Path(source)) if not c.role]
+    )
+    study = Study(
+        {name: one if isinstance(one, Volume) else read[name] for name, one in given.items()},
+        images,
+        tuple(unused),
+        None if brain is None else _brain_mask(brain, str(images.get(BRAIN_MASK, "the brain mask"))),
+        warnings,
+    )
+    for name, volume in study.volumes.items():
         check_image(volume, study.describe(name))
     return study
 
 
-def _brain_mask(source: ImageSource) -> Volume:
-    volume = load_volume(source)
-    return Volume(volume.array > 0, volume.affine)
-
-
 def load_volume(source: ImageSource) -> Volume:
-    return source if isinstance(source, Volume) else read_volume(Path(source))
+    """One image. For a mask, whose segments may have names, see `brainrl.imaging.masks`."""
+    return source if isinstance(source, Volume) else read_images([locate(Path(source))])[0][0]
 
 
-def _roles(folder: Path) -> list[tuple[Path, str | None]]:
-    """The images in a case folder, or in its BIDS `anat` folder, and what their names say they are."""
-    images = filter(is_image, sorted([*folder.glob("*"), *folder.glob("anat/*")]))
-    # The case's own name tells nothing about a sequence, even if it is "P01_post" or "visit_t1".
-    prefix = re.compile(rf"^{re.escape(folder.resolve().name)}[_ -](?=[a-z])", re.IGNORECASE)
-    return [(path, role_of(prefix.sub("", path.name)) or role_of(path.name)) for path in images]
+def _check_headers(images: dict[str, StoredImage]) -> None:
+    check_one_patient(image.series for image in images.values() if image.series)
+    for (first, image), (second, other) in combinations(images.items(), 2):
+        if image.series and image.identity == other.identity:
+            raise InputError(f"{image}: this one series is given as both {first} and {second}")
+    for path in (image.path for image in images.values() if not image.series and image.path.is_file()):
+        if path.suffix.lower() in _PICTURES:
+            raise InputError(f"{path}: a picture, not an MRI volume; {NO_ORIENTATION}")
+        if path.name.lower().endswith(".seg.nrrd") or (is_nifti(path) and is_declared_label_map(path)):
+            raise InputError(f"{path}: a mask or label map, where an image is needed")
 
 
-def files_by_role(folder: Path) -> dict[str, list[Path]]:
-    found: dict[str, list[Path]] = {}
-    for path, role in _roles(folder):
-        if role:
-            found.setdefault(role, []).append(path)
-    return found
-
-
-def find_sequences(folder: Path, chosen: Mapping[str, Path] | None = None) -> dict[str, Path]:
-    """The folder's file for each sequence. The user's `chosen` files come first."""
-    options = ", ".join(f"--{name}" for name in SEQUENCES)
-    if folder.is_file():
-        raise InputError(f"{folder}: a file, not a case folder; give it with one of {options}")
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
-    chosen = chosen or {}
-    taken = {path.resolve() for path in chosen.values()}
-    free = {
-        role: [p for p in paths if p.resolve() not in taken] for role, paths in files_by_role(folder).items()
-    }
-    found = {role: paths for role, paths in free.items() if paths and role != MASK}
-    found |= {name: [path] for name, path in chosen.items()}
-    if not found:
-        raise InputError(f"{folder}: no image is named for a sequence; give the files with {options}")
-    for name, paths in found.items():
-        if len(paths) > 1:
-            candidates = ", ".join(path.name for path in paths)
-            raise InputError(f"{folder}: several files could be {name} ({candidates}); choose with --{name}")
-    return {name: paths[0] for name, paths in found.items()}
+def _brain_mask(source: ImageSource, name: str) -> Volume:
+    """Every label or segment counts. A map of probabilities counts from one half."""
+    mask = read_region(source)
+    inside = Volume(mask.array >= 0.5, mask.affine)
+    if not inside.array.any():
+        raise InputError(f"{name}: the brain mask is empty")
+    _check_grid(inside, name)
+    return inside
 
 
 def check_image(volume: Volume, name: str) -> None:
+    _check_grid(volume, name)
+    low, high = np.fmin.reduce(volume.array, axis=None), np.fmax.reduce(volume.array, axis=None)
+    if not low < high:
+        cause = f"constant, every voxel is {low:g}" if np.isfinite(low) and low else "empty"
+        raise InputError(f"{name}: the image is {cause}")
+
+
+def _check_grid(volume: Volume, name: str) -> None:
     array, grid = volume.array, volume.grid
     if array.ndim != 3 or array.dtype.kind not in "buif":
         raise InputError(f"{name}: not a 3D image with one real value per voxel")
@@ -121,7 +144,3 @@ def check_image(volume: Volume, name: str) -> None:
         raise InputError(f"{name}: the voxel spacing or orientation is invalid")
     if (extent_mm := (grid.spacing_mm * grid.shape).max()) > MAX_EXTENT_MM:
         raise InputError(f"{name}: spans {extent_mm:.0f} mm, over the limit of {MAX_EXTENT_MM} mm")
-    low, high = np.fmin.reduce(array, axis=None), np.fmax.reduce(array, axis=None)
-    if not low < high:
-        cause = f"constant, every voxel is {low:g}" if np.isfinite(low) and low else "empty"
-        raise InputError(f"{name}: the image is {cause}")

@@ -11,16 +11,18 @@ from brainrl.classify.records import Records
 from brainrl.classify.results import Columns, TableSource
 from brainrl.classify.settings import ClassifierSettings, Recipe
 from brainrl.classify.stored import StoredModel
-from brainrl.classify.table import Table
 from brainrl.classify.table_features import parameters_of, sequence_of
 from brainrl.errors import InputError
+from brainrl.imaging.case_tables import lists_images
+from brainrl.imaging.cases import BOXES_SUFFIX, Case
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.sequences import MASK, SEQUENCES
-from brainrl.imaging.study import files_by_role, load_study
+from brainrl.imaging.sequences import SEQUENCES
+from brainrl.imaging.study import load_study
 from brainrl.jobs.classifying import own_segmentation
 from brainrl.jobs.extracting import input_paths, read_labels
 from brainrl.progress import Progress
 from brainrl.radiomics.parameter_files import ParameterSource, load_parameters
+from brainrl.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +47,11 @@ class LabelledData:
         segment: bool,
         progress: Progress,
     ) -> "LabelledData":
-        folder = Path(data) if isinstance(data, str | os.PathLike) and Path(data).is_dir() else None
+        path = Path(data) if isinstance(data, str | os.PathLike) else None
+        folder = path if path and path.is_dir() else None
         table = image_cohort.folder_table(folder) if folder else Table.load(data)
+        if is_listed := bool(path and not folder and lists_images(table)):
+            table = image_cohort.folder_table(Path(table.name))
         if folder and labels is None and (labels := image_cohort.labels_beside(folder)) is None:
             raise InputError(
                 f"{folder}: no cases.csv in or beside it; give the {task} of each case with --labels"
@@ -54,7 +59,9 @@ class LabelledData:
         records = Records.of(
             table, None if labels is None else Table.load(labels), columns or Columns(), only
         )
-        return cls(task, records, folder is not None, input_paths([data, labels]), segment, progress)
+        return cls(
+            task, records, is_listed or folder is not None, input_paths([data, labels]), segment, progress
+        )
 
     def for_training(
         self, settings: ClassifierSettings, params: ParameterSource | None, sequence: str | None
@@ -85,13 +92,9 @@ class LabelledData:
             return image_cohort.held_out_cohort(*shared, self._outline, self.progress)
         return table_cohort.held_out_cohort(*shared)
 
-    def _outline(self, folder: Path) -> Volume:
+    def _outline(self, case: Case) -> Volume:
         """The case's own mask or, where it has none, our segmentation."""
-        masks = [] if self.segment else files_by_role(folder).get(MASK, [])
-        if len(masks) > 1:
-            raise InputError(
-                f"{folder}: several masks ({', '.join(one.name for one in masks)}); it needs one"
-            )
-        return read_labels(
-            masks[0] if masks else own_segmentation(load_study(folder), "auto", self.progress)[0]
-        )
+        masks = [] if self.segment else case.references()
+        if any(not path.name.endswith(BOXES_SUFFIX) for path in masks):
+            return read_labels(case.reference())
+        return read_labels(own_segmentation(load_study(case.study), "auto", self.progress)[0])

@@ -9,14 +9,15 @@ from brainrl.classify.portable import lacks_true_zero
 from brainrl.classify.records import MAX_AGE
 from brainrl.classify.results import Prediction
 from brainrl.classify.stored import checked_task, load_model
-from brainrl.classify.table_files import write_table
 from brainrl.errors import InputError
 from brainrl.files import Folder, staged_output, write_json
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.io import write_volume
+from brainrl.imaging.sequences import BRAIN_MASK, MASK
 from brainrl.imaging.study import ImageSource, Study, StudySource
-from brainrl.jobs.extracting import file_name, input_paths, read_labels
+from brainrl.jobs.extracting import file_name, image_files, read_labels
 from brainrl.progress import Progress, Stopwatch, silent
+from brainrl.tables.files import write_table
 
 FAR = "far from the training data, so do not rely on the estimate"
 SHIFTED = (
@@ -57,10 +58,11 @@ def classify_study(
             raise InputError(f"--age {age:g}: not an age in years from 0 to {MAX_AGE}")
         loaded, recipe = load_for(study, stored.columns, stored.settings.recipe, whole=mask is None)
     own_mask = None
-    warnings: list[str] = []
+    warnings = list(loaded.warnings)
     if mask is None and stored.columns:
         with watch.stage("segmentation"):
-            own_mask, warnings = own_segmentation(loaded, device, progress)
+            own_mask, about_mask = own_segmentation(loaded, device, progress)
+            warnings += about_mask
     with watch.stage("radiomics"):
         outline = (own_mask or mask) if stored.columns else None  # A model may read the age alone.
         row = {} if outline is None else measure(loaded, read_labels(outline), stored.columns, recipe)
@@ -80,7 +82,7 @@ def classify_study(
         return dict(zip(stored.classes, values.tolist(), strict=True))
 
     age_only = stored.age_only(ages)
-    mask_name = "segmented by BrainRL" if mask is None else file_name(mask) or "in memory"
+    mask_name = "segmented by BrainRL" if mask is None else file_name(mask, MASK) or "in memory"
     result = Prediction(
         task=task,
         prediction=likeliest,
@@ -100,7 +102,7 @@ def classify_study(
         scope=stored.card.scope,
     )
     if out is not None:
-        _write(Path(out), result, input_paths([*loaded.paths.values(), mask]))
+        _write(Path(out), result, [*loaded.files, *image_files(mask, MASK)])
     return result
 
 
@@ -108,7 +110,8 @@ def own_segmentation(study: Study, device: str, progress: Progress) -> tuple[Vol
     """The tumor as BrainRL outlines it, and the warnings that came with that."""
     from brainrl.jobs.segmenting import segment  # Most of the engine, which a given mask does not need.
 
-    result = segment(study.volumes, device=device, progress=progress)
+    brain = {} if study.brain_mask is None else {BRAIN_MASK: study.brain_mask}
+    result = segment(study.volumes | brain, device=device, progress=progress)
     if not result.labels.array.any():
         raise InputError("no tumor was found in this study; if there is one, outline it and give --mask")
     return result.labels, list(result.warnings)

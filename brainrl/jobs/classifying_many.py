@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 
 from brainrl.classify.cohort import listed
-from brainrl.classify.image_cohort import folder_table, labels_beside
+from brainrl.classify.image_cohort import cases_of, folder_table, labels_beside
 from brainrl.classify.portable import lacks_true_zero
 from brainrl.classify.records import Records
 from brainrl.classify.results import Columns, TablePrediction, TableSource
 from brainrl.classify.stored import StoredModel, checked_task, load_model
-from brainrl.classify.table import Table
 from brainrl.classify.table_features import read_measured
-from brainrl.classify.table_files import write_table
 from brainrl.errors import InputError
 from brainrl.files import staged_output, write_json
+from brainrl.imaging.cases import Case
+from brainrl.imaging.sequences import MASK
 from brainrl.jobs.classifying import FAR, SHIFTED, Folder, classify_study
 from brainrl.jobs.extracting import input_paths
 from brainrl.progress import Progress, Update, silent, track
 from brainrl.radiomics.regions import naming
+from brainrl.tables.files import write_table
+from brainrl.tables.table import Table
 
 
 def classify_table(
@@ -74,10 +76,11 @@ def classify_cohort(
     device: str = "auto",
     progress: Progress = silent,
 ) -> TablePrediction:
-    """Run `classify_study` on each case folder in `data`, into `out/<case>/`, and write `predictions.csv`.
+    """Run `classify_study` on a folder or table of cases, into `out/<case>/`, and write `predictions.csv`.
 
-    `mask_pattern`, such as `*_seg.nii.gz`, finds each case's mask in its folder. Ages come from `labels`, or
-    from a `cases.csv` in or beside `data`. A case that fails gets a warning, and the others go on.
+    `mask_pattern`, such as `*_seg.nii.gz`, finds each case's mask in its folder, and `seg` takes the case's
+    own reference. Ages come from `labels`, the table, or a `cases.csv` in or beside the folder. A case that
+    fails gets a warning, and the others go on.
     """
     stored = load_model(checked_task(task), model)
     labels = labels_beside(Path(data)) if labels is None and stored.uses_age else labels
@@ -88,26 +91,26 @@ def classify_cohort(
         records.need("age")
     cases, ages, warnings = records.cases, records.ages(), []
     features = np.full((len(cases), len(stored.model.names)), np.nan)
-    for row, folder in enumerate(map(Path, track(records.table.columns["folder"], "cases", progress))):
+    for row, case in enumerate(track(cases_of(records), "cases", progress)):
         try:
             with naming(cases[row]):
                 one = classify_study(
-                    task, folder, None if out is None else Path(out) / folder.name,
-                    mask=_mask_in(folder, mask_pattern), age=None if np.isnan(ages[row]) else ages[row],
+                    task, case.study, None if out is None else Path(out) / case.name,
+                    mask=_mask_of(case, mask_pattern), age=None if np.isnan(ages[row]) else ages[row],
                     model=model, device=device, progress=progress,
                 )  # fmt: skip
             features[row] = list(one.features.values())
         except InputError as error:
-            warnings.append(str(error).replace(f"{folder.parent}{os.sep}", ""))
+            warnings.append(str(error).replace(f"{case.folder.parent}{os.sep}", ""))
     if len(warnings) == len(cases):
         raise InputError(f"no case could be classified; {warnings[0]}")
-    return _written(_rows_predicted(stored, cases, features, ages, warnings), out, [labels])
+    return _written(_rows_predicted(stored, cases, features, ages, warnings), out, [data, labels])
 
 
-def _mask_in(folder: Path, pattern: str | None) -> Path | None:
-    if pattern is None:
-        return None
-    found = [path for path in folder.glob("[!.]*") if path.match(pattern)]
+def _mask_of(case: Case, pattern: str | None) -> Path | None:
+    if pattern in (None, MASK):
+        return case.reference() if pattern else None
+    found = [path for path in {*case.folder.glob("[!.]*"), *case.references()} if path.match(str(pattern))]
     if len(found) != 1:
         raise InputError(f"{len(found)} files match the mask pattern {pattern}, where one is needed")
     return found[0]

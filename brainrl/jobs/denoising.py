@@ -7,7 +7,9 @@ from pathlib import Path
 from brainrl.errors import InputError
 from brainrl.files import staged_output
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import NIFTI_SUFFIXES, write_volume
+from brainrl.imaging.images import locate
+from brainrl.imaging.io import write_volume
+from brainrl.imaging.nifti import NIFTI_SUFFIXES
 from brainrl.imaging.study import ImageSource, check_image, load_volume
 from brainrl.progress import Progress, silent
 from brainrl.segment.results import Denoised
@@ -24,7 +26,7 @@ def denoise(
     """Remove noise from an MR image with the dual-tree complex wavelet transform.
 
     Args:
-        image: A file or a `Volume`, of any sequence, with or without the skull.
+        image: A file, a DICOM series or a `Volume`, of any sequence, with or without the skull.
         out: A `.nii` or `.nii.gz` file to write the result to.
         sigma: The noise's standard deviation in the image's units. By default it is estimated.
         progress: Called as the job goes on.
@@ -36,10 +38,10 @@ def denoise(
         raise InputError(f"sigma must be a positive number, not {sigma}")
     if out is not None and not Path(out).name.endswith(NIFTI_SUFFIXES):
         raise InputError(f"{out}: the output must be named *.nii or *.nii.gz")
-    volume, inputs = load_volume(image), [] if isinstance(image, Volume) else [Path(image)]
-    check_image(volume, str(inputs[0]) if inputs else "the image")
+    volume, stored = load_volume(image), None if isinstance(image, Volume) else locate(Path(image))
+    check_image(volume, str(stored or "the image"))
     result = denoise_volume(volume, sigma, progress)
     if out is not None:
-        with staged_output(Path(out).parent, inputs) as staging:
+        with staged_output(Path(out).parent, stored.files if stored else ()) as staging:
             write_volume(result.volume, staging / Path(out).name)
     return result

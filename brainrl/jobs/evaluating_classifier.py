@@ -16,7 +16,6 @@ from brainrl.classify.pipeline import Samples
 from brainrl.classify.results import CLASSES, SCOPE, Columns, TableSource
 from brainrl.classify.settings import ClassifierSettings
 from brainrl.classify.stored import StoredModel, checked_task, load_model
-from brainrl.classify.table_files import write_table
 from brainrl.evaluate.class_comparison import compared
 from brainrl.evaluate.class_scores import Scorer
 from brainrl.files import staged_output, write_json
@@ -28,6 +27,7 @@ from brainrl.radiomics.parameter_files import ParameterSource
 from brainrl.report.classifier_plots import write_plots
 from brainrl.report.classifier_tables import report_text
 from brainrl.results import RESULT_FORMAT
+from brainrl.tables.files import write_table
 
 
 def evaluate_classifier(
@@ -149,7 +149,7 @@ def _held_out(stored: StoredModel, cohort: Cohort) -> Evaluation:
     }
     if stored.age_model:
         probabilities["baselines", "age_alone"] = stored.age_model.probabilities(cohort.ages)[None]
-    patients = patient_numbers(cohort.cases, features)
+    patients = patient_numbers(cohort.patients or cohort.cases, features)
     metrics = _metrics(cohort, patients, probabilities, "held_out", stored.settings.agent.balanced)
     far = stored.model.is_far(features)
     metrics |= {"models": {cohort.task: stored.card.summary}, "far_from_training": int(far.sum())}

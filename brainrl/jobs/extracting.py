@@ -5,17 +5,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from brainrl.classify.table_files import write_table
 from brainrl.errors import InputError
 from brainrl.files import staged_output
+from brainrl.imaging.archives import find_cases
+from brainrl.imaging.dicom.weighting import verdict_on
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.images import locate
+from brainrl.imaging.io import is_image, stem_of
 from brainrl.imaging.labels import REGIONS
+from brainrl.imaging.masks import describe_mask, read_region, read_tumor_mask
+from brainrl.imaging.sequences import MASK, SEQUENCES
 from brainrl.imaging.study import ImageSource, StudySource, load_study, load_volume
 from brainrl.progress import Progress, Update, silent
 from brainrl.radiomics.extract import extract, placed_on
 from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, ParameterSource, load_parameters
 from brainrl.radiomics.regions import checked_labels, extract_regions, naming, region_of
 from brainrl.radiomics.settings import Parameters
+from brainrl.tables.files import write_table
 
 
 def radiomics(
@@ -24,26 +30,29 @@ def radiomics(
     out: str | os.PathLike[str] | None = None,
     *,
     params: ParameterSource | None = None,
-    label: int | None = None,
+    label: int | str | None = None,
     progress: Progress = silent,
 ) -> dict[str, float]:
     """The 107 standard features of one region, under pyradiomics' names.
 
-    The region is `label`, or else the label in `params`, or else every nonzero label of `mask`. `params` is a
-    pyradiomics parameter file, or its content as a dict. `out` is a CSV file, which gets one row.
+    The region is `label`, or else the label in `params`, or else every nonzero label of `mask`. `label` may
+    be a segment's name. `params` is a pyradiomics parameter file, or its content as a dict. `out` is a CSV
+    file, which gets one row.
     """
     parameters = load_parameters(params)
     progress(Update("radiomics"))
-    volume, labels = load_volume(image), read_labels(mask)
+    label = parameters.setting.label if label is None else label
+    volume, labels = load_volume(image), checked_labels(read_region(mask, label), describe_mask(mask))
     if volume.array.ndim != 3 or volume.array.dtype.kind not in "buif":
-        raise InputError(f"{_describe(image, 'image')}: not a 3D image with one real value per voxel")
-    with naming(f"{_describe(image, 'image')} with {_describe(mask, 'mask')}"):
-        region = region_of(labels, parameters.setting.label if label is None else label)
+        raise InputError(f"{_describe(image)}: not a 3D image with one real value per voxel")
+    with naming(f"{_describe(image)} with {describe_mask(mask)}"):
+        region = region_of(labels, None if isinstance(label, str) else label)
         row = extract(volume, placed_on(region, volume.grid), parameters)
     progress(Update("radiomics", 1))
     if out is not None:
-        names = {"Image": file_name(image), "Mask": file_name(mask)}
-        _write_row(Path(out), names, row, parameters, [image, mask, params])
+        names = {"Image": file_name(image), "Mask": file_name(mask, MASK)}
+        inputs = [*image_files(image), *image_files(mask, MASK), params]
+        _write_rows(Path(out), [(names, row)], parameters, inputs)
     return row
 
 
@@ -63,16 +72,16 @@ def study_radiomics(
     parameters = load_parameters(params)
     loaded, labels = load_study(study), read_labels(mask)
     pairs = [(sequence, region) for sequence in loaded.volumes for region in REGIONS]
-    with naming(_describe(mask, "mask")):
+    with naming(describe_mask(mask)):
         row = extract_regions(loaded.volumes, labels, pairs, parameters, progress)
     if out is not None:
-        names = {"case": "" if isinstance(study, Mapping) else Path(study).resolve().name}
-        _write_row(Path(out), names, row, parameters, [*loaded.paths.values(), mask, params])
+        inputs = [*loaded.files, *image_files(mask, MASK), params]
+        _write_rows(Path(out), [({"case": _case_name(study)}, row)], parameters, inputs)
     return row
 
 
 def read_labels(mask: ImageSource) -> Volume:
-    return checked_labels(load_volume(mask), _describe(mask, "mask"))
+    return checked_labels(read_tumor_mask(mask), describe_mask(mask))
 
 
 def input_paths(sources: list[Any]) -> list[Path]:
@@ -80,18 +89,38 @@ def input_paths(sources: list[Any]) -> list[Path]:
     return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
 
 
-def _write_row(
-    out: Path, names: dict[str, str], row: dict[str, float], parameters: Parameters, inputs: list[Any]
+def image_files(source: ImageSource | None, role: str | None = None) -> list[Path]:
+    return [] if isinstance(source, Volume | None) else list(locate(Path(source), role).files)
+
+
+def file_name(source: ImageSource, role: str | None = None) -> str:
+    """Of a DICOM series, its number and its sequence, which a model trained on the row goes by."""
+    if isinstance(source, Volume):
+        return ""
+    image = locate(Path(source), role)
+    if image.series and (sequence := verdict_on(image.series).role) in SEQUENCES:
+        return f"DICOM series {image.series.tags.number} ({sequence})"
+    return image.label
+
+
+def _write_rows(
+    out: Path, rows: list[tuple[dict[str, str], dict[str, float]]], parameters: Parameters, inputs: list[Any]
 ) -> None:
+    """Each row is its names and its features. A feature that a row lacks is an empty cell."""
     settings = parameters.texture_settings.model_dump(exclude_defaults=True)
-    cells = {**names, SETTINGS_COLUMN: repr(settings), **row}
+    cells = [{**names, SETTINGS_COLUMN: repr(settings), **features} for names, features in rows]
+    headings = dict.fromkeys(name for row in cells for name in row)
     with staged_output(out.parent, input_paths(inputs)) as staging:
-        write_table(staging / out.name, {name: [cell] for name, cell in cells.items()})
+        write_table(staging / out.name, {name: [row.get(name, "") for row in cells] for name in headings})
 
 
-def _describe(source: ImageSource, role: str) -> str:
-    return f"the {role}" if isinstance(source, Volume) else str(source)
+def _case_name(study: StudySource) -> str:
+    """A DICOM folder may be named for its patient, so its name is taken as `brainrl scan` takes it."""
+    if isinstance(study, Mapping) or not Path(study).is_dir():
+        return stem_of(Path(study)) if not isinstance(study, Mapping) and is_image(Path(study)) else ""
+    found = find_cases(Path(study))
+    return found[0].name if found else ""
 
 
-def file_name(source: ImageSource) -> str:
-    return "" if isinstance(source, Volume) else Path(source).name
+def _describe(image: ImageSource) -> str:
+    return "the image" if isinstance(image, Volume) else str(locate(Path(image)))

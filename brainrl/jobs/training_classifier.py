@@ -19,7 +19,7 @@ from brainrl.files import staged_output
 from brainrl.jobs.classifier_data import LabelledData
 from brainrl.jobs.classifying import Folder
 from brainrl.jobs.evaluating_classifier import cross_validated
-from brainrl.modelstore import SHIPPED, TERMS, ModelCard, save_model, training_command
+from brainrl.modelstore import SHIPPED, TERMS, ModelCard, refuse_replacing_model, save_model, training_command
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.radiomics.parameter_files import ParameterSource
@@ -56,7 +56,7 @@ def train_classifier(
 
     Args:
         task: `grade` or `survival`.
-        data: A table of features and outcomes, as a file or as columns, or a folder of cases.
+        data: A table of features and outcomes, as a file or as columns, or a folder or table of cases.
         labels: A second table with outcomes and ages, joined by case. For a folder, `cases.csv`.
         columns: Other names for the columns `case`, `grade`, `survival_days`, `event` and `age`.
         only: Use only the rows that meet these conditions, each `COLUMN=VALUE` or `COLUMN!=VALUE`.
@@ -71,6 +71,8 @@ def train_classifier(
     out, settings = Path(out), load_preset(checked_task(task), preset, ClassifierSettings)
     if out.resolve().is_relative_to(SHIPPED.resolve()):
         raise InputError(f"{out}: training would replace a shipped model; choose another folder")
+    command = training_command(task, preset, seed)
+    refuse_replacing_model(out, command)
     source = LabelledData.load(task, data, labels, columns, only, segment, progress)
     cohort = source.for_training(settings, params, sequence)
     samples, classes = Samples.of(cohort, settings), cohort.outcomes.classes
@@ -105,7 +107,7 @@ def train_classifier(
             scope=SCOPE,
             inputs=_inputs(names, cohort),
             preprocessing=[*_PREPARATIONS.get(cohort.recipe.preparation, []), "radiomics", "normal scores"],
-            command=training_command(task, preset, seed),
+            command=command,
             seed=seed,
             data=f"{credit or 'Cases of the user'} ({counts}).",
             terms=TERMS,

@@ -6,7 +6,7 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume, as_slices, mask_bounds
-from brainrl.imaging.io import MAX_VOXELS
+from brainrl.imaging.limits import MAX_VOXELS
 from brainrl.radiomics.settings import RadiomicsSettings
 
 

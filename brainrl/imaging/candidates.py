@@ -1,0 +1,87 @@
+"""The images that could be a study's sequences, and the choice among them. It never guesses."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from brainrl.imaging.addresses import split_address
+from brainrl.imaging.dicom.series import Series
+from brainrl.imaging.dicom.weighting import OTHER, is_mri_volume, verdict_on
+from brainrl.imaging.rules import IGNORE, Rules
+from brainrl.imaging.sequences import SEQUENCES
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """`role` is what its name or tags say it is: a sequence, `MASK`, `OTHER`, or None if they do not tell."""
+
+    address: Path
+    role: str | None
+    doubt: int = 0
+    series: Series | None = None
+
+    @classmethod
+    def of(cls, series: Series) -> "Candidate":
+        return cls(series.address, *verdict_on(series), series)
+
+    @property
+    def label(self) -> str:
+        return self.series.label if self.series else self.address.name
+
+    @property
+    def text(self) -> str:
+        """What a rule is matched against."""
+        return self.series.tags.description or self.series.tags.protocol if self.series else self.address.name
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.series.files if self.series else (split_address(self.address)[0],)
+
+    def __str__(self) -> str:
+        return f"{self.series} for {self.label}" if self.series else self.label
+
+
+def by_role(candidates: Iterable[Candidate], rules: Rules | None = None) -> dict[str, list[Candidate]]:
+    """The best candidates for each role; several if they tie. Whatever a rule claims comes first."""
+    ranked: dict[str, list[tuple[tuple[int, int, int], Candidate]]] = {}
+    for one in candidates:
+        is_volume = not one.series or one.series.is_segmentation or is_mri_volume(one.series)
+        claims = rules.ranks(one.text) if rules and is_volume else {}
+        for role, rank in claims.items() if IGNORE not in claims else ():
+            ranked.setdefault(role, []).append(((0, rank, one.doubt), one))
+        if not claims and one.role and one.role != OTHER:
+            ranked.setdefault(one.role, []).append(((1, 0, one.doubt), one))
+    best = {role: min(rank for rank, _ in found) for role, found in ranked.items()}
+    return {role: [one for rank, one in found if rank == best[role]] for role, found in ranked.items()}
+
+
+def ambiguity(found: Mapping[str, Sequence[Candidate]]) -> str:
+    """Why no choice can be made, and how the user can make it. Empty if there is no doubt."""
+    return "; ".join(
+        f"several {'series' if found[name][0].series else 'files'} could be {name} "
+        f"({listed(found[name])}); choose with --{name}"
+        for name in SEQUENCES
+        if len(found.get(name, ())) > 1
+    )
+
+
+def why_no_sequence(candidates: Sequence[Candidate]) -> str:
+    options = ", ".join(f"--{name}" for name in SEQUENCES)
+    series = [one.series for one in candidates if one.series and not one.series.is_segmentation]
+    if not series:
+        is_numbered = any("_0000." in one.address.name for one in candidates)
+        hint = ", or add the dataset.json that names their channels" * is_numbered
+        return f"no image is named for a sequence; give the files with {options}{hint}"
+    modalities = sorted({one.tags.modality for one in series})
+    if not any(map(is_mri_volume, series)) and "MR" not in modalities:
+        return f"its modality is {' and '.join(modalities)}, where an MRI is needed"
+    if all(one.is_damaged for one in series):
+        return "unreadable, its DICOM files are truncated or damaged"
+    if all(one.tags.is_color for one in series):
+        return "a color (RGB) image, where one value per voxel is needed"
+    among = listed([one for one in candidates if one.series in series])
+    return f"no series is known to be a sequence ({among}); give them with {options}"
+
+
+def listed(candidates: Sequence[Candidate]) -> str:
+    return ", ".join(map(str, candidates[:12])) + " and more" * (len(candidates) > 12)

@@ -1,0 +1,60 @@
+"""The one series that a file, a folder or `FOLDER#NUMBER` stands for."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from pathlib import Path
+
+from brainrl.errors import InputError
+from brainrl.imaging.addresses import hidden
+from brainrl.imaging.dicom.headers import headers_in
+from brainrl.imaging.dicom.series import Series, group_series
+from brainrl.imaging.dicom.weighting import is_mri_volume, verdict_on
+from brainrl.imaging.sequences import MASK
+
+
+def find_series(path: Path, selector: str = "", role: str | None = None) -> Series:
+    """A file brings the rest of its series from its own folder. Among several series, `role` may decide."""
+    if path.is_file():
+        beside = group_series(headers_in(path.parent, nested=False))
+        found = [series for series in beside if path in series.files]
+        if not found:
+            raise InputError(f"{path}: a DICOM file that holds no image, or a truncated one")
+    else:
+        found = group_series(headers_in(path))
+        if not found:
+            raise InputError(f"{path}: a folder without DICOM images, where an image is needed")
+    if selector:
+        meant = [series for series in found if selector in (series.tags.number, series.code)]
+        if not meant:
+            raise InputError(f"{_place(path, found)}: has no series {selector}, only {listing(found)}")
+        found = meant
+    usable = [
+        one for one in found if (one.is_segmentation if role == MASK else one.frames and is_mri_volume(one))
+    ]
+    found = usable or found
+    if len(found) > 1 and role:
+        verdicts = [(verdict_on(series), series) for series in found]
+        least = min((verdict.doubt for verdict, _ in verdicts if verdict.role == role), default=0)
+        found = [series for verdict, series in verdicts if verdict == (role, least)] or found
+    if len(found) > 1:
+        raise InputError(f"{_place(path, found)}: holds several series; name one of {listing(found)}")
+    return found[0]
+
+
+def listing(found: Sequence[Series]) -> str:
+    return ", ".join(f"{series} for {series.label}" for series in found[:12]) + " and more" * (
+        len(found) > 12
+    )
+
+
+def check_one_patient(found: Iterable[Series], before: str = "", after: str = "") -> None:
+    people = {series.tags.patient: series for series in found}
+    for first, second in combinations(people, 2):
+        if first.differs_from(second):
+            raise InputError(
+                f"{before}{people[first].label} and {people[second].label} are of different patients{after}"
+            )
+
+
+def _place(path: Path, found: Sequence[Series]) -> Path:
+    return hidden(path, lambda name: any(series.tags.patient.is_named_in(name) for series in found))

@@ -1,0 +1,49 @@
+"""Whose images these are, and how to keep their name out of what BrainRL writes."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+_PLACEHOLDER = re.compile(r"anon[a-z]*|unknown|none|removed|patient|noname|0+|")
+
+
+@dataclass(frozen=True, repr=False)
+class Patient:
+    """It has no `repr`, so that no traceback or log shows it."""
+
+    id: str = ""
+    name: str = ""
+    birth_date: str = ""
+
+    @property
+    def key(self) -> str:
+        """The same for all of a person's visits. Empty if the tags were wiped."""
+        known = (text.casefold().strip("^") for text in (self.id, self.name))
+        return next((text for text in known if not _PLACEHOLDER.fullmatch(text)), "")
+
+    def differs_from(self, other: "Patient") -> bool:
+        """A tag that only one of them has proves nothing, and a name may come with or without initials."""
+        pairs = [(self.id, other.id), (self.birth_date, other.birth_date)]
+        if any(ours and theirs and ours.casefold() != theirs.casefold() for ours, theirs in pairs):
+            return True
+        ours, theirs = set(_words(self.name)), set(_words(other.name))
+        return not (ours <= theirs or theirs <= ours)
+
+    def is_named_in(self, text: str) -> bool:
+        """Whether `text` holds a part of the name. A code, such as UPENN-GBM-00001, is not a name."""
+        parts = self.name.strip("^ ")
+        if re.search(r"\d", parts) and (parts == self.id or not re.search(r"[\s^,]", parts)):
+            return False
+        words = _words(text)
+        return any(
+            word in "".join(words) if len(word) > 3 or not word.isascii() else word in words
+            for word in _words(self.name)
+            if word.isalpha() and (len(word) > 1 or not word.isascii())
+        ) or bool(parts and "".join(_words(parts)) in "".join(words))
+
+
+def _words(text: str) -> list[str]:
+    """Folders spell a name without its accents, and in any letter case."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+    plain = "".join(c for c in unicodedata.normalize("NFKD", spaced) if not unicodedata.combining(c))
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[aou])e", "", plain.casefold()))

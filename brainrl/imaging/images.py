@@ -1,0 +1,87 @@
+"""One image, wherever it is stored: a file, one volume of a 4D file, or a DICOM series."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from brainrl.errors import InputError
+from brainrl.imaging.addresses import split_address
+from brainrl.imaging.channels import channel_sequences, check_decathlon_order, description_for
+from brainrl.imaging.dicom.headers import is_dicom
+from brainrl.imaging.dicom.lookup import find_series
+from brainrl.imaging.dicom.series import Series
+from brainrl.imaging.dicom.voxels import read_series, stacked
+from brainrl.imaging.geometry import Volume
+from brainrl.imaging.io import is_image, read_volume
+from brainrl.imaging.nifti import is_nifti, orientation_warnings, read_nifti
+
+
+@dataclass(frozen=True, eq=False)
+class StoredImage:
+    """`path` is a file; of a series, its first. `channel` is a volume's number, or its sequence."""
+
+    path: Path
+    channel: str = ""
+    series: Series | None = None
+
+    def __str__(self) -> str:
+        """How an error message names it."""
+        return str(self.series) if self.series else f"{self.path}#{self.channel}".removesuffix("#")
+
+    @property
+    def label(self) -> str:
+        """How a result names it. Folders are left out: they often carry a patient's name."""
+        return self.series.label if self.series else Path(str(self)).name
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.series.files if self.series else (self.path,)
+
+    @property
+    def identity(self) -> object:
+        return self.series.code if self.series else (self.path.resolve(), self.channel)
+
+
+def locate(address: Path, role: str | None = None) -> StoredImage:
+    """Reads headers only. In a DICOM folder of several series, `role` tells which is meant."""
+    path, part = split_address(address)
+    if path.is_dir() or (not is_image(path) and is_dicom(path)):
+        series = find_series(path, part, role)
+        return StoredImage(series.files[0], series=series)
+    if part and not is_nifti(path):
+        raise InputError(f"{address}: only a DICOM folder or a 4D NIfTI file has parts to name with #")
+    return StoredImage(path, part)
+
+
+def read_images(images: Sequence[StoredImage]) -> tuple[list[Volume], list[str]]:
+    """The volumes, and warnings about them. A 4D file is read once for all its channels."""
+    for series in filter(None, (image.series for image in images)):
+        if series.is_segmentation:
+            raise InputError(f"{series}: a segmentation (label map), where an image is needed")
+        stacked(series)  # What one header rules out should not wait for another series' pixels.
+    stacks = {path: read_nifti(path, channels=True) for path in {one.path for one in images if one.channel}}
+
+    def read(image: StoredImage) -> Volume:
+        if image.channel:
+            return _channel(image, stacks[image.path])
+        return read_series(image.series) if image.series else read_volume(image.path)
+
+    with ThreadPoolExecutor() as pool:
+        volumes = list(pool.map(read, images))
+    files = dict.fromkeys(one.path for one in images if not one.series and is_nifti(one.path))
+    assumed = {one.path for one in images if one.channel and not one.channel.isdecimal()}
+    warnings = [warning for path in files for warning in orientation_warnings(path)]
+    warnings += [check_decathlon_order(path, stacks[path]) for path in assumed if not description_for(path)]
+    return volumes, warnings
+
+
+def _channel(image: StoredImage, volumes: list[Volume]) -> Volume:
+    names = [
+        *channel_sequences(image.path, len(volumes)).items(),
+        *((n, str(n)) for n in range(len(volumes))),
+    ]
+    found = [number for number, name in names if name == image.channel]
+    if len(found) != 1:
+        raise InputError(f"{image}: is not one volume; name one of #0 to #{len(volumes) - 1}")
+    return volumes[found[0]]

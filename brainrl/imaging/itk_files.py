@@ -1,0 +1,76 @@
+"""NRRD and MetaImage files, read by ITK."""
+
+import os
+import re
+import threading
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from brainrl.errors import InputError
+from brainrl.imaging.geometry import LPS_TO_RAS, Volume
+from brainrl.imaging.limits import NO_ORIENTATION, checked_shape
+
+ITK_FORMATS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
+_COMPRESSED_BODY = re.compile(
+    rb"\nencoding: gz.*?\n\r?\n|\nCompressedData = True.*?ElementDataFile = LOCAL\r?\n", re.DOTALL
+)
+_HEADER_BYTES = 2**16
+_MAX_LAYERS = 16
+_STDERR = 2
+_muting = threading.Lock()
+_saved_stderr: list[int] = []
+
+
+@contextmanager
+def quiet_itk() -> Iterator[None]:
+    """ITK's C libraries print their complaints, with the file's path. Several threads may be in here."""
+    with _muting, open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        _saved_stderr.append(os.dup(_STDERR))
+        os.dup2(nowhere.fileno(), _STDERR)
+    try:
+        yield
+    finally:
+        with _muting:  # The last thread to leave restores what the first one saved.
+            os.dup2(saved := _saved_stderr.pop(), _STDERR)
+            os.close(saved)
+
+
+def read_with_itk(path: Path, *, layered: bool = False) -> tuple[list[Volume], dict[str, str]]:
+    """The image and its header's fields. With `layered`, a Slicer segmentation gives a volume per layer."""
+    import SimpleITK as sitk  # Slow to import, and NIfTI studies do not need it.
+
+    reader = sitk.ImageFileReader()
+    try:
+        with quiet_itk():
+            reader.SetFileName(str(path))
+            reader.SetImageIO(ITK_FORMATS.get(path.suffix.lower(), ""))
+            reader.ReadImageInformation()
+            fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+            layers = reader.GetNumberOfComponents()
+            has_layers = layered and "Segment0_ID" in fields and layers <= _MAX_LAYERS
+            shape = checked_shape(path, reader.GetSize(), 1 if has_layers else layers)
+            if reader.GetImageIO() == "NrrdImageIO" and "NRRD_space" not in fields:
+                raise InputError(f"{path}: {NO_ORIENTATION}")
+            _verify_checksum(path.read_bytes())
+            image = reader.Execute()
+    except (RuntimeError, zlib.error) as error:
+        raise InputError(f"{path}: unreadable, it is truncated, damaged or not an image") from error
+    dimensions = image.GetDimension()
+    used = min(dimensions, 3)
+    affine_lps = np.eye(4)
+    axes = np.reshape(image.GetDirection(), (dimensions, dimensions)) * image.GetSpacing()
+    affine_lps[:used, :used] = axes[:used, :used]
+    affine_lps[:used, 3] = image.GetOrigin()[:used]
+    arrays = sitk.GetArrayFromImage(image).T.reshape((layers, *shape), order="F")
+    return [Volume(array, LPS_TO_RAS @ affine_lps) for array in arrays], fields
+
+
+def _verify_checksum(content: bytes) -> None:
+    """ITK does not, and returns wrong voxels from a damaged NRRD or MetaImage file."""
+    header = _COMPRESSED_BODY.search(content[:_HEADER_BYTES])
+    if header and len(content) > header.end():
+        zlib.decompress(content[header.end() :], wbits=zlib.MAX_WBITS | 32)

@@ -1,0 +1,154 @@
+"""Where one study's images lie: named files (BraTS, BIDS), channels (Decathlon, nnU-Net), or DICOM."""
+
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from brainrl.errors import InputError
+from brainrl.imaging.addresses import address_of, hidden, split_address
+from brainrl.imaging.candidates import Candidate, ambiguity, by_role, why_no_sequence
+from brainrl.imaging.channels import channel_sequences, description_for, is_images_folder, numbered_channel
+from brainrl.imaging.dicom.headers import headers_in, is_dicom
+from brainrl.imaging.dicom.lookup import check_one_patient, find_series
+from brainrl.imaging.dicom.series import group_series
+from brainrl.imaging.images import locate
+from brainrl.imaging.io import entries, is_image, stem_of
+from brainrl.imaging.nifti import count_volumes, is_nifti
+from brainrl.imaging.sequences import MASK, SEQUENCES, role_of
+
+
+def find_sequences(
+    source: Path, chosen: Mapping[str, Path] | None = None, only: Collection[str] = SEQUENCES
+) -> dict[str, Path]:
+    """The study's image for each sequence. The user's `chosen` ones come first.
+
+    Doubt about a sequence that is not in `only` stops nothing: that sequence is left out.
+    """
+    chosen, everything = dict(chosen or {}), candidates_in(source)
+    taken = {locate(address, role).identity for role, address in chosen.items()}
+    free = [one for one in everything if not (taken and _identity(one) in taken)]
+    found = {
+        role: several
+        for role, several in by_role(free).items()
+        if role in SEQUENCES and role not in chosen and (role in only or len(several) == 1)
+    }
+    series = [one.series for several in found.values() for one in several if one.series]
+    people = {one.series.tags.patient for one in everything if one.series}
+    place = hidden(source, lambda name: any(person.is_named_in(name) for person in people))
+    if not found and not set(chosen) & set(SEQUENCES):
+        raise InputError(f"{place}: {why_no_sequence(everything)}")
+    check_one_patient(series, f"{place}: ", "; for separate cases, list them with `brainrl scan`")
+    if cause := ambiguity(found):
+        raise InputError(f"{place}: {cause}")
+    if len({one.tags.date for one in series} - {""}) > 1:
+        raise InputError(
+            f"{place}: its sequences are from different days; list the visits with `brainrl scan`, "
+            "or name each series with its option"
+        )
+    return {role: several[0].address for role, several in found.items()} | chosen
+
+
+def candidates_in(source: Path) -> list[Candidate]:
+    """Every image of the study that a folder or a file stands for. Named files come before DICOM."""
+    path, part = split_address(source)
+    if not path.exists():
+        raise InputError(f"{source}: no such file or folder")
+    path = path.parent if path.name.upper() == "DICOMDIR" and path.is_file() else path
+    if path.is_file() and is_image(path):
+        return _of_lone_file(path)
+    if part or is_dicom(path):
+        return [Candidate.of(find_series(path, part))]
+    files = file_candidates(path)
+    if has_sequence(files):
+        return files
+    return [*files, *map(Candidate.of, group_series(headers_in(path)))]
+
+
+def file_candidates(folder: Path) -> list[Candidate]:
+    """The image files of a case folder, and what their names say they are."""
+    images = images_in(folder)
+    # The case's own name tells nothing about a sequence, even if it is "P01_post" or "visit_t1".
+    prefix = re.compile(rf"^{re.escape(folder.resolve().name)}[_ -](?=[a-z])", re.IGNORECASE)
+    named = [_of_file(path, role_of(prefix.sub("", path.name)) or role_of(path.name)) for path in images]
+    if has_sequence(named):
+        return named
+    return [one for file in named for one in (not file.role and _channels_of(file.address)) or [file]]
+
+
+def files_by_role(folder: Path) -> dict[str, list[Path]]:
+    return {role: [one.address for one in found] for role, found in by_role(file_candidates(folder)).items()}
+
+
+def is_one_image(source: Path) -> bool:
+    """Whether `source` names an image file, a DICOM file, or a part with #."""
+    path, part = split_address(source)
+    return bool(part) or is_image(path) or is_dicom(path)
+
+
+def is_whole_study(source: Path) -> bool:
+    """Whether `source` stands for a case's sequences, and not for one image or one DICOM series."""
+    path, part = split_address(source)
+    if path.is_file():
+        return not part and is_nifti(path) and bool(_channels_of(path))
+    found = candidates_in(path) if path.is_dir() and not part else []
+    return has_sequence(found) and sum(1 if one.series else 2 for one in found if one.role != MASK) > 1
+
+
+def has_sequence(candidates: list[Candidate]) -> bool:
+    return any(one.role in SEQUENCES for one in candidates)
+
+
+def images_in(folder: Path) -> list[Path]:
+    """Also those in BIDS's `anat` folder, under its only session, and in old BraTS's folder per image."""
+    inside = entries(folder)
+    sessions = [path for path in inside if path.name.lower().startswith("ses-") and path.is_dir()]
+    images = []
+    for path in inside:
+        name = path.name.lower()
+        if (name == "anat" or name.startswith("vsd.") or is_image(path)) and path.is_dir():
+            images += filter(is_image, entries(path))
+        elif is_image(path):
+            images.append(path)
+    is_subject = folder.absolute().name.lower().startswith("sub-")
+    return images or (images_in(sessions[0]) if is_subject and len(sessions) == 1 else [])
+
+
+def channel_cases(folder: Path) -> dict[str, Path]:
+    """One file of each case, in a folder that holds cases as 4D files or as numbered channels."""
+    images, found = [path for path in entries(folder) if is_image(path) and path.is_file()], {}
+    is_split = is_images_folder(folder)
+    if not is_split and any(role_of(path.name) in SEQUENCES for path in images):
+        return {}
+    for path in reversed(images):
+        if is_nifti(path) and count_volumes(path) > 1:
+            found[stem_of(path)] = path
+        elif (numbered := numbered_channel(path)) or is_split:
+            found[numbered[0] if numbered else stem_of(path)] = path
+    return dict(sorted(found.items()))
+
+
+def _of_lone_file(path: Path) -> list[Candidate]:
+    own = _of_file(path, role_of(path.name))
+    if (not own.role or is_images_folder(path.parent)) and (channels := _channels_of(path)):
+        return channels
+    if (numbered := numbered_channel(path)) and description_for(path):
+        beside = (one for one in entries(path.parent) if one.name.startswith(numbered[0]) and is_image(one))
+        return [_of_file(one, None) for one in beside if (numbered_channel(one) or [""])[0] == numbered[0]]
+    return [own]
+
+
+def _of_file(path: Path, named: str | None) -> Candidate:
+    numbered = numbered_channel(path)
+    if (numbered or is_images_folder(path.parent)) and (description := description_for(path)):
+        return Candidate(path, description.sequences.get(numbered[1] if numbered else 0))
+    return Candidate(path, named)
+
+
+def _channels_of(path: Path) -> list[Candidate]:
+    count = count_volumes(path) if is_nifti(path) else 1
+    names = channel_sequences(path, count) if count > 1 else {}
+    return [Candidate(address_of(path, name), name) for name in names.values()]
+
+
+def _identity(candidate: Candidate) -> object:
+    return candidate.series.code if candidate.series else locate(candidate.address).identity

@@ -1,0 +1,121 @@
+"""Any mask as a label map: a plain one, Slicer's `.seg.nrrd`, DICOM SEG, or a data set's own numbering."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from brainrl.errors import InputError
+from brainrl.imaging.dicom.seg_reading import read_dicom_seg
+from brainrl.imaging.geometry import Volume
+from brainrl.imaging.images import locate, read_images
+from brainrl.imaging.labels import EDEMA, NECROSIS, tumor_label
+from brainrl.imaging.segments import Segment, read_segment_file
+from brainrl.imaging.sequences import MASK
+
+MaskSource = str | os.PathLike[str] | Volume
+Meaning = Callable[[str], int | None]
+"""The label for a segment's name: 0 to leave the segment out, and None if the name says nothing."""
+
+_DEFAULT_NAME = re.compile(r"(?:.*\b)?(?:segment|label)[ _-]?(\d{1,2})|(\d{1,2})|segment|", re.IGNORECASE)
+_NOT_ONE_PART = re.compile(r"edema|whole|\b(?:wt|ed)\b|hyperintens|flair", re.IGNORECASE)
+
+
+def read_tumor_mask(source: MaskSource) -> Volume:
+    """Labels 1 necrosis, 2 edema, and 3 or 4 enhancing tumor. A mask of one label is the whole tumor."""
+    found = read_segments(source)
+    if isinstance(found, Volume):
+        return found
+    outer = [one.name for one in found if _meant(one, tumor_label) == EDEMA]
+    vague = [name for name in outer if not _NOT_ONE_PART.search(name)]
+    parts = {_meant(one, tumor_label) for one in found} - {0, None}
+    if (
+        vague
+        and parts == {NECROSIS, EDEMA}
+        and any(re.search("edema", name, re.IGNORECASE) for name in outer)
+    ):
+        raise InputError(
+            f"{describe_mask(source)}: beside edema and necrosis, the segment '{vague[0]}' could be the "
+            "whole tumor, its core or its enhancing part; name it so"
+        )
+    return _painted(
+        found, tumor_label, source, "necrosis, edema, enhancing, tumor core or whole tumor", EDEMA
+    )
+
+
+def read_mask(source: MaskSource, meaning: Meaning, expected: str = "what it outlines") -> Volume:
+    """A label map in which each named segment has the label that `meaning` gives its name.
+
+    A plain label map stays as it is, and so do segments named like `Segment_2`. Where segments overlap, the
+    smaller wins. For a name without meaning, the error asks the user to rename it to the `expected` names.
+    """
+    found = read_segments(source)
+    return found if isinstance(found, Volume) else _painted(found, meaning, source, expected, None)
+
+
+def read_region(source: MaskSource, label: int | str | None = None) -> Volume:
+    """A plain label map as it is. Of named segments: all, or those of this number or name, as one label."""
+    found = read_segments(source)
+    if isinstance(found, Volume):
+        if isinstance(label, str):
+            raise InputError(f"{describe_mask(source)}: has no named segments; give the label's number")
+        return found
+    wanted = [
+        one for one in found if label in (None, one.number) or str(label).casefold() == one.name.casefold()
+    ]
+    if not wanted:
+        present = ", ".join(f"{one.number} {one.name}" for one in found)
+        raise InputError(f"{describe_mask(source)}: has no segment {label}, only {present}")
+    inside = np.logical_or.reduce([one.mask for one in wanted])
+    return Volume(inside * np.uint16(label if isinstance(label, int) else 1), wanted[0].layer.affine)
+
+
+def read_segments(source: MaskSource) -> Volume | list[Segment]:
+    if isinstance(source, Volume):
+        return source
+    image = locate(Path(source), MASK)
+    if image.series and image.series.is_segmentation:
+        return read_dicom_seg(image.series)
+    return read_images([image])[0][0] if image.series or image.channel else read_segment_file(image.path)
+
+
+def describe_mask(source: MaskSource) -> str:
+    """How an error message names a mask."""
+    return "the mask" if isinstance(source, Volume) else str(locate(Path(source), MASK))
+
+
+def _meant(segment: Segment, meaning: Meaning) -> int | None:
+    """A DICOM code speaks when the name does not, unless it is one that converters give every segment."""
+    if (label := meaning(segment.name)) is not None:
+        return label
+    default = _DEFAULT_NAME.fullmatch(segment.name.strip())
+    coded = meaning(segment.coded) if segment.coded else None
+    if default and (coded is None or segment.coded.lower() in ("neoplasm", "mass", "lesion", "tumor")):
+        return int(default[1] or default[2] or segment.number)
+    return coded
+
+
+def _painted(
+    segments: list[Segment], meaning: Meaning, source: MaskSource, expected: str, outer: int | None
+) -> Volume:
+    """`outer` is the label that every other covers, and that of a lone segment of any name."""
+    labels, layers = np.zeros(segments[0].layer.array.shape, np.uint8), []
+    for segment in segments:
+        if not (size := np.count_nonzero(mask := segment.mask)):
+            continue
+        label = _meant(segment, meaning)
+        if (label := outer if label is None and len(segments) == 1 else label) is None:
+            raise InputError(
+                f"{describe_mask(source)}: the name '{segment.name}' does not tell what that segment is; "
+                f"rename it to {expected}, or remove it"
+            )
+        layers.append((label != outer, -size, label, mask))
+    for _, _, label, mask in sorted(layers, key=lambda layer: layer[:3]):
+        if label:
+            labels[mask] = label
+    if layers and not labels.any():
+        names = ", ".join(segment.name for segment in segments)
+        raise InputError(f"{describe_mask(source)}: none of its segments ({names}) is {expected}")
+    return Volume(labels, segments[0].layer.affine)
