@@ -4,7 +4,16 @@ import sys
 
 import typer
 
-from brainrl.cli import classifying, localizing, models, segmenting
+from brainrl.cli import (
+    classifying,
+    comparing,
+    dementia,
+    hippocampus,
+    localizing,
+    models,
+    scanning,
+    segmenting,
+)
 from brainrl.errors import InputError
 
 _STYLE = {"no_args_is_help": True, "add_completion": False, "rich_markup_mode": None}
@@ -24,15 +33,22 @@ app.command("localize")(localizing.localize)
 app.command("segment")(segmenting.segment)
 app.command("denoise")(segmenting.denoise)
 app.command("radiomics")(classifying.radiomics)
+app.command("scan")(scanning.scan)
+app.command("compare")(comparing.compare)
 app.command("models")(models.models)
 train.command("tumor")(localizing.train_tumor)
 train.command("segment")(segmenting.train_segment)
+train.command("hippocampus")(hippocampus.train_hippocampus)
+evaluate.command("hippocampus")(hippocampus.evaluate_hippocampus)
 evaluate.command("tumor")(localizing.evaluate_tumor)
 evaluate.command("segment")(segmenting.evaluate_segment)
 for task in ("grade", "survival"):
     classify.command(task)(classifying.classify)
     train.command(task)(classifying.train)
     evaluate.command(task)(classifying.evaluate)
+classify.command("dementia")(dementia.classify_dementia)
+train.command("dementia")(dementia.train_dementia)
+evaluate.command("dementia")(dementia.evaluate_dementia)
 app.add_typer(classify, name="classify")
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")

@@ -14,7 +14,7 @@ from brainrl.errors import InputError
 if TYPE_CHECKING:
     from brainrl.results import Localization, Start
 
-Target = Annotated[Literal["tumor"], Option(help="What to look for.")]
+Target = Annotated[Literal["tumor", "hippocampus"], Option(help="What to look for.")]
 Points = Annotated[list[str] | None, Option("--point", metavar="R,A,S", help="Start an agent here, in mm.")]
 Boxes = Annotated[
     list[str] | None,
@@ -40,6 +40,7 @@ def localize(
     t1ce: options.T1ce = None,
     t2: options.T2 = None,
     flair: options.Flair = None,
+    brain_mask: options.BrainMask = None,
     target: Target = "tumor",
     model: options.Model = None,
     point: Points = None,
@@ -49,10 +50,11 @@ def localize(
     scene: options.Scene = False,
     device: options.Device = "auto",
 ) -> None:
-    """Find tumors in a study: boxes, confidences, trajectories, Grad-CAM and a preview."""
-    study = options.study_source(case, t1=t1, t1ce=t1ce, t2=t2, flair=flair)
+    """Find tumors, or the hippocampus: boxes, confidences, trajectories, Grad-CAM and a preview."""
+    study = options.study_source(case, t1=t1, t1ce=t1ce, t2=t2, flair=flair, brain_mask=brain_mask)
     starts = _starts(point or [], box or [], plane)
-    result = jobs.localize(
+    job = jobs.localize if target == "tumor" else jobs.localize_hippocampus
+    result = job(
         study, out, model=model, starts=starts, min_confidence=min_confidence, scene=scene, device=device
     )
     show_findings(result, out)
@@ -72,12 +74,10 @@ def _starts(points: list[str], boxes: list[str], plane: str | None) -> list["Sta
 def show_findings(result: "Localization", out: Path) -> None:
     typer.echo(f"Read {', '.join(f'{name} ({file})' for name, file in result.inputs.items())}")
     for number, finding in enumerate(result.findings, 1):
+        name = f"lesion, {result.side(finding.box)}" if finding.label == "lesion" else finding.label
         size = " x ".join(f"{length:.0f}" for length in finding.box.size_mm)
         center = ", ".join(f"{position:.0f}" for position in finding.box.center_ras_mm)
-        typer.echo(
-            f"{number}. {finding.label}, {result.side(finding.box)}, {size} mm at RAS ({center}), "
-            f"confidence {finding.confidence:.2f}"
-        )
+        typer.echo(f"{number}. {name}, {size} mm at RAS ({center}), confidence {finding.confidence:.2f}")
     if not result.findings:
         typer.echo("No finding.")
     for line in (*result.warnings, result.scope, f"Written to {out}"):

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from brainrl import jobs
 from brainrl.cli import localizing, options
 from brainrl.cli.bars import progress_bars
+from brainrl.errors import InputError
 
 Boxes = Annotated[
     list[str] | None,
@@ -27,6 +28,7 @@ def segment(
     t1ce: options.T1ce = None,
     t2: options.T2 = None,
     flair: options.Flair = None,
+    brain_mask: options.BrainMask = None,
     target: localizing.Target = "tumor",
     box: Boxes = None,
     mask: Annotated[Path | None, Option(help="Refine this rough mask, in place of searching.")] = None,
@@ -37,11 +39,21 @@ def segment(
     scene: options.Scene = False,
     device: options.Device = "auto",
 ) -> None:
-    """Outline the tumors in a study: necrosis, edema and enhancing tumor, with their volumes."""
+    """Outline tumors (necrosis, edema, enhancing tumor) or the hippocampus, with their volumes."""
     from brainrl.imaging.geometry import Box
     from brainrl.segment.results import volumes_text
 
-    study = options.study_source(case, t1=t1, t1ce=t1ce, t2=t2, flair=flair)
+    study = options.study_source(case, t1=t1, t1ce=t1ce, t2=t2, flair=flair, brain_mask=brain_mask)
+    if target == "hippocampus":
+        if box or mask or preset or tumor_model:
+            raise InputError("--box, --mask, --preset and --tumor-model are for tumors, not the hippocampus")
+        both = jobs.segment_hippocampus(
+            study, out, model=model, min_confidence=min_confidence, scene=scene, device=device
+        )
+        typer.echo(
+            "\n".join([both.summary or "No finding.", *both.warnings, both.scope, f"Written to {out}"])
+        )
+        return
     drawn = [options.numbers(text, 6, "--box") for text in box or []]
     result = jobs.segment(
         study, out, boxes=[Box.aligned(values[:3], values[3:]) for values in drawn], mask=mask, preset=preset,

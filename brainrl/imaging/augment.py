@@ -12,20 +12,26 @@ from torch import Tensor
 from torch.nn import functional
 
 from brainrl.imaging.datasets import LabelledCase
+from brainrl.imaging.geometry import as_slices
 from brainrl.imaging.labels import BRAIN, WHOLE, tissue_levels
 from brainrl.imaging.prepare import LEVELS_PER_SIGMA, Z_LIMIT, quantized
+from brainrl.imaging.sequences import SEQUENCES
 from brainrl.presets import Settings
 
 _NOISE_BANK = 2**23
 
 
 class Augmentation(Settings):
-    """Fields named `*_chance` are probabilities; the others are the largest change."""
+    """Fields named `*_chance` are probabilities; the others are the largest change.
+
+    Warping takes nearest voxels, which is ten times faster than `interpolate`, but roughens thin shapes.
+    """
 
     flip_chance: tuple[float, float, float] = (0.5, 0.2, 0.2)
     warp_chance: float = Field(0.6, ge=0, le=1)
     rotation_degrees: float = Field(20, ge=0)
     scale: float = Field(1.3, ge=1)
+    interpolate: bool = False
     elastic_chance: float = Field(0.15, ge=0, le=1)
     elastic_mm: float = Field(4, ge=0)
     intensity: float = Field(0.25, ge=0)
@@ -49,7 +55,8 @@ class PackedCase:
         tissue = tissue_levels(case.labels, case.study.brain).view(np.int8)
         voxels = np.concatenate([quantized(case.study.image), tissue[..., None]], axis=-1)
         # Samples beyond the edge repeat the edge, so that must be background.
-        return cls(np.pad(voxels, [(1, 1)] * 3 + [(0, 0)]), case.study.sequences, case.outlined)
+        padding = [(int(length > 1),) * 2 for length in tissue.shape]
+        return cls(np.pad(voxels, [*padding, (0, 0)]), case.study.sequences, case.outlined)
 
     @property
     def tissue(self) -> np.ndarray:
@@ -82,20 +89,43 @@ def warped(
     bend = case.outlined and rng.random() < settings.warp_chance
     if bend:
         angles = rng.uniform(-1, 1, 3) * settings.rotation_degrees
+        angles *= (0, 1, 0) if shape[1] == 1 else 1  # A coronal slice turns in its own plane.
         zoom = settings.scale ** (rng.uniform(-0.75, 0.75) + rng.uniform(-0.25, 0.25, 3))
         matrix = euler2mat(*np.radians(angles[::-1])) @ matrix * zoom
     elastic = bend and rng.random() < settings.elastic_chance
     x, y, z = (torch.arange(n, dtype=torch.float32) - n // 2 for n in shape)
-    index = torch.zeros(shape, dtype=torch.int32)
+    positions = []
     for row, middle, length in zip(matrix, np.rint(center), case.tissue.shape, strict=True):
         position = (x * row[0] + middle)[:, None, None] + (y * row[1])[:, None] + z * row[2]
         if elastic:
             position += _smooth_field(shape, 24, rng) * settings.elastic_mm
-        index = index * length + position.round_().clamp_(0, length - 1).int()
-    # Nearest voxels: ten times faster than interpolating, and the labels stay exactly on their image.
+        positions.append(position.clamp_(0, length - 1))
+    return (_interpolated if bend and settings.interpolate else _nearest)(case, positions)
+
+
+def _nearest(case: PackedCase, positions: list[Tensor]) -> tuple[Tensor, Tensor]:
+    index = torch.zeros(positions[0].shape, dtype=torch.int32)
+    for position, length in zip(positions, case.tissue.shape, strict=True):
+        index = index * length + position.round_().int()
     voxels = case.voxels.reshape(-1, case.voxels.shape[-1]).take(index.numpy(), axis=0)
     channels = torch.from_numpy(np.ascontiguousarray(np.moveaxis(voxels, -1, 0)))
     return channels[:-1].float().div_(LEVELS_PER_SIGMA), channels[-1]
+
+
+def _interpolated(case: PackedCase, positions: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """The tissue level is interpolated too, which is sound for a mask with one label."""
+    bounds = np.array([(int(one.min()), int(one.max()) + 2) for one in positions]).T
+    present = [SEQUENCES.index(name) for name in case.sequences]
+    part = case.voxels[as_slices(bounds)]
+    source = torch.from_numpy(np.stack([part[..., channel] for channel in (*present, -1)], dtype=np.float32))
+    unit = [
+        (position - low) * (2 / max(length - 1, 1)) - 1
+        for position, low, length in zip(positions, bounds[0].tolist(), part.shape, strict=False)
+    ]
+    sampled = functional.grid_sample(source[None], torch.stack(unit[::-1], -1)[None], align_corners=True)[0]
+    image = torch.zeros((len(SEQUENCES), *positions[0].shape))
+    image[present] = sampled[:-1] / LEVELS_PER_SIGMA
+    return image, sampled[-1].round().to(torch.int8)
 
 
 def loosen_mask(image: Tensor, tissue: Tensor, rng: np.random.Generator) -> None:

@@ -1,33 +1,27 @@
 """The job that trains the refinement agent."""
 
-import shutil
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from brainrl.errors import InputError
 from brainrl.evaluate.segmentation_tables import dice_figures
-from brainrl.files import staged_output, write_json
 from brainrl.imaging.augment import PackedCase
 from brainrl.imaging.cases import Case, files_of, split_by_patient
 from brainrl.imaging.datasets import load_case
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.jobs.evaluating_segment import outlined_cases, score_cases
 from brainrl.jobs.localizing import Folder
+from brainrl.jobs.trained_models import check_model_folder, write_trained
 from brainrl.localize.localizer import load_localizer
 from brainrl.localize.training import Run
 from brainrl.modelstore import (
-    SHIPPED,
     TERMS,
     ModelCard,
     model_folder,
-    refuse_replacing_model,
-    save_model,
     training_command,
 )
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
-from brainrl.report.curves import write_curves
 from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
 from brainrl.rl.devices import device_of
 from brainrl.rl.training import checkpoint_folder, seeded
@@ -36,7 +30,7 @@ from brainrl.segment.chain import Outliner
 from brainrl.segment.episodes import EpisodeSource
 from brainrl.segment.model import TASK, require_volume_search
 from brainrl.segment.settings import SegmentSettings
-from brainrl.segment.training import Imitation, Reinforcement, validation_agreement
+from brainrl.segment.training import train_refiner
 
 
 def train_segment(
@@ -62,14 +56,11 @@ def train_segment(
         credit: Whose data this is, for the model card.
     """
     out, settings = Path(out), load_preset(TASK, preset, SegmentSettings)
-    builds_on = model_folder("tumor", tumor_model).resolve()
-    if out.resolve() == builds_on or out.resolve().is_relative_to(SHIPPED.resolve()):
-        raise InputError(f"{out}: training would replace the model in this folder; choose another")
+    command = training_command(TASK, preset, seed, steps_scale)
+    check_model_folder(out, command, model_folder("tumor", tumor_model))
     training, validation = split_by_patient(outlined_cases(data))
     localizer, _ = load_localizer(tumor_model, device)
     require_volume_search(localizer)
-    command = training_command(TASK, preset, seed, steps_scale)
-    refuse_replacing_model(out, command)
     checkpoints = checkpoint_folder(out, [command, settings.model_dump_json()], files_of(training))
 
     practice = _with_tumor(training, "training", progress)
@@ -77,18 +68,7 @@ def train_segment(
     held_out = EpisodeSource(_with_tumor(validation, "validation", progress), settings)
     with seeded(seed):
         agent = Refiner(settings.widths).to(device_of(localizer))
-    run, validate = (
-        Run(checkpoints, seed, steps_scale, progress),
-        partial(validation_agreement, agent, held_out),
-    )
-    curves = {
-        "imitation": run.stage(
-            "agent by imitation", Imitation(agent, source), settings.imitation.steps, validate
-        ),
-        "PPO": run.stage(
-            "agent by PPO", Reinforcement(agent, source), settings.reinforcement.steps, validate
-        ),
-    }
+    curves = train_refiner(agent, source, held_out, Run(checkpoints, seed, steps_scale, progress))
     figures = score_cases(localizer, Outliner(agent, settings.chain), validation, seed, progress)
     del figures["cases"]  # A model folder is passed on to others, and case names can name patients.
 
@@ -106,11 +86,7 @@ def train_segment(
         figures={"validation_dice": dice_figures(figures["stages"])},
     )
     metrics = {"format": RESULT_FORMAT, "validation": {"scope": card.scope, **figures}, "curves": curves}
-    with staged_output(out) as staging:
-        write_curves(curves, staging / "curves.png")
-        write_json(staging / "metrics.json", metrics)
-    save_model(out, card, {name: tensor.cpu().numpy() for name, tensor in agent.state_dict().items()})
-    shutil.rmtree(checkpoints)
+    write_trained(out, card, agent, metrics, checkpoints)
     return metrics
 
 

@@ -1,31 +1,27 @@
 """The job that trains the tumor localizer."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
 from brainrl.errors import InputError
-from brainrl.files import Folder, staged_output, write_json
+from brainrl.files import Folder
 from brainrl.imaging.augment import PackedCase
 from brainrl.imaging.cases import files_of, list_cases, split_by_patient
 from brainrl.imaging.datasets import load_case
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.jobs.evaluating_tumor import measure
+from brainrl.jobs.trained_models import check_model_folder, write_trained
 from brainrl.localize.localizer import TASK, Localizer, load_localizer
 from brainrl.localize.settings import LocalizerSettings
 from brainrl.localize.training import Run, train_localizer
 from brainrl.modelstore import (
-    SHIPPED,
     TERMS,
     ModelCard,
     model_folder,
-    refuse_replacing_model,
-    save_model,
     training_command,
 )
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
-from brainrl.report.curves import write_curves
 from brainrl.report.figures import headline_figures
 from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
 from brainrl.rl.devices import choose_device
@@ -62,8 +58,6 @@ def train_tumor(
     parent = (
         None if start_from is None else model_folder(TASK, None if start_from == "shipped" else start_from)
     )
-    if out.resolve().is_relative_to(SHIPPED.resolve()) or (parent and out.resolve() == parent.resolve()):
-        raise InputError(f"{out}: training would replace the model in this folder; choose another")
     labelled, tumor_free = list_cases(Path(data)), list_cases(Path(healthy)) if healthy else []
     has_masks = any(case.reference().suffix != ".json" for case in labelled)
     if settings.evidence and not has_masks and not parent:
@@ -76,7 +70,7 @@ def train_tumor(
     command = training_command(TASK, preset, seed, steps_scale, bool(tumor_free))
     if parent:
         command += f" --start-from {'shipped' if start_from == 'shipped' else 'MODEL'}"
-    refuse_replacing_model(out, command)
+    check_model_folder(out, command, parent)
     read = [*files_of([*labelled, *tumor_free]), *(sorted(parent.glob("*.*")) if parent else [])]
     checkpoints = checkpoint_folder(out, [command, localizer.settings.model_dump_json()], read)
 
@@ -113,11 +107,7 @@ def train_tumor(
         figures={"validation": headline_figures(figures)},
     )
     metrics = {"format": RESULT_FORMAT, "validation": {"scope": card.scope, **figures}, "curves": curves}
-    with staged_output(out) as staging:
-        write_json(staging / "metrics.json", metrics)
-        write_curves(curves, staging / "curves.png")
-    save_model(out, card, {name: tensor.cpu().numpy() for name, tensor in localizer.state_dict().items()})
-    shutil.rmtree(checkpoints)
+    write_trained(out, card, localizer, metrics, checkpoints)
     return metrics
 
 

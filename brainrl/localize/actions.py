@@ -1,6 +1,7 @@
 """What an agent can do to its box."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
@@ -14,12 +15,17 @@ _SIDES = (("left", "right"), ("posterior", "anterior"), ("inferior", "superior")
 
 
 class ActionSettings(Settings):
-    """Step lengths, as shares of the box's size or in millimeters. An empty list leaves those actions out."""
+    """Step lengths, as shares of the box's size or in millimeters. An empty list leaves those actions out.
+
+    A box that would move out of the image stays at the border, or is reset to the image's center.
+    """
 
     move_shares: tuple[PositiveFloat, ...] = (0.3,)
+    move_mm: tuple[PositiveInt, ...] = ()
     zoom_shares: tuple[PositiveFloat, ...] = (0.4,)
     face_shares: tuple[PositiveFloat, ...] = (0.4, 0.14, 0.04)
     face_mm: tuple[PositiveInt, ...] = (1,)
+    at_border: Literal["stay", "reset"] = "stay"
 
 
 class ActionSet:
@@ -29,7 +35,7 @@ class ActionSet:
     """
 
     def __init__(self, settings: ActionSettings, dimensions: int) -> None:
-        self._names = ["stop"]
+        self._names, self._resets = ["stop"], settings.at_border == "reset"
         shares, fixed_mm = [np.zeros((2, dimensions))], [np.zeros((2, dimensions), int)]
 
         def add(name: str, faces: np.ndarray, share: float = 0.0, mm: int = 0) -> None:
@@ -46,6 +52,8 @@ class ActionSet:
                 direction = f"{{{2 * axis + side}}}"
                 for share in settings.move_shares:
                     add(f"move {direction}", np.outer((sign, sign), along), share)
+                for mm in settings.move_mm:
+                    add(f"move {direction}", np.outer((sign, sign), along), mm=mm)
                 outward = np.outer(np.eye(2)[side] * sign, along)
                 for verb, faces in (("extend", outward), ("trim", -outward)):
                     for share in settings.face_shares:
@@ -73,5 +81,8 @@ class ActionSet:
             before + np.sign(self._shares).astype(int) * np.rint(lengths).clip(1).astype(int) + self._fixed_mm
         )
         overshoot = np.minimum(after[..., :1, :], 0) + np.maximum(after[..., 1:, :] - limit, 0)
+        if self._resets:
+            off_center = (after.sum(axis=-2, keepdims=True) - limit) // 2
+            overshoot = off_center * overshoot.any(axis=-1, keepdims=True)
         after = np.clip(after - overshoot * self._keeps_size, 0, limit)
         return np.where(bounds_size(after)[..., None, :] < MIN_SIZE_MM, before, after)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import Field, PositiveInt
 from torch import nn
 
 from brainrl.imaging.geometry import bounds_iou
@@ -30,6 +30,7 @@ class StartShares(Settings):
     displaced: float = Field(0.35, ge=0)
     point: float = Field(0.12, ge=0)
     background: float = Field(0.35, ge=0)
+    anywhere: float = Field(0.0, ge=0)
 
 
 class AgentSettings(Settings):
@@ -40,6 +41,7 @@ class AgentSettings(Settings):
     largest_target_first: bool = True
     small_lesion_share: float = Field(0.0, ge=0, le=1, description="Extra episodes on the smallest lesions")
     other_planes: bool = True
+    box_mm: tuple[PositiveInt, ...] = Field((50, 50, 50), description="The size of a start `anywhere`")
     starts: StartShares = StartShares()
     environment: EnvironmentSettings = EnvironmentSettings()
     network: NetworkSettings = NetworkSettings()

@@ -21,10 +21,14 @@ StartSampler = Callable[[int, np.random.Generator], np.ndarray]
 
 
 class EnvironmentSettings(Settings):
-    """`geometry` shows the agent its box's place and size; `history`, its progress and previous action."""
+    """`geometry` shows the agent its box's place and size; `history`, its progress and previous action.
+
+    With `ending = "idle"`, stop leaves the box where it is, and a training episode runs to `max_steps`.
+    """
 
     dimensions: Literal[2, 3] = 3
     max_steps: PositiveInt = 40
+    ending: Literal["stop", "idle"] = "stop"
     geometry: bool = True
     history: bool = False
     views: ViewSettings = ViewSettings()
@@ -123,6 +127,6 @@ class BoxEnvironment:
         return after
 
     def step(self, states: np.ndarray, actions: np.ndarray) -> Outcome:
-        after, stopped = self.moved(states, actions), actions == STOP
+        after, stopped = self.moved(states, actions), (actions == STOP) & (self.settings.ending == "stop")
         rewards = self.all_rewards(states)[np.arange(len(states)), actions]
         return Outcome(after, rewards, stopped, ~stopped & (after[:, STEP] >= self.settings.max_steps))

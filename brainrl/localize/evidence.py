@@ -1,5 +1,6 @@
-"""The evidence network: a small 3D U-Net that maps how likely each voxel is to be tumor."""
+"""The evidence network: a small U-Net that maps how likely each voxel is to be the target."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, cast
@@ -27,69 +28,94 @@ class EvidenceSettings(Settings):
     weight_decay: float = Field(0.05, ge=0)
     batch: PositiveInt = 4
     patch_mm: int = Field(64, gt=0, multiple_of=16)
+    synthetic_lesions: bool = True
+    empty_case_share: float = Field(0.08, ge=0, le=1, description="Patches from cases without the target")
     settling_share: float = Field(0.12, ge=0, le=1)
     settling_patch_mm: int = Field(80, gt=0, multiple_of=16)
 
 
+def per_axis(size: int, flat: bool) -> tuple[int, int, int]:
+    """A kernel, stride or patch. A flat image is one coronal slice, and is one voxel deep."""
+    return size, 1 if flat else size, size
+
+
+def convolution(
+    inputs: int, outputs: int, kernel: int, stride: int, flat: bool, bias: bool = True
+) -> nn.Conv3d:
+    x, y, z = ((length - 1) // 2 for length in per_axis(kernel, flat))
+    return nn.Conv3d(inputs, outputs, per_axis(kernel, flat), per_axis(stride, flat), (x, y, z), bias=bias)
+
+
+def doubled(features: Tensor, flat: bool) -> Tensor:
+    return functional.interpolate(features, scale_factor=tuple(map(float, per_axis(2, flat))))
+
+
 class _Layer(nn.Sequential):
-    def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> None:
-        convolution = nn.Conv3d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
-        super().__init__(convolution, nn.BatchNorm3d(outputs, momentum=0.02), nn.ReLU(inplace=True))
+    def __init__(self, inputs: int, outputs: int, flat: bool, kernel: int = 3, stride: int = 1) -> None:
+        weights = convolution(inputs, outputs, kernel, stride, flat, bias=False)
+        super().__init__(weights, nn.BatchNorm3d(outputs, momentum=0.02), nn.ReLU(inplace=True))
 
     def forward(self, features: Tensor) -> Tensor:
         if self.training:
             return super().forward(features)
         # A fixed normalization folds into the weights, which saves a pass over the whole volume.
-        convolution, norm, _ = cast(tuple[Any, Any, Any], self)
+        layer, norm, _ = cast(tuple[Any, Any, Any], self)
         gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
-        weight, bias = convolution.weight * gain.view(-1, 1, 1, 1, 1), norm.bias - norm.running_mean * gain
-        return functional.conv3d(features, weight, bias, convolution.stride, convolution.padding).relu_()
+        weight, bias = layer.weight * gain.view(-1, 1, 1, 1, 1), norm.bias - norm.running_mean * gain
+        return functional.conv3d(features, weight, bias, layer.stride, layer.padding).relu_()
 
 
 class EvidenceNet(nn.Module):
-    """Reads the four sequences and the brain mask, and gives logits for `REGIONS`, all at 1 mm.
+    """Reads `sequences` and the brain mask, and gives logits for the first of `REGIONS`, all at 1 mm.
 
-    It works at 2 mm and coarser, which is what makes it fast. The head predicts each cell's eight voxels.
+    It works at 2 mm and coarser, which is what makes it fast. The head predicts each cell's voxels.
     """
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(
+        self,
+        widths: Sequence[int],
+        sequences: Sequence[str] = SEQUENCES,
+        regions: int = len(REGIONS),
+        flat: bool = False,
+    ) -> None:
         super().__init__()
-        self.stride = 2 ** len(widths)
+        self.channels = [SEQUENCES.index(name) for name in sequences]
+        self.regions, self.flat, self.strides = regions, flat, per_axis(2 ** len(widths), flat)
         self.down = nn.ModuleList(
             nn.Sequential(
-                _Layer(inputs, outputs, 2 if level else 4, stride=2),
-                *(_Layer(outputs, outputs) for _ in range(1 if level < 2 else 2)),
+                _Layer(inputs, outputs, flat, 2 if level else 4, stride=2),
+                *(_Layer(outputs, outputs, flat) for _ in range(1 if level < 2 else 2)),
             )
-            for level, (inputs, outputs) in enumerate(pairwise([len(SEQUENCES) + 1, *widths]))
+            for level, (inputs, outputs) in enumerate(pairwise([len(sequences) + 1, *widths]))
         )
         self.narrow = nn.ModuleList(nn.Conv3d(coarse, fine, 1) for fine, coarse in pairwise(widths))
-        self.up = nn.ModuleList(_Layer(width, width) for width in widths[:-1])
-        self.head = nn.Conv3d(widths[0], len(REGIONS) * 8, 1)
+        self.up = nn.ModuleList(_Layer(width, width, flat) for width in widths[:-1])
+        self.head = nn.Conv3d(widths[0], regions * math.prod(per_axis(2, flat)), 1)
         self.head.bias.data.fill_(-3.0)  # type: ignore[union-attr]
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
     def forward(self, features: Tensor) -> Tensor:
-        skips = []
+        shape, skips = features.shape[2:], []
         for stage in self.down:
             features = stage(features)
             skips.append(features)
         for level in reversed(range(len(self.up))):
-            coarse = functional.interpolate(self.narrow[level](features), scale_factor=2.0)
-            features = self.up[level](coarse.add_(skips[level]))
-        cells = self.head(features)
-        count, _, x, y, z = cells.shape
-        voxels = cells.unflatten(1, (len(REGIONS), 2, 2, 2)).permute(0, 1, 5, 2, 6, 3, 7, 4)
-        return voxels.reshape(count, len(REGIONS), 2 * x, 2 * y, 2 * z)
+            features = self.up[level](doubled(self.narrow[level](features), self.flat).add_(skips[level]))
+        cells = self.head(features).unflatten(1, (self.regions, *per_axis(2, self.flat)))
+        return cells.permute(0, 1, 5, 2, 6, 3, 7, 4).reshape(len(cells), self.regions, *shape)
 
     @torch.inference_mode()
     def probabilities(self, image: np.ndarray, brain: np.ndarray) -> np.ndarray:
         """float32 [region, x, y, z] for a prepared image [x, y, z, sequence], zero outside the brain."""
         device, (x, y, z) = device_of(self), brain.shape
         inside = torch.from_numpy(np.ascontiguousarray(brain)).to(device)
-        padded_shape = [-(-length // self.stride) * self.stride for length in brain.shape]
+        padded_shape = [
+            -(-length // stride) * stride for length, stride in zip(brain.shape, self.strides, strict=True)
+        ]
         precision = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
-        inputs = torch.zeros((1, *padded_shape, len(SEQUENCES) + 1), dtype=precision, device=device)
-        for channel, values in enumerate([*torch.from_numpy(image).unbind(-1), inside]):
+        inputs = torch.zeros((1, *padded_shape, len(self.channels) + 1), dtype=precision, device=device)
+        sequences = torch.from_numpy(image).unbind(-1)
+        for channel, values in enumerate([*(sequences[index] for index in self.channels), inside]):
             inputs[0, :x, :y, :z, channel] = values
         with fast_precision(device):
             logits = self.eval()(inputs.movedim(-1, 1))

@@ -12,12 +12,11 @@ from brainrl.imaging.augment import PackedCase
 from brainrl.imaging.geometry import as_slices
 from brainrl.imaging.labels import BRAIN, REGIONS, WHOLE
 from brainrl.imaging.prepare import LEVELS_PER_SIGMA
-from brainrl.localize.evidence import EvidenceNet, EvidenceSettings
+from brainrl.localize.evidence import EvidenceNet, EvidenceSettings, per_axis
 from brainrl.localize.variants import Variant, VariantSource
 from brainrl.rl.devices import device_of, fast_precision
 from brainrl.rl.optimizer import Optimizer, annealed
 
-_HEALTHY_SHARE = 0.08
 _TUMOR_PATCH_SHARE = 0.62
 _DICE_SMOOTHING_VOXELS = 100
 _LESION_WEIGHT = 0.07
@@ -37,13 +36,13 @@ class EvidenceTrainer:
         side = self.settings.settling_patch_mm if settling else self.settings.patch_mm
         variants, has_parts = zip(*(self._patch(side, rng) for _ in range(self.settings.batch)), strict=True)
         images, tissues, _, synthetic = zip(*variants, strict=True)
-        device = device_of(self.network)
+        device, regions = device_of(self.network), self.network.regions
         tissue = torch.stack(tissues)[:, None].to(device)
-        inputs = torch.cat([torch.stack(images).to(device), tissue >= BRAIN], dim=1)
+        inputs = torch.cat([torch.stack(images)[:, self.network.channels].to(device), tissue >= BRAIN], dim=1)
         with fast_precision(device):
             logits = self.network.train(not settling)(inputs.contiguous(memory_format=torch.channels_last_3d))
-        levels = WHOLE + torch.arange(len(REGIONS), dtype=tissue.dtype, device=device).view(-1, 1, 1, 1)
-        knowable = torch.tensor([[1.0, parts, parts] for parts in has_parts], device=device)
+        levels = WHOLE + torch.arange(regions, dtype=tissue.dtype, device=device).view(-1, 1, 1, 1)
+        knowable = torch.tensor([[1.0, parts, parts][:regions] for parts in has_parts], device=device)
         logits, truth = logits.float(), (tissue >= levels).float()
         loss = _loss(logits.flatten(2), truth.flatten(2), knowable)
         loss = loss + _LESION_WEIGHT * _lesion_loss(logits, truth, synthetic) / self.settings.batch
@@ -51,14 +50,15 @@ class EvidenceTrainer:
         return {"loss": loss.item()}
 
     def _patch(self, side: int, rng: np.random.Generator) -> tuple[Variant, bool]:
-        healthy = self.healthy and (rng.random() < _HEALTHY_SHARE or not self.with_tumor)
+        healthy = self.healthy and (rng.random() < self.settings.empty_case_share or not self.with_tumor)
         cases = self.healthy if healthy else self.with_tumor
         case = cases[rng.integers(len(cases))]
         on_tumor = not healthy and rng.random() < _TUMOR_PATCH_SHARE
         points = case.tumor_points if on_tumor else case.brain_points
         center = points[rng.integers(len(points))] + rng.integers(-side // 4, side // 4, 3) * on_tumor
+        shape = per_axis(side, self.network.flat)
         lesions = rng.integers(1, 7) if rng.random() < (0.5 if on_tumor else 0.7) else 0
-        variant = self.source.draw(case, center, (side,) * 3, int(lesions), rng)
+        variant = self.source.draw(case, center, shape, int(lesions) * self.settings.synthetic_lesions, rng)
         # Core and enhancing tumor are defined on contrast T1, so they are learned only where it is given.
         return variant, "t1ce" in variant.sequences and not case.is_undivided
 
@@ -79,7 +79,7 @@ def _loss(logits: Tensor, truth: Tensor, knowable: Tensor) -> Tensor:
     per_patch = 1 - (shared + _DICE_SMOOTHING_VOXELS) / (total + _DICE_SMOOTHING_VOXELS)
     per_batch = 1 - (shared.sum(dim=0) + _DICE_SMOOTHING_VOXELS) / (total.sum(dim=0) + _DICE_SMOOTHING_VOXELS)
     by_region = 3 * (entropy * knowable).mean(dim=0) + 0.6 * per_batch + 0.4 * per_patch.mean(dim=0)
-    return by_region @ by_region.new_tensor([0.5, 0.25, 0.25])
+    return by_region @ by_region.new_tensor([0.5, 0.25, 0.25][: len(by_region)])
 
 
 def _lesion_loss(logits: Tensor, truth: Tensor, lesions: Sequence[list[np.ndarray]]) -> Tensor:
@@ -107,7 +107,7 @@ def validation_dice(network: EvidenceNet, cases: Sequence[PackedCase]) -> dict[s
     for case in cases:
         image = case.voxels[..., :-1].astype(np.float32) / LEVELS_PER_SIGMA
         predicted = network.probabilities(image, case.tissue >= BRAIN) >= 0.5
-        for index, region in enumerate(REGIONS):
+        for index, region in enumerate(REGIONS[: network.regions]):
             truth = case.tissue >= WHOLE + index
             if case.outlined and truth.any():
                 dice = 2 * (truth & predicted[index]).sum() / (truth.sum() + predicted[index].sum())

@@ -1,10 +1,10 @@
 """The Q-networks of box agents. They read [batch, view, channel, row, column] pictures and a context."""
 
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, Self
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -16,12 +16,18 @@ from brainrl.rl.heads import MERIT, QHead
 
 
 class NetworkSettings(Settings):
-    """`pooled` is the paper's network. `faces` needs evidence, and always gives its values in parts."""
+    """`pooled` and `flattened` are the papers' networks. `faces` needs evidence, and two hidden layers."""
 
-    kind: Literal["faces", "pooled"] = "faces"
+    kind: Literal["faces", "pooled", "flattened"] = "faces"
     widths: tuple[PositiveInt, ...] = Field((16,), min_length=1, max_length=4)
-    hidden: tuple[PositiveInt, ...] = Field((192, 128, 128), min_length=2)
+    hidden: tuple[PositiveInt, ...] = Field((192, 128, 128), min_length=1)
     dueling: bool = False
+
+    @model_validator(mode="after")
+    def _is_deep_enough(self) -> Self:
+        if self.kind == "faces" and len(self.hidden) < 2:
+            raise ValueError("the faces network needs two or more hidden layers")
+        return self
 
 
 class BoxNet(nn.Module):
@@ -46,14 +52,15 @@ def _dense(*sizes: int) -> nn.Sequential:
 
 
 class PooledNet(BoxNet):
-    """Convolutions, global average pooling and dense layers. Pooling forgets where the lesion lies."""
+    """Convolutions, then dense layers. Between them, global pooling forgets where the lesion lies."""
 
     def __init__(self, settings: NetworkSettings, environment: EnvironmentSettings) -> None:
         super().__init__()
         widths = pairwise([environment.views.channels, *settings.widths])
         layers = (part for pair in widths for part in (nn.Conv2d(*pair, 4, stride=2, padding=1), nn.ReLU()))
         self.convolutions = nn.Sequential(*layers)
-        pooled = settings.widths[-1] * len(view_axes(environment.dimensions))
+        self.cells = 1 if settings.kind == "pooled" else environment.views.pixels >> len(settings.widths)
+        pooled = settings.widths[-1] * self.cells**2 * len(view_axes(environment.dimensions))
         self.dense = _dense(pooled + environment.context_size, *settings.hidden)
         self.head = QHead(settings.hidden[-1], len(environment.action_set), settings.dueling)
 
@@ -61,7 +68,7 @@ class PooledNet(BoxNet):
         return [self.convolutions(views.flatten(0, 1))]
 
     def decide(self, maps: list[Tensor], views: Tensor, context: Tensor) -> Tensor:
-        pooled = maps[0].mean(dim=(2, 3)).reshape(len(context), -1)
+        pooled = (maps[0].mean(dim=(2, 3)) if self.cells == 1 else maps[0]).reshape(len(context), -1)
         return self.head(self.dense(torch.cat([pooled, context.to(pooled.dtype)], dim=1)))
 
 

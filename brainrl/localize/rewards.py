@@ -13,9 +13,12 @@ SUCCESS_DISTANCE_MM = 5.0
 
 
 class RewardSettings(Settings):
-    """`potential` pays the change in fit. The paper's `five-term` pays the fit itself at every step."""
+    """`potential` pays the change in fit. `five-term` pays the fit itself at every step.
 
-    kind: Literal["potential", "five-term"] = "potential"
+    `sign` pays 1 for a move that raises the IoU and for a stop with the whole target in the box, else -1.
+    """
+
+    kind: Literal["potential", "five-term", "sign"] = "potential"
     iou: float = 1.0
     distance: float = 0.2
     size: float = 0.0
@@ -33,10 +36,19 @@ def is_success(boxes: np.ndarray, targets: np.ndarray) -> np.ndarray:
     )
 
 
+def contains(boxes: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return (bounds_overlap(boxes, targets) >= bounds_size(targets) - 1e-6).all(axis=-1)
+
+
 def action_rewards(
     settings: RewardSettings, outcomes: np.ndarray, targets: np.ndarray, shapes: np.ndarray
 ) -> np.ndarray:
     """[episode, action]. A target of no size stands for an episode with no lesion."""
+    if settings.kind == "sign":
+        ious = bounds_iou(outcomes, targets[:, None])
+        is_paid = ious > ious[:, STOP, None]
+        is_paid[:, STOP] = contains(outcomes[:, STOP], targets)
+        return np.where(is_paid, 1.0, -1.0)
     has_target = bounds_size(targets).all(axis=-1, keepdims=True)
     if settings.kind == "potential":
         potentials = _potential(settings, outcomes, targets[:, None])

@@ -29,6 +29,13 @@ def around(point: np.ndarray, size_mm: float = POINT_BOX_MM) -> np.ndarray:
     return point + np.array([[-0.5], [0.5]]) * size_mm
 
 
+def anywhere(size_mm: Sequence[int], shape: Sequence[int], rng: np.random.Generator) -> np.ndarray:
+    """A box of this size at a random place in an image."""
+    size = np.minimum(size_mm, shape[: len(size_mm)])
+    low = rng.integers(shape[: len(size)] - size + 1)
+    return np.array([low, low + size])
+
+
 def displaced(
     target: np.ndarray, shape: Sequence[int], iou_range: tuple[float, float], rng: np.random.Generator
 ) -> np.ndarray:
@@ -122,6 +129,8 @@ class TrainingStarts:
             target = place.candidates[overlaps.argmax()]
         if kind == "whole_brain":
             box = place.brain
+        elif kind == "anywhere":
+            box = anywhere(self.settings.box_mm[: target.shape[1]], shape, rng)
         elif kind == "point":
             voxel = np.unravel_index(rng.choice(np.flatnonzero(lesion.mask)), lesion.mask.shape)
             box = around(lesion.bounds[0] + voxel + 0.5, rng.uniform(0.7, 1.5) * POINT_BOX_MM)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,10 @@ class Variant(NamedTuple):
 class VariantSource:
     def __init__(self, cases: Sequence[PackedCase], augmentation: Augmentation, drop_sequences: bool = True):
         self.cases, self.augmentation, self.drop_sequences = cases, augmentation, drop_sequences
-        self.donors = {level: _donors(cases, level) for level in (CORE, WHOLE)}
+
+    @cached_property
+    def donors(self) -> dict[int, list[Donor]]:
+        return {level: _donors(self.cases, level) for level in (CORE, WHOLE)}
 
     def draw(
         self,

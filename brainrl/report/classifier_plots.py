@@ -10,10 +10,13 @@ from matplotlib.figure import Figure
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from brainrl.evaluate.class_scores import scored_classes
-from brainrl.report.classifier_tables import agent_figures
+from brainrl.report.classifier_tables import agent_figures, own_name
 
 _DRAWN = {
     "agent": "#c0392b",
+    "network": "#c0392b",
+    "area_alone": "#2471a3",
+    "volume_alone": "#2471a3",
     "logistic_regression": "#2471a3",
     "random_forest": "#52be80",
     "age_alone": "#7f8c8d",
@@ -57,7 +60,12 @@ def write_plots(
                 x, y = curve(truth, probabilities[method][:, one])
                 marker, label = "o" * (plot == "calibration"), method.replace("_", " ")
                 axes.plot(
-                    x, y, marker=marker, color=_DRAWN[method], label=label, zorder=2 + (method == "agent")
+                    x,
+                    y,
+                    marker=marker,
+                    color=_DRAWN[method],
+                    label=label,
+                    zorder=2 + (method == own_name(metrics)),
                 )
             axes.set(title=names[one], xlabel=across, ylabel=up, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
         figure.axes[0].legend(fontsize=8)
@@ -66,6 +74,7 @@ def write_plots(
     _draw_confusion(
         figure.axes[0], agent_figures(metrics)["confusion"], [name.split(" (")[0] for name in names]
     )
+    figure.axes[0].set_title(own_name(metrics))
     figure.savefig(folder / "confusion.png", dpi=100)
 
 
@@ -106,4 +115,4 @@ def _draw_confusion(axes: Axes, confusion: Mapping[str, Mapping[str, int]], name
         axes.text(column, row, f"{count}\n{shares[row, column]:.0%}", ha="center", va="center", color=color)
     axes.set_xticks(range(len(names)), names)
     axes.set_yticks(range(len(names)), names)
-    axes.set(xlabel="predicted", ylabel="true", title="agent")
+    axes.set(xlabel="predicted", ylabel="true")

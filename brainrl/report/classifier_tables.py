@@ -18,8 +18,13 @@ def agent_figures(metrics: Mapping[str, Any]) -> Mapping[str, Any]:
     return figures
 
 
+def own_name(metrics: Mapping[str, Any]) -> str:
+    """What the method under test is called."""
+    return str(metrics.get("method", "agent"))
+
+
 def headline_text(metrics: Mapping[str, Any]) -> str:
-    methods = {"agent": agent_figures(metrics), **metrics["baselines"]}
+    methods = {own_name(metrics): agent_figures(metrics), **metrics["baselines"]}
     return f"{_protocol(metrics)}\n{_figure_table(methods, _HEADLINE)}"
 
 
@@ -27,11 +32,11 @@ def report_text(metrics: Mapping[str, Any]) -> str:
     parts = [f"# {metrics['task'].capitalize()}", metrics["scope"], _protocol(metrics)]
     parts += [f"- Warning: {warning}" for warning in metrics["warnings"]]
     for section in filter(metrics.__contains__, _SECTIONS):
-        methods = {"agent": agent_figures(metrics), **metrics[section]}
+        methods = {own_name(metrics): agent_figures(metrics), **metrics[section]}
         parts += [
             f"## {_SECTIONS[section]}",
             _figure_table(methods, tuple(_FIGURES)),
-            _test_table(metrics[section]),
+            _test_table(own_name(metrics), metrics[section]),
         ]
     if absent := metrics.get("not_installed"):
         parts.append(f"Not installed, so not run: {', '.join(absent)}.")
@@ -53,7 +58,7 @@ def _protocol(metrics: Mapping[str, Any]) -> str:
 
 
 def _figure_table(methods: Mapping[str, Mapping[str, Any]], wanted: tuple[str, ...]) -> str:
-    shown = [name for name in wanted if name in methods["agent"]]
+    shown = [name for name in wanted if name in next(iter(methods.values()))]
     rows = [
         [method, *(_estimate(figures[name], figures["ci95"][name]) for name in shown)]
         for method, figures in methods.items()
@@ -61,9 +66,16 @@ def _figure_table(methods: Mapping[str, Mapping[str, Any]], wanted: tuple[str, .
     return _table([["Method", *map(_FIGURES.__getitem__, shown)], *rows])
 
 
-def _test_table(methods: Mapping[str, Mapping[str, Any]]) -> str:
+def _test_table(own: str, methods: Mapping[str, Mapping[str, Any]]) -> str:
     leads = next(iter(methods.values()))["agent_lead"]
-    rows = [["Agent against", *(f"Lead in {_FIGURES[name]}" for name in leads), "McNemar p", "DeLong p"]]
+    rows = [
+        [
+            f"{own.capitalize()} against",
+            *(f"Lead in {_FIGURES[name]}" for name in leads),
+            "McNemar p",
+            "DeLong p",
+        ]
+    ]
     for method, figures in methods.items():
         delong = ", ".join("undefined" if p is None else f"{p:.2g}" for p in figures["delong_p"].values())
         gaps = (_estimate(lead["value"], lead["ci95"]) for lead in figures["agent_lead"].values())

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.sequences import SEQUENCES
+from brainrl.localize.evidence import convolution, doubled
 from brainrl.rl.devices import fast_precision
 from brainrl.rl.ppo import FORBIDDEN
 
@@ -59,8 +60,8 @@ class Scene:
         return Scene(self.inputs.to(device), self.prior.to(device), self.start.to(device))
 
 
-def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    layer = nn.Conv3d(inputs, outputs, kernel, stride, (kernel - 1) // 2)
+def _convolution(inputs: int, outputs: int, flat: bool, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    layer = convolution(inputs, outputs, kernel, stride, flat)
     nn.init.kaiming_normal_(layer.weight, nonlinearity="leaky_relu", a=0.5)
     return nn.Sequential(layer, nn.ReLU(inplace=True))
 
@@ -68,19 +69,20 @@ def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) ->
 class Refiner(nn.Module):
     """A U-Net reads the scene once; at each step a small head reads its features and the current mask."""
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], flat: bool = False) -> None:
         super().__init__()
-        self.stem = _convolution(_INPUTS, widths[0])
+        self.flat = flat
+        self.stem = _convolution(_INPUTS, widths[0], flat)
         self.contract = nn.ModuleList(
             nn.Sequential(
-                _convolution(fine, coarse, 2, 2),
-                *(_convolution(coarse, coarse) for _ in range(min(level, 2))),
+                _convolution(fine, coarse, flat, 2, 2),
+                *(_convolution(coarse, coarse, flat) for _ in range(min(level, 2))),
             )
             for level, (fine, coarse) in enumerate(pairwise(widths), 1)
         )
         self.project = nn.ModuleList(nn.Conv3d(coarse, fine, 1) for fine, coarse in pairwise(widths))
-        self.expand = nn.ModuleList(_convolution(width, width) for width in widths[:-1])
-        self.neighbors = nn.Conv3d(len(REGIONS) + 1, widths[0], 3, padding=1)
+        self.expand = nn.ModuleList(_convolution(width, width, flat) for width in widths[:-1])
+        self.neighbors = convolution(len(REGIONS) + 1, widths[0], 3, 1, flat)
         self.head = nn.Conv3d(widths[0], len(REGIONS) + 1, 1)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)  # Untrained, the agent has no opinion of its own.
@@ -88,7 +90,7 @@ class Refiner(nn.Module):
 
     @property
     def stride(self) -> int:
-        """Every side of a scene must be a multiple of this."""
+        """Every side of a scene must be a multiple of this, except the depth of a slice."""
         return 2 ** len(self.contract)
 
     def encode(self, inputs: Tensor) -> Tensor:
@@ -98,9 +100,7 @@ class Refiner(nn.Module):
                 pyramid.append(stage(pyramid[-1]))
             features = pyramid.pop()
             for project, expand in zip(self.project[::-1], self.expand[::-1], strict=True):
-                features = expand(
-                    functional.interpolate(project(features), scale_factor=2.0).add_(pyramid.pop())
-                )
+                features = expand(doubled(project(features), self.flat).add_(pyramid.pop()))
         return features
 
     def judge(self, features: Tensor, prior: Tensor, depth: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,6 +10,7 @@ from brainrl.imaging.geometry import Grid, as_slices
 from brainrl.imaging.labels import REGIONS, SPECK_MM3, components
 from brainrl.imaging.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
+from brainrl.localize.evidence import per_axis
 from brainrl.progress import Stopwatch
 from brainrl.rl.devices import device_of
 from brainrl.segment.agent import Refiner, Scene
@@ -93,7 +94,8 @@ class Outliner:
     ) -> list[np.ndarray]:
         """The start as far as the sequences support it, and the depths after each step."""
         x, y, z = brain.shape
-        padding = [n for size in (z, y, x) for n in (0, -size % self.agent.stride)]
+        strides = per_axis(self.agent.stride, self.agent.flat)
+        padding = [n for size, stride in zip((z, y, x), strides, strict=True) for n in (0, -size % stride)]
 
         def padded(array: np.ndarray) -> torch.Tensor:
             tensor = torch.from_numpy(array)
@@ -101,7 +103,7 @@ class Outliner:
 
         advice = None
         if evidence is not None:
-            weights = torch.tensor(self.chain.evidence_weights).view(-1, 1, 1, 1)
+            weights = torch.tensor(self.chain.evidence_weights[: len(evidence)]).view(-1, 1, 1, 1)
             advice = padded(evidence).logit().clamp_(-_SUREST_LOGIT, _SUREST_LOGIT).mul_(weights)
         scene = Scene.of(
             padded(np.moveaxis(image, -1, 0)), padded(brain), padded(start), deepest(sequences), advice

@@ -11,6 +11,7 @@ from brainrl.imaging.augment import LEVELS_PER_SIGMA, PackedCase
 from brainrl.imaging.geometry import as_slices, mask_bounds
 from brainrl.imaging.labels import BRAIN, REGIONS, SPECK_MM3, WHOLE, components
 from brainrl.imaging.sequences import SEQUENCES
+from brainrl.localize.evidence import per_axis
 from brainrl.localize.variants import VariantSource
 from brainrl.segment.agent import Scene
 from brainrl.segment.labels import deepest, depth_from
@@ -20,7 +21,6 @@ from brainrl.segment.settings import SegmentSettings
 from brainrl.segment.windows import MARGIN_MM
 
 _BOX_ERROR_MM = 4
-_SYNTHETIC_LESION_CHANCE = 0.12
 _PAINTED_PARTS_CHANCE = 0.5
 
 
@@ -43,10 +43,11 @@ class EpisodeSource:
     def _episode(self, rng: np.random.Generator) -> tuple[Scene, Tensor]:
         index, wavelet = int(rng.integers(len(self.cases))), rng.random() < self.settings.wavelet_start_share
         case = self._wavelet_case(index) if wavelet else self.cases[index]
-        synthetic = not wavelet and rng.random() < _SYNTHETIC_LESION_CHANCE
+        synthetic = not wavelet and rng.random() < self.settings.synthetic_lesion_share
         points, side = case.brain_points if synthetic else case.tumor_points, self.settings.patch_mm
         center = points[rng.integers(len(points))] + rng.integers(-side // 3, side // 3, 3)
-        image, tissue, sequences, _ = self.variants.draw(case, center, (side,) * 3, 3 * synthetic, rng)
+        shape = per_axis(side, flat=case.tissue.shape[1] == 1)
+        image, tissue, sequences, _ = self.variants.draw(case, center, shape, 3 * synthetic, rng)
         truth = (tissue - BRAIN).clamp_(0, deepest(sequences)).to(torch.uint8)
         if wavelet:
             start = image[len(SEQUENCES)].round().clamp_(min=0).to(torch.uint8)

@@ -1,6 +1,6 @@
 """From an outline on the prepared grid to labels, volumes and warnings in the user's own image."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -18,29 +18,42 @@ _CUT_OFF_SHARE = 0.1
 
 def refinement_steps(outline: Outline, study: PreparedStudy, reference: Grid) -> list[RefinementStep]:
     """Every stage on one crop of the reference grid. The last one is the final mask."""
+    depths = stage_depths(outline, study.grid, reference)
+    labels = {name: Volume(to_labels(one.array, study.sequences), one.affine) for name, one in depths.items()}
+    return as_steps(labels, lambda values: volumes_ml(values, reference.voxel_mm3, study.sequences))
+
+
+def as_steps(
+    labels: dict[str, Volume], measure: Callable[[np.ndarray], dict[str, float]]
+) -> list[RefinementStep]:
+    steps: list[RefinementStep] = []
+    for name, one in labels.items():
+        changed = int(np.count_nonzero(one.array != steps[-1].labels.array)) if steps else 0
+        steps.append(RefinementStep(name, one, changed, measure(one.array)))
+    return steps
+
+
+def stage_depths(outline: Outline, prepared: Grid, reference: Grid) -> dict[str, Volume]:
     stages = {" and ".join(outline.start_names): outline.start}
     stages |= {f"agent step {number}": depth for number, depth in enumerate(outline.steps, 1)}
     if not np.array_equal(outline.final, list(stages.values())[-1]):
         stages["clean-up"] = outline.final
     touched = np.any(list(stages.values()), axis=0)
     if not touched.any():
-        return []
+        return {}
     bounds = (mask_bounds(touched) + np.array([[-2], [2]])).clip(0, touched.shape)
-    source = study.grid.crop(bounds)
+    source = prepared.crop(bounds)
     low, high = reference.bounds_of(source.box(source.bounds))
     crop = reference.crop(
         np.clip([np.floor(low + 1e-3), np.ceil(high - 1e-3)], 0, reference.shape).astype(int)
     )
-    steps: list[RefinementStep] = []
+    depths = {}
     for name, depth in stages.items():
         # Interpolating each region, not the labels, keeps a finer image's outline smooth.
         regions = [Volume(depth[as_slices(bounds)] > level, source.affine) for level in range(3)]
         moved = depth_from(np.array([resample(region, crop).array >= 0.5 for region in regions]))
-        labels = to_labels(moved, study.sequences)
-        changed = int(np.count_nonzero(labels != steps[-1].labels.array)) if steps else 0
-        volumes = volumes_ml(labels, crop.voxel_mm3, study.sequences)
-        steps.append(RefinementStep(name, Volume(labels, crop.affine), changed, volumes))
-    return steps
+        depths[name] = Volume(moved, crop.affine)
+    return depths
 
 
 def lesions_of(labels: Volume, boxes: Sequence[Box], sequences: tuple[str, ...]) -> list[Lesion]:

@@ -52,6 +52,7 @@ class SegmentSettings(Settings):
     patch_mm: int = Field(48, ge=16, multiple_of=16)
     episode_steps: PositiveInt = 3
     wavelet_start_share: float = Field(0.5, ge=0, le=1)
+    synthetic_lesion_share: float = Field(0.12, ge=0, le=1)
     augmentation: Augmentation = Augmentation()
     optimizer: OptimizerName = "muon"
     imitation: ImitationSettings = ImitationSettings()

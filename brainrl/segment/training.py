@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from brainrl.localize.training import Run
 from brainrl.rl import ppo
 from brainrl.rl.devices import device_of
 from brainrl.rl.optimizer import Optimizer, annealed
+from brainrl.rl.training import Curve
 from brainrl.segment.agent import Refiner, as_regions
 from brainrl.segment.environment import RefinementEnvironment
 from brainrl.segment.episodes import EpisodeSource
@@ -64,6 +66,17 @@ class Reinforcement(_Lesson):
         rate = annealed(schedule.learning_rate, step / steps)
         measured = ppo.improve(self.agent, self.optimizer, episodes, rate, schedule, rng)
         return {"reward": played.rewards.sum(dim=1).mean().item(), **measured}
+
+
+def train_refiner(
+    agent: Refiner, source: EpisodeSource, held_out: EpisodeSource, run: Run
+) -> dict[str, Curve]:
+    validate, settings = partial(validation_agreement, agent, held_out), source.settings
+    lessons = {
+        "imitation": (Imitation(agent, source), settings.imitation.steps),
+        "PPO": (Reinforcement(agent, source), settings.reinforcement.steps),
+    }
+    return {name: run.stage(f"agent by {name}", *lesson, validate) for name, lesson in lessons.items()}
 
 
 @torch.no_grad()

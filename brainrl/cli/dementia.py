@@ -1,0 +1,95 @@
+"""The commands that estimate dementia, and that train and evaluate its classifier."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from brainrl import jobs
+from brainrl.cli import options
+from brainrl.cli.bars import progress_bars
+from brainrl.cli.classifying import Column
+
+Labels = Annotated[Path | None, Option(help="A table of case, diagnosis and age. By default, cases.csv.")]
+Finder = Annotated[Path | None, Option(help="The model that finds the crops, in place of the shipped one.")]
+
+
+def classify_dementia(
+    out: options.Out,
+    case: options.Case = None,
+    t1: options.T1 = None,
+    brain_mask: options.BrainMask = None,
+    age: Annotated[float | None, Option(help="In years.")] = None,
+    model: options.Model = None,
+    hippocampus_model: Finder = None,
+    device: options.Device = "auto",
+) -> None:
+    """Estimate dementia from a T1 volume or one coronal slice, and an age."""
+    study = options.study_source(case, t1=t1, brain_mask=brain_mask)
+    result = jobs.classify_dementia(
+        study, out, age=age, model=model, hippocampus_model=hippocampus_model, device=device
+    )
+    shares = ", ".join(f"{name} {share:.2f}" for name, share in result.probabilities.items())
+    lines = [f"Estimate: {result.prediction}", f"Probabilities: {shares}", result.accuracy]
+    typer.echo("\n".join([*lines, *result.warnings, result.scope, f"Written to {out}"]))
+
+
+def train_dementia(
+    context: typer.Context,
+    data: options.Data,
+    out: options.Out,
+    preset: options.Preset = "default",
+    labels: Labels = None,
+    case_column: Column = None,
+    diagnosis_column: Column = None,
+    age_column: Column = None,
+    hippocampus_model: Finder = None,
+    seed: options.Seed = 0,
+    credit: options.Credit = None,
+    device: options.Device = "auto",
+) -> None:
+    """Train a dementia classifier, and cross-validate it beside its baselines."""
+    _run(jobs.train_dementia, context)
+
+
+def evaluate_dementia(
+    context: typer.Context,
+    data: options.Data,
+    out: options.Out,
+    model: Annotated[
+        str | None, Option(help="Test this model folder, or `shipped`, and train nothing.")
+    ] = None,
+    preset: options.Preset = "default",
+    labels: Labels = None,
+    case_column: Column = None,
+    diagnosis_column: Column = None,
+    age_column: Column = None,
+    hippocampus_model: Finder = None,
+    pretrained: Annotated[
+        str | None, Option(help="Add a pretrained network as a baseline: a folder, or a Hugging Face name.")
+    ] = None,
+    repeats: Annotated[
+        int | None, Option(min=1, help="Cross-validate so many times, on different folds.")
+    ] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Cross-validate a preset beside its baselines, or test a trained model."""
+    _run(jobs.evaluate_dementia, context)
+
+
+def _run(job: Any, context: typer.Context) -> None:
+    """Apart from the columns, the options are the job's arguments."""
+    from brainrl.dementia.results import DementiaColumns
+    from brainrl.report.classifier_tables import headline_text
+
+    given = dict(context.params)
+    columns = DementiaColumns(**{role: given.pop(f"{role}_column") for role in ("case", "diagnosis", "age")})
+    with progress_bars() as progress:
+        metrics = job(**given, columns=columns, progress=progress)
+    typer.echo(
+        "\n".join(
+            [headline_text(metrics), *metrics["warnings"], metrics["scope"], f"Written to {given['out']}"]
+        )
+    )

@@ -1,0 +1,1 @@
+"""Dementia from the hippocampus: ROI Net, Global Net and Fusion Net."""

@@ -1,0 +1,70 @@
+"""What the dementia job returns. NumPy only, so that Slicer can import it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from brainrl.classify.results import Columns
+from brainrl.imaging.geometry import Box, Volume
+from brainrl.results import RESULT_FORMAT
+
+TASK = "dementia"
+CLASSES = ("control", "dementia")
+SCOPE = (
+    "For research only, not for diagnosis. It reads the look of the hippocampus, not a person's memory, "
+    "and assumes a brain without focal lesions."
+)
+
+
+@dataclass(frozen=True)
+class DementiaColumns(Columns):
+    diagnosis: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class DementiaPrediction:
+    """`probabilities` take both `CLASSES` as equally likely beforehand.
+
+    `image` is the slice (for a 3D model, the volume) that the classifier read, and `gradcam` the map of
+    `prediction` on it. They, and each hippocampus's `crops`, lie where they belong in the user's image.
+    `sizes` are each hippocampus's pixels in the template-scaled space, not the person's millimeters.
+    """
+
+    prediction: str
+    probabilities: dict[str, float]
+    accuracy: str
+    image: Volume
+    gradcam: Volume
+    crops: dict[str, Box]
+    sizes: dict[str, float]
+    inputs: dict[str, Any]
+    models: dict[str, Any]
+    preprocessing: list[str]
+    warnings: list[str]
+    timings_s: dict[str, float]
+    scope: str = SCOPE
+
+    def to_json(self) -> dict[str, Any]:
+        plain = (
+            "scope",
+            "inputs",
+            "models",
+            "prediction",
+            "probabilities",
+            "accuracy",
+            "preprocessing",
+            "warnings",
+        )
+        return {
+            "format": RESULT_FORMAT,
+            "task": TASK,
+            **{name: getattr(self, name) for name in plain},
+            "crops": [
+                {
+                    "label": label,
+                    **{name: values.round(4).tolist() for name, values in vars(box).items()},
+                    "template_scaled_size": round(self.sizes[label], 1),
+                }
+                for label, box in self.crops.items()
+            ],
+            "timings_s": {stage: round(seconds, 4) for stage, seconds in self.timings_s.items()},
+        }

@@ -1,0 +1,1 @@
+"""Finding, outlining and measuring the left and the right hippocampus."""

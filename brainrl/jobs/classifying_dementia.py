@@ -1,0 +1,84 @@
+"""The job that estimates dementia from one T1 volume or coronal slice."""
+
+from pathlib import Path
+
+from brainrl.dementia.results import CLASSES, TASK, DementiaPrediction
+from brainrl.files import Folder, staged_output, write_json
+from brainrl.hippocampus.images import SEQUENCE
+from brainrl.hippocampus.results import NAMES
+from brainrl.imaging.geometry import Volume
+from brainrl.imaging.io import write_volume
+from brainrl.imaging.study import StudySource
+from brainrl.jobs.hippocampus import read_t1_beside_torch
+from brainrl.progress import Progress, Stopwatch, silent
+from brainrl.report.dementia_preview import write_preview
+
+
+def classify_dementia(
+    study: StudySource,
+    out: Folder | None = None,
+    *,
+    age: float | None = None,
+    model: Path | str | None = None,
+    hippocampus_model: Path | str | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> DementiaPrediction:
+    """Estimate whether a T1 image looks like that of a person with dementia, or of a control.
+
+    Args:
+        study: A case folder, or `{"t1": file or Volume}`. From a volume, the slice is chosen by alignment.
+        out: Where to write `result.json`, `preview.png`, and what the classifier read as `aligned.nii.gz`
+            with its `gradcam.nii.gz`. Without it, nothing is written.
+        age: In years. The shipped model needs it, and refuses one under 60.
+        model: A dementia model folder, in place of the shipped one.
+        hippocampus_model: The model that finds the crops, in place of the shipped one.
+
+    Raises:
+        InputError: If an input cannot be used, or if the image does not show both hippocampi.
+    """
+    stopwatch = Stopwatch(progress)
+    loaded, prepared = read_t1_beside_torch(study, stopwatch)
+    from brainrl.dementia.gradcam import gradcam
+    from brainrl.dementia.model import checked_age, load_dementia
+    from brainrl.dementia.networks import Inputs
+    from brainrl.dementia.samples import read_sample
+    from brainrl.dementia.training import probabilities
+    from brainrl.hippocampus.model import load_hippocampus
+
+    network, card = load_dementia(model, device)
+    settings, years = network.settings, checked_age(age, network.settings)
+    finder, finder_card = load_hippocampus(hippocampus_model, settings.flat, device)
+    with stopwatch.stage("hippocampus"):
+        sample = read_sample(prepared, finder, loaded.describe(SEQUENCE))
+    with stopwatch.stage("prediction"):
+        inputs = Inputs.of([sample], [years], settings)
+        shares = probabilities(network, inputs)[0]
+        heat = gradcam(network, sample, inputs, of_dementia=bool(shares.argmax()))
+    oldest = card.figures.get("oldest_age") or years
+    beyond = [f"The oldest person in training was {oldest:g}."] * (settings.uses_age and years > oldest)
+    result = DementiaPrediction(
+        prediction=CLASSES[shares.argmax()],
+        probabilities=dict(zip(CLASSES, shares.tolist(), strict=True)),
+        accuracy=card.figures.get("accuracy", ""),
+        image=Volume(sample.intensity, sample.frame.affine),
+        gradcam=Volume(heat, sample.frame.affine),
+        crops={
+            name: sample.frame.box(sample.crop_bounds(label, settings.crop_mm))
+            for label, name in NAMES.items()
+        },
+        sizes={name: float(sample.own(label).sum()) for label, name in NAMES.items()},
+        inputs={**loaded.inputs, "age": age},
+        models={TASK: card.summary, "localizer": finder_card.summary},
+        preprocessing=sample.steps,
+        warnings=[*sample.warnings, *beyond],
+        timings_s=stopwatch.seconds,
+        scope=card.scope,
+    )
+    if out is not None:
+        with staged_output(Path(out), loaded.files) as staging:
+            write_volume(result.image, staging / "aligned.nii.gz")
+            write_volume(result.gradcam, staging / "gradcam.nii.gz")
+            write_preview(staging / "preview.png", result)
+            write_json(staging / "result.json", result.to_json())
+    return result

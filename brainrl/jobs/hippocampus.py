@@ -1,0 +1,117 @@
+"""The jobs that find and outline the two hippocampi in one T1 volume or coronal slice."""
+
+import importlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from brainrl.files import Folder, staged_output, write_json
+from brainrl.hippocampus.images import is_flat, read_t1
+from brainrl.hippocampus.results import HippocampusOutline
+from brainrl.imaging.io import write_volume
+from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.resample import resample
+from brainrl.imaging.study import Study, StudySource
+from brainrl.jobs.localizing import write_scene
+from brainrl.progress import Progress, Stopwatch, silent
+from brainrl.report.hippocampus_preview import write_preview
+from brainrl.results import Localization, Start
+
+
+def localize_hippocampus(
+    study: StudySource,
+    out: Folder | None = None,
+    *,
+    model: Path | str | None = None,
+    starts: Sequence[Start] = (),
+    min_confidence: float = 0.5,
+    step_gradcams: bool = False,
+    scene: bool = False,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Localization:
+    """Find the left and the right hippocampus. Where there is none, a warning says why.
+
+    Args:
+        study: A case folder, or `{"t1": file or Volume}`: a T1 volume, or one stripped coronal slice.
+        out: Where to write `result.json`, `gradcam.nii.gz` and `preview.png`. Without it, nothing is written.
+        model: A model folder, in place of the shipped model for this kind of image.
+        starts: Search only from these points or boxes. Each gives one finding, however unsure.
+        min_confidence: Leave out less confident findings.
+        step_gradcams: Give every step of every trajectory its Grad-CAM.
+        scene: Also write `scene.mrb`. It needs the `scene` extra.
+
+    Raises:
+        InputError: If the study, a start or the model cannot be used.
+    """
+    stopwatch = Stopwatch(progress)
+    loaded, prepared = read_t1_beside_torch(study, stopwatch)
+    from brainrl.hippocampus.findings import as_localization, search
+    from brainrl.hippocampus.model import load_hippocampus
+
+    network, card = load_hippocampus(model, is_flat(prepared.grid), device)
+    searched = search(network, prepared, stopwatch, starts, min_confidence)
+    result = as_localization(network, card, loaded, searched, stopwatch, step_gradcams or scene)
+    _write(out, loaded, prepared, result, scene)
+    return result
+
+
+def segment_hippocampus(
+    study: StudySource,
+    out: Folder | None = None,
+    *,
+    model: Path | str | None = None,
+    min_confidence: float = 0.5,
+    scene: bool = False,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> HippocampusOutline:
+    """Find and outline both hippocampi, and measure their sizes and asymmetry.
+
+    The arguments are those of `localize_hippocampus`. `out` gets `segmentation.nii.gz`, with 1 left and
+    2 right, in place of the Grad-CAM.
+    """
+    stopwatch = Stopwatch(progress)
+    loaded, prepared = read_t1_beside_torch(study, stopwatch)
+    from brainrl.hippocampus.findings import as_localization, search
+    from brainrl.hippocampus.model import load_hippocampus
+    from brainrl.hippocampus.outlining import measured, outline
+
+    network, card = load_hippocampus(model, is_flat(prepared.grid), device)
+    searched = search(network, prepared, stopwatch, min_confidence=min_confidence)
+    found, drawn = (
+        as_localization(network, card, loaded, searched, stopwatch),
+        outline(network, searched, stopwatch),
+    )
+    with stopwatch.stage("measure"):
+        result = measured(found, searched, drawn, loaded.reference.grid)
+    _write(out, loaded, prepared, result, scene)
+    return result
+
+
+def read_t1_beside_torch(study: StudySource, stopwatch: Stopwatch) -> tuple[Study, PreparedStudy]:
+    """Importing torch takes as long as reading a study, so the two share the time."""
+    with ThreadPoolExecutor(1) as pool, stopwatch.stage("prepare"):
+        reading = pool.submit(read_t1, study)
+        importlib.import_module("torch")
+        return reading.result()
+
+
+def _write(
+    out: Folder | None, study: Study, prepared: PreparedStudy, result: Localization, scene: bool
+) -> None:
+    if out is None:
+        return
+    with staged_output(Path(out), study.files) as staging, ThreadPoolExecutor(1) as pool:
+        if isinstance(result, HippocampusOutline):
+            compressing = pool.submit(write_volume, result.labels, staging / "segmentation.nii.gz")
+            outlines = resample(result.labels, prepared.grid, nearest=True).array
+            notes = [f"Outlines: left red, right green. Sizes: {result.summary}."] * bool(result.findings)
+            write_preview(staging / "preview.png", prepared, result, outlines, notes)
+        else:
+            compressing = pool.submit(write_volume, result.gradcam, staging / "gradcam.nii.gz")
+            write_preview(staging / "preview.png", prepared, result)
+        write_json(staging / "result.json", result.to_json())
+        compressing.result()
+        if scene:
+            write_scene(staging, study, result)

@@ -1,0 +1,205 @@
+"""The jobs that train and evaluate a dementia classifier."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from brainrl.classify.image_cohort import cases_of, folder_table, labels_beside
+from brainrl.classify.records import Records
+from brainrl.classify.results import TableSource
+from brainrl.dementia.cohort import Cohort, diagnoses, load_cohort
+from brainrl.dementia.cross_validation import NETWORK, cross_validate, plain_answers
+from brainrl.dementia.model import load_dementia
+from brainrl.dementia.pretrained import PretrainedFeatures
+from brainrl.dementia.results import CLASSES, SCOPE, TASK, DementiaColumns
+from brainrl.dementia.settings import DementiaSettings
+from brainrl.dementia.training import DementiaTrainer, probabilities
+from brainrl.errors import InputError
+from brainrl.evaluate.class_comparison import compared
+from brainrl.evaluate.class_scores import Scorer
+from brainrl.files import Folder, staged_output, write_json
+from brainrl.hippocampus.images import SEQUENCE
+from brainrl.hippocampus.model import load_hippocampus
+from brainrl.imaging.cases import files_of
+from brainrl.jobs.extracting import input_paths
+from brainrl.jobs.trained_models import check_model_folder, write_trained
+from brainrl.modelstore import TERMS, ModelCard, check_evaluation_folder, training_command
+from brainrl.presets import load_preset
+from brainrl.progress import Progress, silent
+from brainrl.report.classifier_plots import write_plots
+from brainrl.report.classifier_tables import report_text
+from brainrl.results import RESULT_FORMAT
+from brainrl.rl.devices import choose_device
+from brainrl.rl.training import checkpoint_folder, run_training
+from brainrl.tables.table import Table
+
+
+def train_dementia(
+    data: Folder,
+    out: Folder,
+    *,
+    preset: str | Path = "default",
+    labels: TableSource | None = None,
+    columns: DementiaColumns | None = None,
+    hippocampus_model: Path | str | None = None,
+    seed: int = 0,
+    credit: str | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Cross-validate a preset, train it on everyone into the model folder `out`, and return its metrics.
+
+    Args:
+        data: Cases with a T1 volume or coronal slice. They need no mask.
+        labels: A table of `case`, `diagnosis` and `age`. By default, `cases.csv` in or beside `data`.
+        hippocampus_model: The model that finds the crops, in place of the shipped one.
+        credit: Whose data this is, for the model card.
+    """
+    out, settings = Path(out), load_preset(TASK, preset, DementiaSettings)
+    command, records = training_command(TASK, preset, seed), _records(Path(data), labels, columns)
+    check_model_folder(out, command)
+    cohort = _cohort(records, settings, hippocampus_model, device, progress)
+    metrics = _cross_validation(
+        cohort, settings, cross_validate(cohort, settings, seed, choose_device(device), progress)
+    )
+    identity = [command, settings.model_dump_json(), str(cohort.classes.tolist()), str(cohort.ages.tolist())]
+    checkpoints = checkpoint_folder(out, identity, files_of(cases_of(records)))
+    trainer = DementiaTrainer(settings, cohort.inputs, cohort.classes, seed, choose_device(device))
+    curve = run_training(
+        trainer,
+        trainer.steps,
+        stage="Training",
+        seed=seed,
+        checkpoint=checkpoints / "network.pt",
+        progress=progress,
+    )
+    figures = metrics["cross_validation"]
+    people = "{dementia} with dementia, {control} controls".format(**cohort.counts)
+    card = ModelCard(
+        task=TASK,
+        name=out.resolve().name,
+        scope=SCOPE,
+        inputs=[SEQUENCE, *["age"] * settings.uses_age],
+        preprocessing=["brain only", "affine alignment to the template", "crops around the agent's boxes"],
+        command=command,
+        seed=seed,
+        data=f"{credit or 'Cases of the user'} ({people}).",
+        terms=TERMS,
+        settings=settings.model_dump(mode="json"),
+        figures={
+            "accuracy": "Cross-validated on {n} people: balanced accuracy {balanced_accuracy:.2f}, "
+            "AUC {auc:.2f} (95% interval {0:.2f} to {1:.2f}).".format(*figures["ci95"]["auc"], **figures),
+            "baseline_auc": {name: one["auc"] for name, one in metrics["baselines"].items()},
+            "oldest_age": float(cohort.ages.max()) if settings.uses_age else None,
+        },
+    )
+    # A model folder is passed on to others, and the warnings name cases.
+    write_trained(
+        out, card, trainer.network, {**metrics, "warnings": [], "curves": {"network": curve}}, checkpoints
+    )
+    return metrics
+
+
+def evaluate_dementia(
+    data: Folder,
+    out: Folder | None = None,
+    *,
+    model: Path | str | None = None,
+    preset: str | Path = "default",
+    labels: TableSource | None = None,
+    columns: DementiaColumns | None = None,
+    hippocampus_model: Path | str | None = None,
+    pretrained: str | None = None,
+    repeats: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Cross-validate a preset beside its baselines, or test a trained model. Writes `metrics.json` and plots.
+
+    If every case has a mask, the agent's crop is also compared with the reference crop.
+
+    Args:
+        model: Test this model folder, or "shipped", and train nothing.
+        pretrained: Add this pretrained image network as a baseline: a folder, or a name on Hugging Face.
+        repeats: Cross-validate so many times, in place of the preset's number.
+    """
+    if model and pretrained:
+        raise InputError("--pretrained is a baseline of cross-validation, so it does not go with --model")
+    network = load_dementia(None if model == "shipped" else model, device)[0] if model else None
+    settings = network.settings if network else load_preset(TASK, preset, DementiaSettings)
+    settings = settings.model_copy(update={"repeats": repeats or settings.repeats})
+    records, features = (
+        _records(Path(data), labels, columns),
+        PretrainedFeatures(pretrained) if pretrained else None,
+    )
+    if out is not None:
+        check_evaluation_folder(Path(out))
+    cohort = _cohort(records, settings, hippocampus_model, device, progress, with_references=network is None)
+    if network:
+        answers = {
+            NETWORK: probabilities(network, cohort.inputs)[None],
+            **plain_answers(cohort, settings, seed),
+        }
+        metrics = _metrics(cohort, answers, "held_out", {})
+    else:
+        answers = cross_validate(cohort, settings, seed, choose_device(device), progress, features)
+        metrics = _cross_validation(cohort, settings, answers)
+    if out is not None:
+        with staged_output(Path(out), input_paths([data, labels])) as staging:
+            write_plots(cohort.classes, {name: one[0] for name, one in answers.items()}, metrics, staging)
+            (staging / "report.md").write_text(report_text(metrics), encoding="utf-8")
+            write_json(staging / "metrics.json", metrics)
+    return metrics
+
+
+def _records(data: Path, labels: TableSource | None, columns: DementiaColumns | None) -> Records:
+    labels = labels_beside(data) if labels is None and data.is_dir() else labels
+    return Records.of(
+        folder_table(data), None if labels is None else Table.load(labels), columns or DementiaColumns()
+    )
+
+
+def _cohort(
+    records: Records,
+    settings: DementiaSettings,
+    hippocampus_model: Path | str | None,
+    device: str,
+    progress: Progress,
+    with_references: bool = False,
+) -> Cohort:
+    classes = diagnoses(records)
+    if settings.uses_age or settings.min_age:
+        records.need("age")
+    finder = load_hippocampus(hippocampus_model, settings.flat, device)[0]
+    return load_cohort(
+        cases_of(records), classes, records.ages(), settings, finder, progress, with_references
+    )
+
+
+def _cross_validation(
+    cohort: Cohort, settings: DementiaSettings, answers: dict[str, np.ndarray]
+) -> dict[str, Any]:
+    return _metrics(
+        cohort, answers, "cross_validation", {"folds": settings.folds, "repeats": settings.repeats}
+    )
+
+
+def _metrics(
+    cohort: Cohort, answers: dict[str, np.ndarray], protocol: str, notes: dict[str, int]
+) -> dict[str, Any]:
+    scorer = Scorer(cohort.classes, cohort.patients)
+    others = {("baselines", name): one for name, one in answers.items() if name != NETWORK}
+    return {
+        "format": RESULT_FORMAT,
+        "task": TASK,
+        "scope": SCOPE,
+        "method": NETWORK,
+        "class_names": {name: name for name in CLASSES},
+        "equal_priors": True,
+        "patients": cohort.counts,
+        protocol: scorer.summary(answers[NETWORK], CLASSES) | notes,
+        **compared(scorer, answers[NETWORK], others, CLASSES),
+        "warnings": cohort.warnings,
+    }

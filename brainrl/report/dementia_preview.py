@@ -1,0 +1,36 @@
+"""The preview of a dementia estimate: the slice, the crops, and the classifier's Grad-CAM."""
+
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+from brainrl.dementia.results import DementiaPrediction
+from brainrl.report import preview
+from brainrl.report.panels import Panel, heat_overlay
+
+_CROP_COLOR = "#ffd400"
+
+
+def write_preview(path: Path, result: DementiaPrediction) -> None:
+    crops = [result.image.grid.bounds_of(box) for box in result.crops.values()]
+    center = np.mean(crops, axis=(0, 1))
+
+    def grays(index: tuple) -> np.ndarray:
+        return result.image.array[index] * 230
+
+    plain = Panel(grays, "coronal", center, "aligned slice", None)
+    cropped = Panel(grays, "coronal", center, "the agent's crops", None)
+    explained = Panel(
+        grays, "coronal", center, f"Grad-CAM of {result.prediction}", heat_overlay(result.gradcam.array)
+    )
+    for name, bounds in zip(result.crops, crops, strict=True):
+        cropped.draw_box(bounds, _CROP_COLOR, name.split()[0])
+    shares = ", ".join(f"{name} {share:.2f}" for name, share in result.probabilities.items())
+    footer = [
+        line
+        for text in (result.accuracy, *result.warnings, result.scope)
+        for line in textwrap.wrap(text, preview.WRAP)
+    ]
+    blocks = [f"Estimate: {result.prediction} ({shares})", [plain, cropped, explained], *footer]
+    preview.stacked(blocks).save(path, compress_level=1)
