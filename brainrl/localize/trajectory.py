@@ -5,7 +5,7 @@ import numpy as np
 from brainrl.imaging.geometry import Grid
 from brainrl.localize.agent import Agent
 from brainrl.localize.environment import boxes_of
-from brainrl.localize.gradcam import gradcams, paint, placed
+from brainrl.localize.gradcam import gradcams, paint, placed, within_brain
 from brainrl.localize.localizer import Detection
 from brainrl.localize.views import PLANE_AXES, SearchImage
 from brainrl.results import Finding, Step
@@ -29,12 +29,16 @@ def as_finding(
     cams = gradcams(agent, image.facing(plane), episode.states[explained], episode.actions[explained])
     cams = np.ascontiguousarray(cams.transpose(0, *1 + np.argsort(PLANE_AXES[plane])))
     paint(canvas, cams[-1], windows[-1])
+    stored = [
+        placed(within_brain(cam, window, image.brain), window, grid)
+        for cam, window in zip(cams if every_step else [], windows, strict=False)
+    ]
     steps = [
         Step(
             box=grid.box(detection.in_volume(box)),
             action=names[episode.actions[number]],
             q_values=episode.q_values[number],
-            gradcam=placed(cams[number], windows[number], grid) if every_step else None,
+            gradcam=stored[number] if every_step else None,
         )
         for number, box in enumerate(boxes)
     ]
