@@ -39,3 +39,10 @@ def mean(values: ArrayLike, patients: ArrayLike | None = None) -> Estimate:
     interval = np.percentile(sums[draws].sum(axis=1) / counts[draws].sum(axis=1), [2.5, 97.5])
     ci95 = interval.round(4).tolist() if len(sums) > 1 else None
     return Estimate(value=round(float(sample.mean()), 4), ci95=ci95, n=sample.size)
+
+
+def patient_weights(patients: ArrayLike) -> np.ndarray:
+    """[resample, row]: how often each row is drawn with its patient. The first line is the sample itself."""
+    names, patient_of_row = np.unique(patients, return_inverse=True)
+    drawn = np.random.default_rng(0).multinomial(len(names), np.full(len(names), 1 / len(names)), _RESAMPLES)
+    return np.vstack([np.ones(len(names)), drawn])[:, patient_of_row]

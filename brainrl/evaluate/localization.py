@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,19 @@ from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import as_slices, bounds_size
 from brainrl.imaging.labels import SPECK_MM3, Component, components
 from brainrl.localize.environment import boxes_of
-from brainrl.localize.localizer import Localizer, brain_slices
+from brainrl.localize.localizer import Detection, Localizer, brain_slices
 from brainrl.localize.views import PROBABILITY_OF_CODE, TUMOR_CODE, SearchImage
 
 AGENT, BASELINE = "agent", "no_agent"
 REPORTED_CONFIDENCE = 0.5
+
+
+class Scored(NamedTuple):
+    """A box, however unsure. `voxels` is the size of the evidence's region that gave it, if one did."""
+
+    bounds: np.ndarray
+    confidence: float
+    voxels: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,15 +79,23 @@ class Reference:
 def scan_findings(
     localizer: Localizer, image: SearchImage, sequences: tuple[str, ...]
 ) -> dict[str, list[np.ndarray]]:
+    return reported(scored_findings(localizer.find(image, sequences), image))
+
+
+def scored_findings(detections: list[Detection], image: SearchImage) -> dict[str, list[Scored]]:
     """Each method's boxes. The baseline's enclose the regions of the evidence map's mask, largest first."""
-    found = {
-        AGENT: [
-            one.bounds for one in localizer.find(image, sequences) if one.confidence >= REPORTED_CONFIDENCE
-        ]
-    }
+    found = {AGENT: [Scored(one.bounds, one.confidence) for one in detections]}
     if image.evidence is not None:
-        found[BASELINE] = [region.bounds for region in components(image.evidence >= TUMOR_CODE, SPECK_MM3)]
+        regions = components(image.evidence >= TUMOR_CODE, SPECK_MM3)
+        found[BASELINE] = [Scored(one.bounds, _sureness(image.evidence, one), one.voxels) for one in regions]
     return found
+
+
+def reported(found: dict[str, list[Scored]]) -> dict[str, list[np.ndarray]]:
+    return {
+        method: [one.bounds for one in scored if one.confidence >= REPORTED_CONFIDENCE]
+        for method, scored in found.items()
+    }
 
 
 def slice_searches(
@@ -93,16 +109,20 @@ def slice_searches(
         ]
     }
     if image.evidence is not None:
-        searches[BASELINE] = [_largest_region(image.evidence[:, :, index], index) for index in slices]
+        searches[BASELINE] = [largest_region(image.evidence[:, :, index], index) for index in slices]
     return searches
 
 
-def _largest_region(evidence: np.ndarray, index: int) -> SliceSearch:
+def largest_region(evidence: np.ndarray, index: int) -> SliceSearch:
     regions = components(evidence >= TUMOR_CODE)
     if not regions:
         return SliceSearch(index, np.empty((0, 2, 2), int), 0.0)
-    probabilities = PROBABILITY_OF_CODE[evidence[as_slices(regions[0].bounds)][regions[0].mask]]
-    return SliceSearch(index, regions[0].bounds[None], float(probabilities.mean()))
+    return SliceSearch(index, regions[0].bounds[None], _sureness(evidence, regions[0]))
+
+
+def _sureness(evidence: np.ndarray, region: Component) -> float:
+    """The baseline's confidence: its region's mean probability, which is never under 0.5."""
+    return float(PROBABILITY_OF_CODE[evidence[as_slices(region.bounds)][region.mask]].mean())
 
 
 @dataclass
@@ -116,9 +136,13 @@ class Tally:
         for method, boxes in findings.items():
             self.scans[method].append(reference.score(boxes))
 
-    def add_slices(self, reference: Reference, searches: dict[str, list[SliceSearch]]) -> None:
-        for method, of_method in searches.items():
-            self.episodes[method] += reference.score_slices(of_method)
+    def add_slices(
+        self, reference: Reference, searches: dict[str, list[SliceSearch]]
+    ) -> dict[str, list[EpisodeScore]]:
+        added = {method: reference.score_slices(of_method) for method, of_method in searches.items()}
+        for method, episodes in added.items():
+            self.episodes[method] += episodes
+        return added
 
     def autonomous(self) -> dict[str, Any]:
         figures = {method: autonomous.summarize(scans) for method, scans in self.scans.items()}

@@ -51,7 +51,8 @@ class SegmentationScores:
         self.scores: defaultdict[str, dict[str, dict[str, float]]] = defaultdict(dict)
         self.patients: dict[str, str] = {}
 
-    def add_case(self, case: LabelledCase, patient: str, thorough: bool) -> None:
+    def add_case(self, case: LabelledCase, patient: str, thorough: bool) -> np.ndarray:
+        """Returns the depths that the outliner's own chain drew."""
         self.patients[case.name] = patient
         study, truth = case.study, to_depth(case.labels)
         # Separate streams, so that `thorough` changes no other figure.
@@ -64,8 +65,9 @@ class SegmentationScores:
 
         evidence, hint = self._search(study)
         score("evidence map alone", depth_from(evidence >= 0.5))
-        for name, outliner in self.outliners.items():
-            outline = outliner.outline(study, evidence, hint)
+        outlines = {name: one.outline(study, evidence, hint) for name, one in self.outliners.items()}
+        drawn = outlines["default"].final
+        for name, outline in outlines.items():
             score(f"{name}: start", outline.start)
             score(f"{name}: agent", outline.last)
             score(f"{name}: final", outline.final)
@@ -75,7 +77,7 @@ class SegmentationScores:
             for stage, seen in (("agent", evidence), ("agent without evidence", None)):
                 score(f"rough mask: {stage}", self.outliners["default"].outline(study, seen, painted).final)
         if not thorough:
-            return
+            return drawn
         noisy = with_noise(study, NOISE_SHARE, noise)
         evidence, hint = self._search(noisy)
         for name, outliner in self.outliners.items():
@@ -87,6 +89,7 @@ class SegmentationScores:
                 fewer = study.only(sequences)
                 outline = self.outliners["default"].outline(fewer, *self._search(fewer))
                 score(f"only {' + '.join(sequences)}", outline.final, sequences)
+        return drawn
 
     def _search(self, study: PreparedStudy) -> tuple[np.ndarray, Hint]:
         image, evidence = self.localizer.look(study)

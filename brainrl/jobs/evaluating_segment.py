@@ -1,21 +1,28 @@
 """The job that scores the segmentation chains on a folder of cases."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from brainrl.errors import InputError
+from brainrl.evaluate.examples import mask_examples
+from brainrl.evaluate.localization import Reference
 from brainrl.evaluate.segmentation import SegmentationScores
-from brainrl.files import staged_output, write_json
+from brainrl.files import Folder
 from brainrl.imaging.cases import BOXES_SUFFIX, Case, list_cases
-from brainrl.imaging.datasets import load_case
-from brainrl.jobs.localizing import Folder
+from brainrl.imaging.datasets import LabelledCase, load_case
+from brainrl.jobs.evaluation_files import write_evaluation
 from brainrl.localize.localizer import Localizer, load_localizer
 from brainrl.modelstore import check_evaluation_folder
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
+from brainrl.report.gallery import Gallery
 from brainrl.results import RESULT_FORMAT
 from brainrl.segment.chain import Outliner
+from brainrl.segment.labels import supported_parts, to_depth
 from brainrl.segment.model import TASK, load_outliner
 from brainrl.segment.settings import SegmentSettings
 
@@ -32,13 +39,14 @@ def evaluate_segment(
     device: str = "auto",
     progress: Progress = silent,
 ) -> dict[str, Any]:
-    """Score every stage of the model's chain and of the paper's, and write `metrics.json` to `out`.
+    """Score every stage of the model's chain and of the paper's. Returns what `metrics.json` holds.
 
     Args:
         data: A folder of cases, each with a reference mask.
+        out: Where to write `metrics.json` and the failure gallery.
         preset: Score this preset's chain in place of the model's own.
         thorough: Also test added noise, with and without denoising, and fewer sequences.
-        seed: Seed of the simulated rough masks and of the noise.
+        seed: Seed of the simulated rough masks, the noise and the gallery's sample.
     """
     cases = outlined_cases(data)
     if out is not None:
@@ -52,10 +60,10 @@ def evaluate_segment(
         "models": models,
         "chain": outliner.chain.model_dump(),
     }
-    metrics |= score_cases(localizer, outliner, cases, seed, progress, thorough)
-    if out is not None:
-        with staged_output(Path(out)) as staging:
-            write_json(staging / "metrics.json", metrics)
+    gallery = None if out is None else Gallery(seed)
+    metrics |= score_cases(localizer, outliner, cases, seed, progress, thorough, gallery)
+    if out is not None and gallery:
+        write_evaluation(Path(out), metrics, gallery)
     return metrics
 
 
@@ -74,10 +82,21 @@ def score_cases(
     seed: int,
     progress: Progress,
     thorough: bool = False,
+    gallery: Gallery | None = None,
 ) -> dict[str, Any]:
     scores = SegmentationScores(
         localizer, outliner, load_preset(TASK, "dtcwt-drl", SegmentSettings).chain, seed
     )
     for case in track(cases, "Evaluating", progress):
-        scores.add_case(load_case(case), case.patient, thorough)
+        loaded = load_case(case)
+        drawn = scores.add_case(loaded, case.patient, thorough)
+        if gallery:
+            _show(gallery, loaded, drawn)
     return scores.figures()
+
+
+def _show(gallery: Gallery, case: LabelledCase, drawn: np.ndarray) -> None:
+    """The outermost region that the sequences support. Where only the core is outlined, edema is no miss."""
+    level = int("whole" not in supported_parts(case.study.sequences))
+    shown, mask = replace(case, labels=to_depth(case.labels) > level), drawn > level
+    gallery.add(shown, mask_examples(mask, Reference.of("", shown)), mask)

@@ -6,20 +6,33 @@ from typing import Any
 
 import numpy as np
 
-from brainrl.evaluate.localization import AGENT, BASELINE, Reference, Tally, scan_findings, slice_searches
+from brainrl.evaluate.confidence_curves import ConfidenceCurves
+from brainrl.evaluate.examples import scan_examples, slice_examples
+from brainrl.evaluate.faithfulness import GradcamChecks
+from brainrl.evaluate.localization import (
+    AGENT,
+    BASELINE,
+    Reference,
+    Tally,
+    reported,
+    scored_findings,
+    slice_searches,
+)
 from brainrl.evaluate.review import review
 from brainrl.evaluate.stress import StressTests
-from brainrl.files import Folder, staged_output, write_json
+from brainrl.files import Folder
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.imaging.datasets import LabelledCase, fill_boxes, labels_on, load_case
 from brainrl.imaging.geometry import Box, Grid, Volume, bounds_iou, translation
 from brainrl.imaging.prepare import prepare
 from brainrl.imaging.study import StudySource, load_study
+from brainrl.jobs.evaluation_files import write_evaluation
 from brainrl.localize.localizer import Localizer, load_localizer
 from brainrl.localize.rewards import trajectory_rewards
 from brainrl.localize.views import PLANE_AXES
 from brainrl.modelstore import check_evaluation_folder
 from brainrl.progress import Progress, Stopwatch, silent, track
+from brainrl.report.gallery import Gallery
 from brainrl.results import RESULT_FORMAT, Finding
 
 # The paper's distance reward is relative to the image, and a trace has none: use a BraTS scan's size.
@@ -37,12 +50,13 @@ def evaluate_tumor(
     device: str = "auto",
     progress: Progress = silent,
 ) -> dict[str, Any]:
-    """Score a localizer and its no-agent baseline on labelled cases, and write `metrics.json` to `out`.
+    """Score a localizer and its no-agent baseline on labelled cases. Returns what `metrics.json` holds.
 
     Args:
         data: A folder of cases, each with a reference mask or boxes.
+        out: Where to write `metrics.json`, the failure gallery, and the FROC and calibration curves.
         healthy: A folder of tumor-free cases, scored apart. Their masks are not read.
-        thorough: Also test fewer sequences, displaced starts and synthetic small lesions.
+        thorough: Also test fewer sequences, displaced starts, synthetic small lesions and Grad-CAM.
     """
     localizer, card = load_localizer(model, device)
     labelled, tumor_free = list_cases(Path(data)), list_cases(Path(healthy)) if healthy else []
@@ -51,11 +65,12 @@ def evaluate_tumor(
     if out is not None:
         check_evaluation_folder(Path(out))
     stress = StressTests(localizer, seed) if thorough else None
+    checks = GradcamChecks(localizer.volume_agent, seed) if thorough and localizer.volume_agent else None
+    gallery = None if out is None else Gallery(seed)
     metrics = {"format": RESULT_FORMAT, "scope": card.scope, "model": card.summary}
-    metrics |= measure(localizer, labelled, tumor_free, progress, stress)
-    if out is not None:
-        with staged_output(Path(out)) as staging:
-            write_json(staging / "metrics.json", metrics)
+    metrics |= measure(localizer, labelled, tumor_free, progress, stress, checks, gallery)
+    if out is not None and gallery:
+        write_evaluation(Path(out), metrics, gallery)
     return metrics
 
 
@@ -65,17 +80,31 @@ def measure(
     tumor_free: Sequence[Case],
     progress: Progress,
     stress: StressTests | None = None,
+    checks: GradcamChecks | None = None,
+    gallery: Gallery | None = None,
 ) -> dict[str, Any]:
-    tally, healthy_tally, cases = Tally(), Tally(), {}
+    tally, healthy_tally, curves, cases = Tally(), Tally(), ConfidenceCurves(), {}
     for listed in track([*labelled, *tumor_free], "Evaluating", progress):
         is_healthy = listed in tumor_free
         case = load_case(listed, tumor_free=is_healthy)
         reference, (image, _) = Reference.of(listed.patient, case), localizer.look(case.study)
-        findings = scan_findings(localizer, image, case.study.sequences)
+        detections = localizer.find(image, case.study.sequences)
+        scored = scored_findings(detections, image)
+        findings = reported(scored)
         (healthy_tally if is_healthy else tally).add_scan(reference, findings)
+        searches = {} if is_healthy else slice_searches(localizer, image, case.study.sequences)
+        episodes = tally.add_slices(reference, searches).get(AGENT, [])
+        if gallery:
+            whole = scan_examples(reference.score(findings[AGENT]), [one.confidence for one in detections])
+            gallery.add(case, [*whole, *slice_examples(episodes)])
         if is_healthy:
             continue
-        tally.add_slices(reference, slice_searches(localizer, image, case.study.sequences))
+        curves.add_scan(reference, scored)
+        if checks:
+            (from_afar,) = localizer.search_from(image, case.study.sequences, [image.brain_bounds()])
+            checks.add_scan(
+                listed.patient, image, reference.mask, detections[: len(findings[AGENT])], from_afar.episode
+            )
         cases[case.name] = {
             method: {"lesion_ious": [round(scans[-1].iou(n), 4) for n in range(len(reference.lesions))],
                      "false_findings": scans[-1].verdicts.count("false")}
@@ -84,6 +113,7 @@ def measure(
         if stress:
             stress.add_case(case, reference, image, findings.get(BASELINE, []))
     figures = {"autonomous": tally.autonomous(), "oracle_conditioned": tally.oracle_conditioned()}
+    figures |= curves.figures(tally.episodes) | ({"gradcam": checks.figures()} if checks else {})
     if tumor_free:
         figures["tumor_free"] = healthy_tally.autonomous()
     if stress:

@@ -18,6 +18,13 @@ _SLICE_FIGURES = {
     "center_error_mm": "center error, mm",
     "steps": "steps",
 }
+_GRADCAM_FIGURES = {
+    "peak_in_lesion": "Peak in the lesion",
+    "peak_by_chance": "The same by chance",
+    "deletion_fall": "Fall of the Q-value after deletion",
+    "deletion_fall_of_random_maps": "The same with random maps",
+    "correlation_with_random_weights": "Correlation with random weights' maps",
+}
 
 
 def estimate_text(estimate: dict[str, Any] | None) -> str:
@@ -34,7 +41,14 @@ def headline_figures(metrics: dict[str, Any]) -> dict[str, dict[str, str]]:
 
 def headline_table(metrics: dict[str, Any]) -> str:
     heading = ("Figure (95% interval, n)", "Agent", "No agent")
-    return markdown_table([heading, *(row for row in _rows(metrics) if row[1])])
+    table = markdown_table([heading, *(row for row in _rows(metrics) if row[1])])
+    if not (checks := metrics.get("gradcam")):
+        return table
+    rows = [
+        (name, *(estimate_text(checks.get(group, {}).get(key)) for group in ("findings", "search_steps")))
+        for key, name in _GRADCAM_FIGURES.items()
+    ]
+    return f"{table}\n\n{markdown_table([('Grad-CAM', 'Findings', 'Search steps'), *rows])}"
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
@@ -47,6 +61,7 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
 def _rows(metrics: dict[str, Any]) -> Iterator[_Row]:
     for key, name in _SCAN_FIGURES.items():
         yield _row(f"Autonomous: {name}", metrics["autonomous"], key)
+    yield _row("Autonomous: mean recall along the FROC curve", metrics.get("froc", {}), "mean_recall")
     healthy = metrics.get("tumor_free", {})
     yield _row("Autonomous, tumor-free set: no finding", healthy, "tumor_free_scans_with_no_finding")
     for key, name in _SLICE_FIGURES.items():
