@@ -42,3 +42,10 @@ def q_values(outputs: Tensor) -> Tensor:
 def shaped_values(outputs: Tensor) -> Tensor:
     """The values that obey the Bellman equation. Merit is the same for all actions, and changes no choice."""
     return outputs[..., :MERIT].sum(dim=-1) if outputs.ndim == 3 else outputs
+
+
+def policy_of(outputs: Tensor) -> tuple[Tensor, Tensor]:
+    """A Q-network read as an actor and a critic. The likeliest action is still the one of highest Q-value."""
+    if outputs.ndim == 3:
+        return shaped_values(outputs) / _SHAPED_SCALE, outputs[:, 0, MERIT]
+    return outputs, outputs.mean(dim=1)  # A softmax ignores the mean, which leaves it free.
