@@ -161,6 +161,13 @@ def test_a_table_of_cases_gives_images_labels_and_patients(
     shares = Table.load(tmp_path / "out/predictions.csv").numbers("p_HGG")
     assert shares[1] == pytest.approx(alone.probabilities["HGG"])
 
+    write_table(
+        table, {name: cells[:2] for name, cells in columns.items()} | {"seg": ["", columns["seg"][1]]}
+    )
+    status, _, errors = brainrl_command("radiomics", table, "--out", tmp_path / "features.csv")
+    assert (status, "case00: no reference" in errors) == (1, True)
+    assert Table.load(tmp_path / "features.csv").texts("case") == ["case01"]
+
 
 def test_dicom_gives_the_same_grade_and_features_without_its_name(tumor, tmp_path, brainrl_command):
     image = Volume(tumor[0]["t1ce"].array.astype(np.int16), tumor[0]["t1ce"].affine)

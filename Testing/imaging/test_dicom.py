@@ -17,12 +17,16 @@ from brainrl.errors import InputError
 from brainrl.imaging.cases import is_cohort
 from brainrl.imaging.dicom.lookup import find_series
 from brainrl.imaging.dicom.patients import Patient
+from brainrl.imaging.dicom.seg_writing import write_dicom_seg
 from brainrl.imaging.dicom.voxels import stacked
 from brainrl.imaging.dicom.weighting import verdict_on
 from brainrl.imaging.geometry import LPS_TO_RAS, Volume
+from brainrl.imaging.images import locate
+from brainrl.imaging.io import write_volume
+from brainrl.imaging.masks import read_tumor_mask
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.imaging.study import load_study, load_volume
+from brainrl.imaging.study import Study, load_study, load_volume
 
 VOLUME = Volume(np.arange(1, 1 + 6 * 5 * 8, dtype=np.int16).reshape(6, 5, 8), np.diag([1.0, 2, 3, 1]))
 STUDY = {name: Volume(VOLUME.array + 100 * n, VOLUME.affine) for n, name in enumerate(SEQUENCES)}
@@ -66,6 +70,7 @@ def test_itk_places_a_series_where_we_do(tmp_path):
     assert np.allclose(LPS_TO_RAS[:3, :3] @ point_lps, ours.grid.to_ras_mm((1, 2, 3)), atol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:::highdicom")
 def test_a_scanners_own_enhanced_header(tmp_path):
     sample = Path(nibabel.__file__).parent / "nicom/tests/data/philips_mprage.dcm.gz"
     (tmp_path / "scan").write_bytes(gzip.decompress(sample.read_bytes()))
@@ -73,6 +78,10 @@ def test_a_scanners_own_enhanced_header(tmp_path):
     grid = stacked(series)[1]
     assert (verdict_on(series).role, grid.shape) == ("t1", (256, 256, 176))
     assert np.allclose(grid.spacing_mm, 1, atol=1e-3)
+    block = Volume(np.full((4, 3, 2), 2, np.uint8), grid.crop(np.array([[50, 70, 20], [54, 73, 22]])).affine)
+    write_dicom_seg(tmp_path / "seg", Study({"t1": block}, {"t1": locate(tmp_path)}), block, {2: "whole"})
+    read = read_tumor_mask(tmp_path / "seg")
+    assert read.array.sum() == resample(read, block.grid, nearest=True).array.sum() == block.array.sum()
 
 
 @pytest.mark.parametrize(
@@ -147,6 +156,10 @@ def test_a_study_is_found_among_all_else_that_an_archive_holds(tmp_path):
     assert study.inputs["t1ce"] == "DICOM series 3 (AX T1 POST)"
     assert study.unused == ("DICOM series 22 (research)",)
     assert "MUELLER" not in study.describe("t1")
+    write_volume(VOLUME, brain := tmp_path / "Müller brain.nii")
+    assert "ller" not in str(
+        [load_study(tmp_path).unused, load_study({"t1": folder, "brain_mask": brain}).inputs]
+    )
 
 
 def test_the_long_echo_of_a_dual_echo_series_is_t2(tmp_path):
@@ -206,6 +219,7 @@ def moved(path):
         ({}, lambda files: moved(files[3]), "unevenly"),
         ({}, lambda files: cut(files[0], -20), "truncated"),
         ({}, lambda files: cut(files[0], -230), "truncated"),
+        ({}, lambda files: cut(files[0], 200), "truncated"),
         ({"jpeg": True}, lambda files: cut(files[7], -30), "truncated"),
         ({"enhanced": True}, lambda files: cut(files[0], -20), "truncated"),
         ({"enhanced": True}, lambda files: cut(files[0], -800), "truncated"),

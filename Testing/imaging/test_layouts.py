@@ -139,6 +139,12 @@ def test_one_file_is_a_study_if_its_name_tells_the_sequence(tmp_path):
         load_study(save(tmp_path / "scan.nii", BASE))
 
 
+def test_a_table_finds_a_name_whose_accents_are_encoded_apart(tmp_path):
+    save(tmp_path / "Jos\u00e9" / "t1.nii", BASE)
+    (tmp_path / "cases.csv").write_text("case,t1\na,Jose\u0301/t1.nii", encoding="utf-8")
+    assert np.array_equal(load_study(list_cases(tmp_path / "cases.csv")[0].study).reference.array, BASE)
+
+
 def test_deeper_folders_are_listed_only_by_a_scan(tmp_path):
     for folder in ("P1/baseline", "P1/2021-03-01", "test/P2"):
         save(tmp_path / folder / "t1.nii", BASE)

@@ -176,3 +176,19 @@ def test_a_users_brain_mask_may_be_a_file_or_a_volume(tmp_path):
     assert (study.inputs["brain_mask"], study.files) == ("brain.nii", [tmp_path / "brain.nii"])
     with pytest.raises(InputError, match="brain mask is empty"):
         load_study({"t1": image, "brain_mask": Volume(0 * LABELS, np.eye(4))})
+
+
+def test_layers_as_slicer_stores_them_on_a_list_axis(tmp_path):
+    header = (
+        "NRRD0004\ntype: unsigned char\ndimension: 4\nspace: left-posterior-superior\nsizes: 2 12 11 10\n"
+        "space directions: none (-1,0,0) (0,-2,0) (0,0,3)\nkinds: list domain domain domain\nencoding: raw\n"
+        "space origin: (5,6,7)\n"
+    )
+    for index, (name, layer, value) in enumerate([("Tumor", 0, 1), ("Necrosis", 1, 1), ("Enhancing", 1, 2)]):
+        fields = {"ID": f"Segment_{index + 1}", "Name": name, "Layer": layer, "LabelValue": value}
+        header += "".join(f"Segment{index}_{key}:={text}\n" for key, text in fields.items())
+    layers = np.array([LABELS > 0, np.array([0, 1, 0, 2])[LABELS]], np.uint8)
+    (tmp_path / "a.seg.nrrd").write_bytes(f"{header}\n".encode() + layers.tobytes("F"))
+    mask = read_tumor_mask(tmp_path / "a.seg.nrrd")
+    assert np.array_equal(mask.array, LABELS)
+    assert np.allclose(mask.grid.to_ras_mm((1, 1, 1)), (-4, -4, 10))

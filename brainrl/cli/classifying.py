@@ -28,15 +28,23 @@ Segment = Annotated[bool, Option("--segment", help="Segment every case, even one
 
 
 def radiomics(
-    image: Annotated[Path, Argument(metavar="IMAGE", help="An image or DICOM series, or a case's folder.")],
-    mask: Annotated[Path, Argument(metavar="MASK", help="A label map, a .seg.nrrd file or a DICOM SEG.")],
+    image: Annotated[
+        Path, Argument(metavar="IMAGE", help="An image or series, a case, or a folder or table of cases.")
+    ],
     out: Annotated[Path, Option("--out", help="The CSV file to write.")],
+    mask: Annotated[
+        Path | None,
+        Argument(metavar="MASK", help="A label map, .seg.nrrd or DICOM SEG. Many cases bring their own."),
+    ] = None,
     params: Params = None,
     label: Annotated[str | None, Option(help="Measure this label or named segment, and not all.")] = None,
 ) -> None:
     """Measure the 107 standard radiomics features. For a case folder: of every sequence in three regions."""
     from brainrl.imaging.layouts import is_whole_study
 
+    if mask is None:
+        _measure_cohort(image, out, params, label)
+        return
     is_number = label is not None and label.lstrip("-").isdecimal()
     if is_number and int(str(label)) < 1:
         raise InputError(f"--label {label}: labels count from 1")
@@ -47,6 +55,22 @@ def radiomics(
     else:
         row = jobs.study_radiomics(image, mask, out, params=params)
     typer.echo(f"{len(row)} features written to {out}")
+
+
+def _measure_cohort(data: Path, out: Path, params: Path | None, label: str | None) -> None:
+    from brainrl.imaging.cases import is_cohort
+    from brainrl.jobs.extracting import cohort_radiomics
+
+    if label or not is_cohort(data):
+        raise InputError(
+            f"{data}: needs a MASK; only a folder or table of cases, without --label, has its own"
+        )
+    with progress_bars() as progress:
+        rows, failures = cohort_radiomics(data, out, params=params, progress=progress)
+    for failure in failures:
+        typer.echo(f"Failed: {failure}", err=True)
+    typer.echo(f"{len(rows)} cases written to {out}")
+    raise typer.Exit(1 if failures else 0)
 
 
 def classify(

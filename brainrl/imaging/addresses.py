@@ -6,6 +6,7 @@ that reads `hidden-` and eight digits stands for the one entry of its folder who
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
@@ -35,12 +36,15 @@ def hidden(path: Path, is_private: Callable[[str], bool]) -> Path:
 
 
 def revealed(path: Path) -> Path:
+    """The real path. It also finds a name whose accents macOS has encoded in its own way."""
     real = Path()
     for name in path.parts:
-        entries = real.iterdir() if _HIDDEN.fullmatch(name) and real.is_dir() else ()
-        real = next((entry for entry in entries if _hidden_name(entry.name) == name), real / name)
+        is_lost = (_HIDDEN.fullmatch(name) or not name.isascii()) and not (real / name).exists()
+        wanted = name if _HIDDEN.fullmatch(name) else _hidden_name(name)
+        entries = real.iterdir() if is_lost and real.is_dir() else ()
+        real = next((entry for entry in entries if _hidden_name(entry.name) == wanted), real / name)
     return real
 
 
 def _hidden_name(name: str) -> str:
-    return f"hidden-{digest(name)}"
+    return f"hidden-{digest(unicodedata.normalize('NFC', name))}"

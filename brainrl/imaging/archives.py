@@ -54,7 +54,8 @@ def find_cases(root: Path, progress: Progress = silent) -> list[Found]:
     )
     found += _of_visits(group_visits(group_series(headers)), root)
     homes = {home for one in found for home in (one.source, *one.source.parents)}
-    if found and root not in {one.source for one in found}:
+    is_one_study = len(found) == 1 and (found[0].visit or found[0].source == root)
+    if found and not is_one_study:
         # Images that no name explains make a case that fails by name, and is not passed over.
         unnamed = (one for one in others if one.parent == root and one not in homes and one != root)
         found += [Found(one.name, one) for one in unnamed if _has_own_images(one)]

@@ -72,11 +72,11 @@ def why_no_sequence(candidates: Sequence[Candidate]) -> str:
         is_numbered = any("_0000." in one.address.name for one in candidates)
         hint = ", or add the dataset.json that names their channels" * is_numbered
         return f"no image is named for a sequence; give the files with {options}{hint}"
+    if all(one.is_damaged for one in series):
+        return "unreadable, its DICOM files are truncated or damaged"
     modalities = sorted({one.tags.modality for one in series})
     if not any(map(is_mri_volume, series)) and "MR" not in modalities:
         return f"its modality is {' and '.join(modalities)}, where an MRI is needed"
-    if all(one.is_damaged for one in series):
-        return "unreadable, its DICOM files are truncated or damaged"
     if all(one.tags.is_color for one in series):
         return "a color (RGB) image, where one value per voxel is needed"
     among = listed([one for one in candidates if one.series in series])

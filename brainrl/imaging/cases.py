@@ -175,4 +175,4 @@ def _of_row(row: Row, table: Path) -> Case:
     elif not set(images) & set(SEQUENCES):
         problem = f"{place} has no image; name one, or delete the row"
     chosen = () if problem else tuple((role, paths[0]) for role, paths in images.items())
-    return Case(row.case, table, chosen, tuple(row.images.get(MASK, ())), row.patient.lower(), problem)
+    return Case(row.case, table, chosen, tuple(row.images.get(MASK, ())), patient_of(row.patient), problem)

@@ -120,7 +120,7 @@ def channel_cases(folder: Path) -> dict[str, Path]:
     if not is_split and any(role_of(path.name) in SEQUENCES for path in images):
         return {}
     for path in reversed(images):
-        if is_nifti(path) and count_volumes(path) > 1:
+        if _channels_of(path):
             found[stem_of(path)] = path
         elif (numbered := numbered_channel(path)) or is_split:
             found[numbered[0] if numbered else stem_of(path)] = path

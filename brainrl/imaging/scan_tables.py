@@ -86,7 +86,7 @@ def _to_do(found: Mapping[str, Sequence[Candidate]]) -> list[str]:
     for role in (role for role in ROLES if role in found):
         first, *others = found[role]
         if others:
-            notes.append(f"keep one {role} of {', '.join(one.label for one in found[role])}")
+            notes.append(f"keep one {role} of {len(found[role])}")
         elif first.series and role in SEQUENCES:
             try:
                 stacked(first.series)

@@ -13,7 +13,6 @@ from brainrl.imaging.dicom.lookup import check_one_patient
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.images import StoredImage, locate, read_images
 from brainrl.imaging.layouts import candidates_in, find_sequences
-from brainrl.imaging.layouts import files_by_role as files_by_role
 from brainrl.imaging.limits import NO_ORIENTATION
 from brainrl.imaging.masks import read_region
 from brainrl.imaging.nifti import is_declared_label_map, is_nifti
@@ -65,7 +64,14 @@ class Study:
     def inputs(self) -> dict[str, str]:
         """File names or series descriptions for a result, without folders or a patient's name."""
         names = [*self.volumes, *([] if self.brain_mask is None else [BRAIN_MASK])]
-        return {name: self.images[name].label if name in self.images else "in memory" for name in names}
+        return {
+            name: self.nameless(self.images[name].label) if name in self.images else "in memory"
+            for name in names
+        }
+
+    def nameless(self, file_name: str) -> str:
+        """A file beside DICOM images, such as a mask, may be named for their patient."""
+        return _nameless(file_name, self.images)
 
     def describe(self, sequence: str) -> str:
         """How an error message names a sequence."""
@@ -90,7 +96,7 @@ def load_study(source: StudySource) -> Study:
     study = Study(
         {name: one if isinstance(one, Volume) else read[name] for name, one in given.items()},
         images,
-        tuple(unused),
+        tuple(_nameless(label, images) for label in unused),
         None if brain is None else _brain_mask(brain, str(images.get(BRAIN_MASK, "the brain mask"))),
         warnings,
     )
@@ -102,6 +108,12 @@ def load_study(source: StudySource) -> Study:
 def load_volume(source: ImageSource) -> Volume:
     """One image. For a mask, whose segments may have names, see `brainrl.imaging.masks`."""
     return source if isinstance(source, Volume) else read_images([locate(Path(source))])[0][0]
+
+
+def _nameless(label: str, images: dict[str, StoredImage]) -> str:
+    people = {image.series.tags.patient for image in images.values() if image.series}
+    is_private = not label.startswith("DICOM series") and any(one.is_named_in(label) for one in people)
+    return "a file named for the patient" if is_private else label
 
 
 def _check_headers(images: dict[str, StoredImage]) -> None:

@@ -82,7 +82,9 @@ def classify_study(
         return dict(zip(stored.classes, values.tolist(), strict=True))
 
     age_only = stored.age_only(ages)
-    mask_name = "segmented by BrainRL" if mask is None else file_name(mask, MASK) or "in memory"
+    mask_name = (
+        "segmented by BrainRL" if mask is None else loaded.nameless(file_name(mask, MASK)) or "in memory"
+    )
     result = Prediction(
         task=task,
         prediction=likeliest,

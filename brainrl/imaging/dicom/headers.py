@@ -74,8 +74,7 @@ def is_dicom(path: Path) -> bool:
     """By content, since DICOM files have any name. Old ones lack the preamble, and start with a tag."""
     if not path.is_file():
         return False
-    with path.open("rb") as file:
-        start = file.read(132)
+    start = _start(path)
     return start[128:] == b"DICM" or (start[:2] in (b"\x02\0", b"\x08\0") and start[3:4] == b"\0")
 
 
@@ -116,8 +115,9 @@ def _cached_header(path: Path, *version: int) -> Header | None:
     try:
         dataset = read_dataset(path)
         if not (dataset.get("Rows") and dataset.get("Columns")):
-            is_cut_image = _storage(dataset) in (_MR_STORAGE, f"{_MR_STORAGE}.1", f"{_MR_STORAGE}.4")
-            return Header(path, _tags(dataset, [])) if is_cut_image else None
+            # Even its class may be cut short. Without the preamble, it may be no DICOM file at all.
+            is_image = any(f"{_MR_STORAGE}.{kind}".startswith(_storage(dataset)) for kind in (1, 4))
+            return Header(path, _tags(dataset, [])) if is_image and dataset.preamble else None
         shared = list(dataset.get("SharedFunctionalGroupsSequence") or ())
         groups = [[own, *shared] for own in dataset.get("PerFrameFunctionalGroupsSequence") or ()] or [shared]
         frames = tuple(_frame(path, index, dataset, own) for index, own in enumerate(groups))
@@ -128,7 +128,12 @@ def _cached_header(path: Path, *version: int) -> Header | None:
         stack = dataset.get("ConcatenationUID") or dataset.get("SOPInstanceUID") or path.name
         return Header(path, tags, frames, str(stack) if whole else "")
     except Exception:  # pydicom fails on damaged bytes in a dozen ways.
-        return Header(path, Tags())
+        return Header(path, Tags()) if _start(path)[128:] == b"DICM" else None
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(132)
 
 
 def _storage(dataset: Any) -> str:

@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 
 _PLACEHOLDER = re.compile(r"anon[a-z]*|unknown|none|removed|patient|noname|0+|")
+_NO_NAMES = {"anon", "anonymous", "anonymized", "unknown", "patient", "subject", "case", "test", "phantom"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,12 +35,13 @@ class Patient:
         parts = self.name.strip("^ ")
         if re.search(r"\d", parts) and (parts == self.id or not re.search(r"[\s^,]", parts)):
             return False
-        words = _words(text)
+        words, ours = _words(text), [word for word in _words(self.name) if word.isalpha()]
+        telling = [word for word in (*ours, "".join(ours)) if word not in _NO_NAMES]
         return any(
-            word in "".join(words) if len(word) > 3 or not word.isascii() else word in words
-            for word in _words(self.name)
-            if word.isalpha() and (len(word) > 1 or not word.isascii())
-        ) or bool(parts and "".join(_words(parts)) in "".join(words))
+            word in ("".join(words) if len(word) > 3 or not word.isascii() else words)
+            for word in telling
+            if len(word) > 1 or not word.isascii()
+        )
 
 
 def _words(text: str) -> list[str]:

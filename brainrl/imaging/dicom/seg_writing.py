@@ -6,14 +6,15 @@ from typing import Any
 
 import highdicom
 import numpy as np
+from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from brainrl import __version__
 from brainrl.errors import InputError
-from brainrl.imaging.dicom.headers import read_dataset
+from brainrl.imaging.dicom.headers import Frame, read_dataset
 from brainrl.imaging.dicom.voxels import stacked
-from brainrl.imaging.geometry import Volume
+from brainrl.imaging.geometry import Grid, Volume
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import Study
 
@@ -48,28 +49,43 @@ def write_dicom_seg(path: Path, study: Study, labels: Volume, segments: Mapping[
     if series is None:
         raise InputError(f"{study.describe(study.reference_name)}: not DICOM, so no SEG can refer to it")
     frames, grid = stacked(series)
+    descriptions = [_described(number, name) for number, name in enumerate(segments.values(), 1)]
     on_slices = resample(labels, grid, nearest=True).array.T
     numbered = np.zeros(on_slices.shape, np.uint8)
     for number, value in enumerate(segments, 1):  # DICOM numbers its segments from 1, without gaps.
         numbered[on_slices == value] = number
+    try:
+        segmentation = _segmentation(frames, grid, numbered, descriptions, series.tags.number)
+    except (AttributeError, ValueError, TypeError) as error:
+        # highdicom's message can quote a tag, such as the patient's name.
+        raise InputError(
+            f"{series}: lacks tags that a DICOM SEG must refer to, or has invalid ones"
+        ) from error
+    segmentation.save_as(path)
+
+
+def _segmentation(
+    frames: list[Frame], grid: Grid, numbered: np.ndarray, descriptions: list[Any], number: str
+) -> Any:
     sources = _sources(list(dict.fromkeys(frame.path for frame in frames)))
-    if len(sources) == 1 and len(frames) > 1:
+    if len(sources) == 1 and "PerFrameFunctionalGroupsSequence" in sources[0]:
+        _share_geometry(sources[0], frames[0].index)
         # The file's own frame order, which may include frames of another echo.
         pixels = np.zeros((int(sources[0].NumberOfFrames), *numbered.shape[1:]), np.uint8)
         pixels[[frame.index for frame in frames]] = numbered
         numbered = pixels
     step_mm = abs(np.linalg.det(grid.affine[:3, :3])) / np.prod(frames[0].pixel_ji_mm)
-    highdicom.seg.Segmentation(
+    return highdicom.seg.Segmentation(
         source_images=sources,
         pixel_array=numbered,
         segmentation_type="BINARY",
-        segment_descriptions=[_described(number, name) for number, name in enumerate(segments.values(), 1)],
+        segment_descriptions=descriptions,
         pixel_measures=highdicom.PixelMeasuresSequence(
             frames[0].pixel_ji_mm, frames[0].thickness_mm or step_mm, round(float(step_mm), 6)
         ),
         omit_empty_frames=bool(numbered.any()),
         series_instance_uid=highdicom.UID(),
-        series_number=_SERIES_OFFSET + abs(int(series.tags.number or 0)) % 10**6,
+        series_number=_SERIES_OFFSET + abs(int(number or 0)) % 10**6,
         series_description="BrainRL segmentation, for research only",
         sop_instance_uid=highdicom.UID(),
         instance_number=1,
@@ -78,7 +94,7 @@ def write_dicom_seg(path: Path, study: Study, labels: Volume, segments: Mapping[
         software_versions=__version__,
         device_serial_number="0",
         specific_character_set="ISO_IR 192",
-    ).save_as(path)
+    )
 
 
 def _sources(paths: list[Path]) -> list[Any]:
@@ -90,6 +106,15 @@ def _sources(paths: list[Path]) -> list[Any]:
         source.FrameOfReferenceUID = source.get("FrameOfReferenceUID") or spare[0]
         source.StudyInstanceUID = source.get("StudyInstanceUID") or spare[1]
     return sources
+
+
+def _share_geometry(source: Any, index: int) -> None:
+    """Philips and Siemens repeat in every frame what highdicom looks for among the shared groups."""
+    source.SharedFunctionalGroupsSequence = source.get("SharedFunctionalGroupsSequence") or [Dataset()]
+    own = source.PerFrameFunctionalGroupsSequence[index]
+    for keyword in ("PixelMeasuresSequence", "PlaneOrientationSequence"):
+        if keyword in own:
+            source.SharedFunctionalGroupsSequence[0].add(own[keyword])
 
 
 def _described(number: int, name: str) -> Any:

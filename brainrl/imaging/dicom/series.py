@@ -62,6 +62,7 @@ def group_series(headers: Iterable[Header]) -> list[Series]:
         identity = tags.series_uid or (header.path.parent.name, tags.description)
         place = None if tags.series_uid else header.path.parent
         by_series[tags.patient.key, identity, header.stack, place].append(header)
+    _adopt_damaged(by_series)
     found = [one for key, files in by_series.items() for one in _stacks(digest(*key[:3]), files)]
     found.sort(key=lambda series: (int(series.tags.number or 0), series.code))
     numbers = Counter(key for series in found if not series.is_scout for key in _number_keys(series))
@@ -75,6 +76,17 @@ def group_series(headers: Iterable[Header]) -> list[Series]:
 
 def common_folder(folders: Iterable[Path]) -> Path:
     return Path(os.path.commonpath(set(folders)))
+
+
+def _adopt_damaged(by_series: dict[tuple[object, ...], list[Header]]) -> None:
+    """A file that is cut before it names its series is counted to its folder's only series."""
+    homes = defaultdict(set)
+    for key, headers in by_series.items():
+        for header in (header for header in headers if header.frames):
+            homes[header.path.parent].add(key)
+    for key, headers in list(by_series.items()):
+        if not any(one.frames for one in headers) and len(owners := homes[headers[0].path.parent]) == 1:
+            by_series[next(iter(owners))] += by_series.pop(key)
 
 
 def _number_keys(series: Series) -> set[tuple[Path, str]]:
