@@ -9,11 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from brainrl.dementia.samples import INTENSITY, Sample
+from brainrl.dementia.samples import FLUID, INTENSITY, TISSUE, Sample
 from brainrl.dementia.settings import DementiaSettings
 from brainrl.localize.evidence import convolution, per_axis
 
 _WHOLE_SHAPE = (80, 96, 88)
+_MEASURED = [TISSUE, FLUID]
 _POOLED_WIDTHS = (8, 16, 16)
 _LEARNED_GAIN = 0.05
 
@@ -67,17 +68,20 @@ class FlattenedBranch(nn.Module):
 
 
 class PooledBranch(nn.Module):
-    """The means of a few learned maps, and of the measured channels themselves."""
+    """The means of the measured channels, tissue and fluid, and of a few maps that are learned from those.
 
-    def __init__(self, channels: int, flat: bool) -> None:
+    It never sees the intensities themselves, from which it would learn the scanner.
+    """
+
+    def __init__(self, flat: bool) -> None:
         super().__init__()
-        widths = pairwise([channels, *_POOLED_WIDTHS])
+        widths = pairwise([len(_MEASURED), *_POOLED_WIDTHS])
         layers = (part for pair in widths for part in (convolution(*pair, 4, 2, flat), nn.LeakyReLU()))
-        self.convolutions, self.outputs = nn.Sequential(*layers), channels - 1 + _POOLED_WIDTHS[-1]
+        self.convolutions, self.outputs = nn.Sequential(*layers), len(_MEASURED) + _POOLED_WIDTHS[-1]
         self.scale = nn.BatchNorm1d(self.outputs, eps=1e-8, affine=False, momentum=0.2)
 
     def maps(self, pictures: Tensor) -> list[Tensor]:
-        return [pictures[:, INTENSITY + 1 :], self.convolutions(pictures)]
+        return [pictures[:, _MEASURED], self.convolutions(pictures[:, _MEASURED])]
 
     def features(self, maps: list[Tensor]) -> Tensor:
         measured, learned = (one.mean(dim=(2, 3, 4)) for one in maps)
@@ -94,12 +98,12 @@ class DementiaNet(nn.Module):
         super().__init__()
         self.settings, flat = settings, settings.flat
         self.branches = nn.ModuleDict()
-        for name, kind, shape, channels, outputs in (
-            ("roi", settings.roi, settings.crop_mm, 3, 512),
-            ("whole", settings.whole, _WHOLE_SHAPE, 1, 1024),
+        for name, kind, shape, outputs in (
+            ("roi", settings.roi, settings.crop_mm, 512),
+            ("whole", settings.whole, _WHOLE_SHAPE, 1024),
         ):
             if kind == "pooled":
-                self.branches[name] = PooledBranch(channels, flat)
+                self.branches[name] = PooledBranch(flat)
             elif kind == "flattened":
                 self.branches[name] = FlattenedBranch(
                     (shape[0], 1 if flat else shape[1], shape[2]), outputs, flat

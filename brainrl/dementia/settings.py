@@ -6,19 +6,17 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from brainrl.presets import Settings
 
-Branch = Literal["flattened", "pooled", "none"]
-
 
 class DementiaSettings(Settings):
     """`roi` alone is ROI Net, `whole` alone is Global Net, and both together are Fusion Net.
 
-    A `flattened` branch is the paper's. A `pooled` one is small, averages its maps, and in the crop also
-    reads the hippocampus's outline and the fluid around it.
+    A `flattened` branch is the paper's. A `pooled` one is small, averages its maps, and reads only the
+    hippocampus's tissue and the fluid around it.
     """
 
     dimensions: Literal[2, 3] = 2
-    roi: Branch = "pooled"
-    whole: Branch = "none"
+    roi: Literal["flattened", "pooled", "none"] = "pooled"
+    whole: Literal["flattened", "none"] = "none"
     crop_mm: tuple[PositiveInt, PositiveInt, PositiveInt] = (48, 56, 48)
     uses_age: bool = True
     min_age: NonNegativeFloat = Field(
