@@ -1,0 +1,1 @@
+"""Runs a per-study job on many cases. `results` needs no more than Slicer has."""

@@ -1,0 +1,92 @@
+"""What a cohort run returns, prints and leaves in its folder. Standard library only, for Slicer."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal, cast
+
+SUMMARY_FILE = "summary.csv"
+COHORT_FILE = "cohort.json"
+
+JobName = Literal[
+    "localize",
+    "segment",
+    "localize_hippocampus",
+    "segment_hippocampus",
+    "grade",
+    "survival",
+    "dementia",
+    "radiomics",
+]
+Status = Literal["done", "failed", "pending"]
+_LINE = re.compile(r"case\t(\d+)/(\d+)\t(done|skipped|failed)\t([^\t]*)\t(\d*)\t?(.*)")
+
+
+@dataclass(frozen=True)
+class CaseOutcome:
+    """One case. `figures` are its cells in the summary, and `row` those in the job's own table.
+
+    `cause` and `warnings` name no path and no patient.
+    """
+
+    case: str
+    status: Status = "pending"
+    cause: str = ""
+    figures: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    row: dict[str, Any] = field(default_factory=dict)
+    about: dict[str, Any] = field(default_factory=dict)
+    """What the run's cases share, such as `scope` and `models`."""
+
+
+@dataclass(frozen=True)
+class CohortResult:
+    """`cases` are in the order of the data. `skipped` of them were finished by an earlier run."""
+
+    job: JobName
+    cases: list[CaseOutcome]
+    skipped: int = 0
+
+    @property
+    def failed(self) -> list[CaseOutcome]:
+        return [one for one in self.cases if one.status == "failed"]
+
+    @property
+    def about(self) -> dict[str, Any]:
+        return next((one.about for one in self.cases if one.about), {})
+
+    @property
+    def summary(self) -> dict[str, list[Any]]:
+        """The columns of `summary.csv`."""
+        names = dict.fromkeys(name for one in self.cases for name in one.figures)
+        return {
+            "case": [one.case for one in self.cases],
+            "status": [one.status for one in self.cases],
+            **{name: [one.figures.get(name) for one in self.cases] for name in names},
+            "warnings": [" | ".join(one.warnings) for one in self.cases],
+            "cause": [one.cause for one in self.cases],
+        }
+
+
+@dataclass(frozen=True)
+class CaseEvent:
+    """The `finished`-th of `total` cases has ended. As text, it is the command's line on stderr."""
+
+    finished: int
+    total: int
+    status: Literal["done", "skipped", "failed"]
+    case: str
+    seconds_left: int | None = None
+    cause: str = ""
+
+    def __str__(self) -> str:
+        left = "" if self.seconds_left is None else self.seconds_left
+        cells = ("case", f"{self.finished}/{self.total}", self.status, self.case, left, self.cause)
+        return "\t".join(re.sub(r"[\x00-\x1f\x7f\x85\u2028\u2029]", " ", str(cell)) for cell in cells)
+
+    @classmethod
+    def parse(cls, line: str) -> "CaseEvent | None":
+        """None for any other line."""
+        if not (match := _LINE.fullmatch(line.rstrip("\r\n"))):
+            return None
+        finished, total, status, case, left, cause = match.groups()
+        return cls(int(finished), int(total), cast(Any, status), case, int(left) if left else None, cause)
