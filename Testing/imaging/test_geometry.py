@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from orientations import axis_orders, flips, random_volume, restored
+from scipy import ndimage
 
-from brainrl.imaging.geometry import Grid, Volume, bounds_iou, mask_bounds, translation
+from brainrl.imaging.geometry import Grid, Volume, bounds_iou, mask_bounds, rotation, translation
 from brainrl.imaging.resample import resample
 
 seeds = st.integers(0, 10_000)
@@ -50,6 +51,26 @@ def test_interpolation_keeps_values_at_their_place_in_the_patient(seed):
     target = Grid((3, 3, 3), translation(source.to_ras_mm([5.3, 5.3, 5.3]) - 1))
     expected = target.to_ras_mm(np.moveaxis(np.indices(target.shape), 0, -1))[..., 0]
     assert np.allclose(resample(Volume(rightward, affine), target).array, expected, atol=0.02)
+
+
+@given(seeds, axis_orders, flips)
+def test_parallel_grids_give_what_interpolating_in_three_dimensions_gives(seed, order, flipped):
+    volume, rng = random_volume(seed), np.random.default_rng(seed)
+    affine = volume.affine @ translation(rng.uniform(-2, 2, 3)) @ np.diag([*rng.uniform(0.4, 1.4, 3), 1])
+    grid = restored(Volume(np.zeros((7, 8, 9)), affine), order, flipped).grid
+    points_ijk = volume.grid.to_ijk(grid.to_ras_mm(np.moveaxis(np.indices(grid.shape), 0, -1)))
+    inside = ((points_ijk > -0.5) & (points_ijk + 0.5 < volume.array.shape)).all(axis=-1)
+    for degree in (0, 1):
+        places = np.moveaxis(points_ijk, -1, 0)
+        expected = ndimage.map_coordinates(volume.array, places, float, degree, "nearest") * inside
+        assert np.allclose(resample(volume, grid, nearest=degree == 0).array, expected, atol=0.01)
+
+
+@pytest.mark.parametrize("turn_degrees", [0, 10])
+def test_a_coarser_grid_gets_means_and_no_stripes(turn_degrees):
+    stripes = Volume(np.indices((60, 60, 60))[0] % 2 * 100, np.diag([0.3, 0.3, 0.3, 1]))
+    grid = Grid((6, 6, 6), translation([6, 6, 6]) @ rotation([0, 0, turn_degrees]) @ np.diag([1.2] * 3 + [1]))
+    assert np.allclose(resample(stripes, grid).array, 50, atol=3)
 
 
 def test_a_grid_elsewhere_gets_zeros():

@@ -28,6 +28,17 @@ def rotation(turn_degrees: ArrayLike) -> np.ndarray:
     return affine
 
 
+def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
+    """A 3 x 3 matrix without its scale and shear. One that mirrors still does."""
+    left, _, right = np.linalg.svd(matrix)
+    return left @ right
+
+
+def degrees_of(turn: np.ndarray) -> float:
+    """The angle of a 3 x 3 rotation."""
+    return float(np.degrees(np.arccos(np.clip((np.trace(turn) - 1) / 2, -1, 1))))
+
+
 @dataclass(frozen=True, eq=False)
 class Box:
     """An oriented box. Row n of `axes_ras` is the unit vector along `size_mm[n]`."""
@@ -92,21 +103,23 @@ class Grid:
         """The part of this grid's lattice within whole-number `bounds`, which may reach outside it."""
         return Grid(tuple(int(n) for n in bounds[1] - bounds[0]), self.affine @ translation(bounds[0]))
 
-    def isotropic(self) -> "Grid":
-        """A 1 mm orthogonal grid over the same region, along this grid's axes reordered toward RAS.
+    def isotropic(self, spacing_mm: float = 1) -> "Grid":
+        """An orthogonal grid over the same region, along this grid's axes reordered toward RAS.
 
         Every storage order of one image gives the same grid.
         """
-        left, _, right = np.linalg.svd(self.affine[:3, :3] / self.spacing_mm)
-        directions = left @ right  # The nearest rotation: drops any shear.
+        directions = nearest_rotation(self.affine[:3, :3] / self.spacing_mm)
         order = max(itertools.permutations(range(3)), key=lambda o: np.abs(np.diag(directions[:, o])).sum())
         directions = directions[:, order]
-        directions = directions * np.where(np.diag(directions) < 0, -1, 1)
+        return self.covered_along(directions * np.where(np.diag(directions) < 0, -1, 1), spacing_mm)
+
+    def covered_along(self, directions: np.ndarray, spacing_mm: float = 1) -> "Grid":
+        """The smallest grid over this one whose axes are the orthonormal columns of `directions`."""
         corners = self.box(self.bounds).corners_ras_mm @ directions
         low, high = corners.min(axis=0), corners.max(axis=0)
-        shape = np.maximum(np.ceil(high - low - 1e-2), 1)
-        affine = translation(directions @ ((low + high) / 2 - (shape - 1) / 2))
-        affine[:3, :3] = directions
+        shape = np.maximum(np.ceil((high - low - 1e-2) / spacing_mm), 1)
+        affine = translation(directions @ ((low + high) / 2 - spacing_mm * (shape - 1) / 2))
+        affine[:3, :3] = directions * spacing_mm
         return Grid(tuple(int(n) for n in shape), affine)
 
 
