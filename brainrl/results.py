@@ -71,7 +71,8 @@ class Localization:
     """The findings of one study, most confident first.
 
     `gradcam` lies on the reference image's grid. `midline_ras_mm` is the brain's center, which tells sides.
-    It is None when the images do not show both sides.
+    It is None when the images do not show both sides. `rightward_ras` is the midline plane's normal in a head
+    that lies askew. `prepared` holds, on request, the "brain mask" and each sequence as the networks read it.
     """
 
     findings: list[Finding]
@@ -84,9 +85,11 @@ class Localization:
     warnings: list[str] = field(default_factory=list)
     timings_s: dict[str, float] = field(default_factory=dict)
     scope: str = TUMOR_SCOPE
+    rightward_ras: np.ndarray | None = None
+    prepared: dict[str, Volume] = field(default_factory=dict)
 
     def side(self, box: Box) -> str:
-        return side_of(box, self.midline_ras_mm)
+        return side_of(box, self.midline_ras_mm, self.rightward_ras)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -102,12 +105,13 @@ class Localization:
         }
 
 
-def side_of(box: Box, midline_ras_mm: np.ndarray | None) -> str:
+def side_of(box: Box, midline_ras_mm: np.ndarray | None, rightward_ras: np.ndarray | None = None) -> str:
     """`left`, `right`, or `midline` for a box whose middle third holds the brain's center plane."""
     if midline_ras_mm is None:
         return "side unknown"
-    offset_mm = box.center_ras_mm[0] - midline_ras_mm[0]
-    if abs(offset_mm) <= np.ptp(box.corners_ras_mm[:, 0]) / 6:
+    rightward_ras = np.eye(3)[0] if rightward_ras is None else rightward_ras
+    offset_mm = (box.center_ras_mm - midline_ras_mm) @ rightward_ras
+    if abs(offset_mm) <= np.ptp(box.corners_ras_mm @ rightward_ras) / 6:
         return "midline"
     return "right" if offset_mm > 0 else "left"
 

@@ -7,7 +7,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.brain import foreground, has_skull
 from brainrl.imaging.cases import Case, split_by_patient
 from brainrl.imaging.datasets import labels_on
-from brainrl.imaging.geometry import Volume, as_slices, bounds_size, translation
+from brainrl.imaging.geometry import Volume, as_slices, bounds_size
 from brainrl.imaging.labels import BRAIN, CORE, WHOLE, components, region_masks, tissue_levels
 from brainrl.imaging.lesions import donor_from, implant
 from brainrl.imaging.prepare import prepare
@@ -54,12 +54,6 @@ def test_what_is_no_brain_mri_is_refused(phantom, spoil, cause):
     t1 = phantom[0]["t1"]
     with pytest.raises(InputError, match=f"t1 image.*{cause}"):
         prepared(t1=Volume(spoil(t1.array), t1.affine))
-
-
-def test_a_sequence_from_elsewhere_is_refused(phantom):
-    t1, t2 = phantom[0]["t1"], phantom[0]["t2"]
-    with pytest.raises(InputError, match=r"t2 image.*not aligned"):
-        prepared(t1=t1, t2=Volume(t2.array, translation([40, 0, 0]) @ t2.affine))
 
 
 def test_enhancing_tumor_is_label_3_or_4():

@@ -1,22 +1,15 @@
-"""Tells a brain from its background and, in a scan of the whole head, from the skull."""
+"""Tells a brain from its background and a stripped brain from a whole head."""
 
-import warnings
-from functools import cache
-from typing import Any
-
-import nibabel
 import numpy as np
 from scipy import ndimage
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume, mask_bounds
-from brainrl.imaging.resample import resample
 
 MIN_BRAIN_ML = 50
 MIN_THICKNESS_MM = 15
-SEARCH_MARGIN_MM = 3
 # Brains, even scaled to a template, stay below these. A head with its scalp passes at least one.
-_MAX_BRAIN_ML = 2300
+MAX_BRAIN_ML = 2300
 _MAX_BRAIN_SECTION_CM2 = 230
 _MAX_FILL_OF_BOUNDS = 0.85
 _MIN_NEIGHBOR_CORRELATION = 0.25
@@ -35,6 +28,13 @@ def foreground(volume: Volume) -> Volume:
     if array.dtype.kind == "f":
         inside &= np.isfinite(array)
     return Volume(inside, volume.affine)
+
+
+def finite(volume: Volume) -> Volume:
+    """With zero for NaN and infinity."""
+    if volume.array.dtype.kind != "f" or np.isfinite(volume.array).all():
+        return volume
+    return Volume(np.nan_to_num(volume.array, posinf=0, neginf=0), volume.affine)
 
 
 def check_is_anatomy(volume: Volume, inside: Volume, name: str) -> None:
@@ -72,7 +72,7 @@ def has_skull(volume: Volume, inside: Volume, sequence: str) -> bool:
     sections = np.count_nonzero(inside.array, axis=tuple({0, 1, 2} - {upward}))
     widest, pixel_mm = (slice(None),) * upward + (sections.argmax(),), np.delete(grid.spacing_mm, upward)
     return bool(
-        count * grid.voxel_mm3 > _MAX_BRAIN_ML * 1000
+        count * grid.voxel_mm3 > MAX_BRAIN_ML * 1000
         or sections.max() * pixel_mm.prod() > _MAX_BRAIN_SECTION_CM2 * 100
         or count > _MAX_FILL_OF_BOUNDS * (high - low).prod()
         or _has_scalp(volume.array[widest], inside.array[widest], pixel_mm, sequence)
@@ -97,32 +97,3 @@ def cut_axes(brain: np.ndarray) -> list[int]:
     """The axes along which a 1 mm brain mask ends in a flat face, where a whole brain tapers."""
     areas = [np.count_nonzero(brain, axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
     return [axis for axis, area in enumerate(areas) if area[area > 0][[0, -1]].max() > _CUT_FACE_CM2 * 100]
-
-
-def extract_brain(volume: Volume, name: str) -> Volume:
-    """The brain in a scan of the head, by deepbet, on the scan's 1 mm grid."""
-    # Thick slices go in as they are: interpolated, their blurred skull is taken for brain.
-    head = nibabel.Nifti1Image(
-        np.nan_to_num(volume.array, posinf=0, neginf=0).astype(np.float32), volume.affine
-    )
-    try:
-        _, mask, volume_ml = _extractor().run(head)
-    except (AssertionError, ValueError, RuntimeError) as error:
-        raise InputError(f"{name}: no brain was found in this image") from error
-    if not MIN_BRAIN_ML < volume_ml < _MAX_BRAIN_ML:
-        raise InputError(f"{name}: no plausible brain was found in this image ({volume_ml:.0f} mL)")
-    smooth = resample(Volume(np.asanyarray(mask.dataobj), volume.affine), volume.grid.isotropic())
-    return Volume(smooth.array > 0.5, smooth.affine)
-
-
-def widened(brain: np.ndarray) -> np.ndarray:
-    """A computed mask can cut off a lesion at the surface, so the search reaches a little beyond it."""
-    return ndimage.binary_dilation(brain, iterations=SEARCH_MARGIN_MM)
-
-
-@cache
-def _extractor() -> Any:
-    from deepbet.bet import BrainExtraction  # Slow to import, and stripped studies do not need it.
-
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        return BrainExtraction(no_gpu=True)

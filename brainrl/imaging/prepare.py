@@ -1,14 +1,21 @@
-"""From a study as given to what the networks read: 1 mm, near RAS order, z-scored inside the brain."""
+"""From a study as given to what the networks read: registered, even, 1 mm, upright, z-scored in the brain.
+
+Each step runs only where the study needs it, so that one that is already clean is merely cropped and scored.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
+from scipy import ndimage
 
 from brainrl.errors import InputError
-from brainrl.imaging.brain import check_is_anatomy, cut_axes, extract_brain, foreground, has_skull, widened
-from brainrl.imaging.geometry import Grid, Volume, mask_bounds
+from brainrl.imaging.bias import bias_field, unevenness
+from brainrl.imaging.brain import check_is_anatomy, finite, foreground
+from brainrl.imaging.extraction import FULL_COVERAGE, Brain, find_brain, widened
+from brainrl.imaging.geometry import Grid, Volume, degrees_of, mask_bounds
+from brainrl.imaging.motion import find_motion
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import Study
@@ -16,16 +23,25 @@ from brainrl.imaging.study import Study
 MARGIN_MM = 4
 Z_LIMIT = 7.9
 LEVELS_PER_SIGMA = 16
-MIN_OVERLAP = 0.8
-FULL_COVERAGE = 0.9
+MIN_COVERAGE = 0.02
 MIN_BRAIN_WIDTH_MM = 100
+# The training scans lie up to 25 degrees from the template, and up to 5 degrees from its midline plane.
+MAX_TURN_DEGREES, MAX_SIDE_TURN_DEGREES = 30, 8
+# The networks learned from processed scans that are up to 2.1 times as bright in one part as in another.
+MAX_UNEVENNESS, MAX_UNEVENNESS_IF_PROCESSED = 1.3, 2.2
+THICK_SLICE_MM = 2.5
+# With this weight, linear interpolation nearly keeps the mean of each slice.
+_SHARPENING = 0.2
 
 
 @dataclass(frozen=True, eq=False)
 class PreparedStudy:
     """`image` is float32 [x, y, z, sequence]; it is zero outside `brain` and for a missing sequence.
 
-    The brain's center is None when the images do not show both of its sides.
+    `grid` says where the voxels lie in the reference image's RAS space. `to_reference` takes the RAS of each
+    sequence that had moved to that space. `margin` is the part of `brain` that lies beyond a computed mask.
+    The brain's center is None when the images do not show both of its sides. `rightward_ras` is the normal of
+    its midline plane, or None where that is close to the R axis.
     """
 
     image: np.ndarray
@@ -35,54 +51,71 @@ class PreparedStudy:
     steps: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     center_ras_mm: np.ndarray | None = None
+    rightward_ras: np.ndarray | None = None
+    to_reference: dict[str, np.ndarray] = field(default_factory=dict)
+    margin: np.ndarray | None = None
 
     def only(self, sequences: tuple[str, ...]) -> "PreparedStudy":
         kept = np.array([name in sequences for name in SEQUENCES])
         return replace(self, image=self.image * kept, sequences=sequences)
+
+    def volumes(self) -> dict[str, Volume]:
+        """The brain mask, without its margin, and each sequence."""
+        mask = self.brain if self.margin is None else self.brain & ~self.margin
+        arrays = {name: self.image[..., SEQUENCES.index(name)].copy() for name in self.sequences}
+        arrays = {"brain mask": mask.astype(np.uint8), **arrays}
+        return {name: Volume(array, self.grid.affine) for name, array in arrays.items()}
 
 
 def prepare(study: Study) -> PreparedStudy:
     names = tuple(study.volumes)
     with ThreadPoolExecutor() as pool:
         foregrounds = dict(zip(names, pool.map(partial(_foreground, study), names), strict=True))
-        grid, core, extracted = _find_brain(study, foregrounds)
-        brain = widened(core) if extracted else core
-        scored = pool.map(lambda name: _z_scored(study, name, foregrounds[name], grid, core, brain), names)
-        image = np.zeros((*grid.shape, len(SEQUENCES)), np.float32)
+        found = find_brain(study, foregrounds)
+        motion = find_motion(study, foregrounds, found)
+        moved = motion.to_reference.get(found.sequence, np.eye(4))
+        axes = None if found.head_axes is None else moved[:3, :3] @ found.head_axes
+        grid, is_turned = _brain_grid(study, found, moved, axes)
+        core = resample(motion.undone(found.sequence, found.mask), grid, nearest=True).array
+        brain = widened(core) if found.extracted else core
+
+        def channel(name: str) -> tuple[np.ndarray, float, bool]:
+            volume, inside = (motion.undone(name, one) for one in (study.volumes[name], foregrounds[name]))
+            is_raw = found.extracted or motion.to_reference or volume.grid.spacing_mm.max() > THICK_SLICE_MM
+            limit = MAX_UNEVENNESS if is_raw or study.brain_mask else MAX_UNEVENNESS_IF_PROCESSED
+            return _z_scored(volume, inside, grid, core, brain, limit, study.describe(name))
+
+        image, corrected = np.zeros((*grid.shape, len(SEQUENCES)), np.float32), []
         warnings = [f"{name} was not read: its name tells no sequence." for name in study.unused]
-        for name, (channel, coverage) in zip(names, scored, strict=True):
-            image[..., SEQUENCES.index(name)] = channel
+        for name, (values, coverage, was_uneven) in zip(names, pool.map(channel, names), strict=True):
+            image[..., SEQUENCES.index(name)] = values
+            corrected += [name] * was_uneven
             if coverage < FULL_COVERAGE:
                 cut_maps = " Maps, masks and volumes end where it ends." * (name == study.reference_name)
                 warnings.append(f"The {name} image covers only {coverage:.0%} of the brain.{cut_maps}")
-    if cut := cut_axes(core):
-        warnings.append("The images show only part of the brain.")
-    has_both_sides = 0 not in cut and np.count_nonzero(core.any(axis=(1, 2))) >= MIN_BRAIN_WIDTH_MM
-    center_ras_mm = (
-        grid.to_ras_mm(np.argwhere(core[::3, ::3, ::3]).mean(axis=0) * 3) if has_both_sides else None
+    registered = ", ".join(motion.to_reference)
+    steps = {
+        "brain extraction": found.extracted,
+        "the user's brain mask": study.brain_mask,
+        f"rigid registration of {registered} to {study.reference_name}": registered,
+        "alignment to the common space": is_turned,
+        "1 mm resampling": True,
+        f"N4 bias correction of {', '.join(corrected)}": corrected,
+        "z-scoring inside the brain": True,
+    }
+    is_askew = axes is not None and axes[0, 0] < np.cos(np.radians(MAX_SIDE_TURN_DEGREES))
+    return PreparedStudy(
+        image=image,
+        brain=np.ascontiguousarray(brain),
+        grid=grid,
+        sequences=names,
+        steps=[step for step, ran in steps.items() if ran],
+        warnings=[*warnings, *motion.warnings, *found.warnings],
+        center_ras_mm=_center(Volume(core, grid.affine), found),
+        rightward_ras=axes[:, 0] if axes is not None and is_askew else None,
+        to_reference=motion.to_reference,
+        margin=brain & ~core if found.extracted else None,
     )
-    steps = ["brain extraction"] * extracted + ["1 mm resampling", "z-scoring inside the brain"]
-    return PreparedStudy(image, np.ascontiguousarray(brain), grid, names, steps, warnings, center_ras_mm)
-
-
-def _find_brain(study: Study, foregrounds: dict[str, Volume]) -> tuple[Grid, np.ndarray, bool]:
-    """The grid, the brain on it, and whether it had to be extracted.
-
-    The reference image gives the brain, unless it is a slab and another sequence shows more.
-    """
-
-    def brain_in(name: str) -> tuple[Grid, np.ndarray, bool]:
-        extracted = has_skull(study.volumes[name], foregrounds[name], name)
-        mask = extract_brain(study.volumes[name], study.describe(name)) if extracted else foregrounds[name]
-        grid = _brain_grid(mask, study.reference.grid)
-        return grid, resample(mask, grid, nearest=True).array, extracted
-
-    sizes = {name: np.count_nonzero(one.array) * one.grid.voxel_mm3 for name, one in foregrounds.items()}
-    widest, found = max(sizes, key=sizes.__getitem__), brain_in(study.reference_name)
-    is_slab = sizes[study.reference_name] < FULL_COVERAGE * sizes[widest] and (
-        cut_axes(found[1]) or not has_skull(study.volumes[widest], foregrounds[widest], widest)
-    )
-    return max(found, brain_in(widest), key=lambda one: np.count_nonzero(one[1])) if is_slab else found
 
 
 def quantized(image: np.ndarray) -> np.ndarray:
@@ -97,30 +130,55 @@ def _foreground(study: Study, name: str) -> Volume:
     return inside
 
 
-def _z_scored(
-    study: Study, name: str, inside: Volume, grid: Grid, core: np.ndarray, brain: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Scored within `core` and zero outside `brain`; and the share of `core` that the sequence covers."""
-    volume = study.volumes[name]
-    if volume.array.dtype.kind == "f":
-        volume = Volume(np.nan_to_num(volume.array, posinf=0, neginf=0), volume.affine)
-    values, covered = resample(volume, grid).array, resample(inside, grid, nearest=True).array
-    sample = values[covered & core].astype(float)
-    if len(sample) < MIN_OVERLAP * min(
-        np.count_nonzero(core), np.count_nonzero(inside.array) * inside.grid.voxel_mm3
-    ):
-        raise InputError(
-            f"{study.describe(name)}: not aligned with the {study.reference_name} image; register them first"
-        )
-    values -= np.float32(sample.mean())
-    values /= np.float32(sample.std())
-    values.clip(-Z_LIMIT, Z_LIMIT, out=values)[~(covered & brain)] = 0
-    return values, len(sample) / np.count_nonzero(core)
-
-
-def _brain_grid(brain: Volume, reference: Grid) -> Grid:
-    whole = reference.isotropic()
-    bounds = whole.bounds_of(brain.grid.box(mask_bounds(brain.array)))
+def _brain_grid(study: Study, brain: Brain, moved: np.ndarray, axes: np.ndarray | None) -> tuple[Grid, bool]:
+    """Along the reference image's axes or, for a head that is turned too far from those, along its own."""
+    whole = study.reference.grid.isotropic()
+    mask = Volume(brain.mask.array, moved @ brain.mask.affine)
+    is_turned = axes is not None and degrees_of(whole.affine[:3, :3].T @ axes) > MAX_TURN_DEGREES
+    if axes is not None and is_turned:
+        whole = mask.grid.covered_along(axes)
+        mask = resample(mask, whole, nearest=True)
+    bounds = whole.bounds_of(mask.grid.box(mask_bounds(mask.array)))
     bounds = np.array([np.floor(bounds[0] + 1e-2) - MARGIN_MM, np.ceil(bounds[1] - 1e-2) + MARGIN_MM])
-    field = whole.bounds_of(brain.grid.box(brain.grid.bounds)).round()
-    return whole.crop(bounds.clip(*field).astype(int))
+    source = study.volumes[brain.sequence].grid
+    seen = whole.bounds_of(Grid(source.shape, moved @ source.affine).box(source.bounds)).round()
+    return whole.crop(bounds.clip(*seen).astype(int)), is_turned
+
+
+def _z_scored(
+    volume: Volume, inside: Volume, grid: Grid, core: np.ndarray, brain: np.ndarray, limit: float, name: str
+) -> tuple[np.ndarray, float, bool]:
+    """Scored within `core` and zero outside `brain`; the share of `core` that the sequence covers; and
+    whether it was more uneven than `limit`, and so had its bias field removed."""
+    values, covered, scored = _resampled(finite(volume), inside, grid)
+    coverage, scored = np.count_nonzero(covered & core) / np.count_nonzero(core), scored & core
+    if coverage < MIN_COVERAGE or not scored.any():
+        raise InputError(f"{name}: shows almost none of the brain")
+    if is_uneven := unevenness(values, scored) > limit:
+        values /= bias_field(Volume(values, grid.affine), scored)
+    sample = values.T[scored.T] if values.flags.f_contiguous else values[scored]
+    values -= sample.mean()
+    values /= sample.std() or 1
+    values.clip(-Z_LIMIT, Z_LIMIT, out=values)
+    values *= covered & brain
+    return values, coverage, is_uneven
+
+
+def _resampled(volume: Volume, inside: Volume, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values on `grid`, where they hold any of the foreground, and where they hold nothing else."""
+    spacing_mm = volume.grid.spacing_mm
+    if spacing_mm.max() <= THICK_SLICE_MM:
+        covered = resample(inside, grid, nearest=True).array
+        return resample(volume, grid).array, covered, covered
+    # Interpolation blurs thick slices a second time, which swells a lesion; this undoes it beforehand.
+    kernel = [-_SHARPENING, 1 + 2 * _SHARPENING, -_SHARPENING]
+    sharp = ndimage.correlate1d(volume.array, kernel, int(spacing_mm.argmax()), np.float32, "nearest")
+    # At the edge of a stripped brain they are part background, which would skew the statistics.
+    share = resample(inside, grid).array
+    return resample(Volume(sharp, volume.affine), grid).array, share > 0.05, share > 0.99
+
+
+def _center(core: Volume, brain: Brain) -> np.ndarray | None:
+    if 0 in brain.cut_axes or np.count_nonzero(core.array.any(axis=(1, 2))) < MIN_BRAIN_WIDTH_MM:
+        return None
+    return core.grid.to_ras_mm(np.argwhere(core.array[::3, ::3, ::3]).mean(axis=0) * 3)

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from brainrl.imaging.geometry import Volume, as_slices, mask_bounds, rotation, transform_points, translation
 from brainrl.imaging.phantom import template
-from brainrl.imaging.resample import block_means, resample
+from brainrl.imaging.resample import block_means, resample, values_at
 
 _VOXEL_MM = 3
 # The blur and the distance between samples of each level, in voxels of that size.
@@ -56,16 +56,24 @@ def align_to_template(image: Volume, brain: Volume) -> Alignment:
     fixed, fixed_share = _template()
     core = ndimage.binary_erosion(fixed_share.array > 0.99)
     points_ras_mm = transform_points(to_study, fixed.grid.to_ras_mm(np.argwhere(core)))
-    both = _at(share, points_ras_mm) > 0.99
-    pair = np.stack([fixed.array[core], _at(coarse, points_ras_mm)])[:, both]
+    both = values_at(share, points_ras_mm) > 0.99
+    pair = np.stack([fixed.array[core], values_at(coarse, points_ras_mm)])[:, both]
     varies = both.sum() > 2 and pair.std(axis=1).min() > 1e-4
     return Alignment(np.linalg.inv(to_study), float(np.corrcoef(pair)[0, 1]) if varies else 0.0)
 
 
-def outline_to_template(brain: Volume) -> np.ndarray:
-    """A shift, turn and scale to the template from the shape of a brain mask, so for any sequence."""
-    _, share = _coarse(brain, brain.array)
-    return np.linalg.inv(_fit(share, share, _field(brain), outline_only=True))
+def align_outline(brain: Volume) -> Alignment:
+    """A shift, turn and scale from the shape of a brain mask alone, which serves any sequence.
+
+    Its `similarity` is the Dice overlap with the template's brain, as far as the scan reaches.
+    """
+    share, field, fixed = _padded(block_means(brain, _VOXEL_MM)), _field(brain), _template()[1]
+    to_study = _fit(share, share, field, outline_only=True)
+    sparse = Volume(share.array[::2, ::2, ::2], share.affine @ np.diag([2, 2, 2, 1]))
+    points_ras_mm = sparse.grid.to_ras_mm(np.indices(sparse.array.shape).reshape(3, -1).T)
+    expected = values_at(Volume(fixed.array, to_study @ fixed.affine), points_ras_mm)
+    pair = np.stack([sparse.array.ravel(), expected])[:, _within(field, points_ras_mm)]
+    return Alignment(np.linalg.inv(to_study), float(2 * pair.min(axis=0).sum() / max(pair.sum(), 1)))
 
 
 def _coarse(image: Volume, inside: np.ndarray) -> tuple[Volume, Volume]:
@@ -77,8 +85,11 @@ def _coarse(image: Volume, inside: np.ndarray) -> tuple[Volume, Volume]:
     sample = sums.array[share.array >= share.array.max()]
     scored = (sums.array - sample.mean() * share.array) / (sample.std() or 1)
     scored = (scored.clip(max=3) + _BACKGROUND_Z * share.array).clip(0)
-    affine = share.affine @ translation([-_BORDER_VOXELS] * 3)
-    return Volume(np.pad(scored, _BORDER_VOXELS), affine), Volume(np.pad(share.array, _BORDER_VOXELS), affine)
+    return _padded(Volume(scored, share.affine)), _padded(share)
+
+
+def _padded(volume: Volume) -> Volume:
+    return Volume(np.pad(volume.array, _BORDER_VOXELS), volume.affine @ translation([-_BORDER_VOXELS] * 3))
 
 
 def _field(brain: Volume) -> np.ndarray:
@@ -91,6 +102,10 @@ def _field(brain: Volume) -> np.ndarray:
             if face * grid.voxel_mm3 / spacing_mm > _CUT_FACE_CM2 * 100 * max(1, spacing_mm / 2):
                 planes.append(inward * spacing_mm * (to_ijk[axis] - (0, 0, 0, index)))
     return np.reshape(planes, (-1, 4))
+
+
+def _within(field: np.ndarray, points_ras_mm: np.ndarray) -> np.ndarray:
+    return (points_ras_mm @ field[:, :3].T + field[:, 3] > 0).all(axis=1)
 
 
 @cache
@@ -115,8 +130,12 @@ def _samples(blur: float, stride: int, outline_only: bool) -> _Samples:
 def _fit(image: Volume, share: Volume, field: np.ndarray, outline_only: bool) -> np.ndarray:
     """The affine from the template to the study."""
     here, there = (one.grid.to_ras_mm(ndimage.center_of_mass(one.array)) for one in (share, _template()[1]))
-    guesses = [translation(here) @ rotation(turn) @ translation(-there) for turn in _FIRST_TURNS_DEGREES]
-    for level, (blur, stride) in enumerate(_LEVELS):
+    # An outline is smooth: it has no false optima nearby, and no detail for the finest level.
+    turns, levels = (
+        (_FIRST_TURNS_DEGREES[:1], _LEVELS[:2]) if outline_only else (_FIRST_TURNS_DEGREES, _LEVELS)
+    )
+    guesses = [translation(here) @ rotation(turn) @ translation(-there) for turn in turns]
+    for level, (blur, stride) in enumerate(levels):
         sigmas = blur * _VOXEL_MM / image.grid.spacing_mm
         blurred = Volume(ndimage.gaussian_filter(image.array, sigmas), image.affine)
         changes = _SIMILARITY if outline_only or level == 0 else _AFFINE
@@ -135,8 +154,8 @@ def _descend(
     correlation = -1.0
     for _ in range(_MAX_STEPS):
         points_ras_mm = transform_points(to_study, samples.points_ras_mm)
-        seen = (points_ras_mm @ field[:, :3].T + field[:, 3] > 0).all(axis=1)
-        rows, values = design[seen], _at(image, points_ras_mm)[seen]
+        seen = _within(field, points_ras_mm)
+        rows, values = design[seen], values_at(image, points_ras_mm)[seen]
         solution = np.linalg.lstsq(rows.T @ rows, rows.T @ values, rcond=None)[0]
         if solution[-1] <= 0 or values.std() == 0:
             break
@@ -150,7 +169,3 @@ def _descend(
         if np.abs(step * (_RADIUS_MM, _RADIUS_MM, _RADIUS_MM, 1)).max() < _SETTLED_MM:
             break
     return correlation, to_study
-
-
-def _at(volume: Volume, points_ras_mm: np.ndarray) -> np.ndarray:
-    return ndimage.map_coordinates(volume.array, volume.grid.to_ijk(points_ras_mm).T, order=1)
