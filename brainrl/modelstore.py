@@ -1,5 +1,7 @@
 """Model folders: `weights.safetensors` and the card `model.json`."""
 
+import hashlib
+import json
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -89,15 +91,25 @@ def check_evaluation_folder(out: Path) -> None:
 
 def read_weights(folder: Path) -> dict[str, np.ndarray]:
     try:
-        return safetensors.numpy.load((folder / WEIGHTS_FILE).read_bytes())
+        content = (folder / WEIGHTS_FILE).read_bytes()
+        weights = safetensors.numpy.load(content)
     except (OSError, SafetensorError) as error:
         raise InputError(f"{folder / WEIGHTS_FILE}: the weights are missing or damaged") from error
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    stored = (header.get("__metadata__") or {}).get("sha256")
+    if stored and stored != _checksum(weights):
+        raise InputError(f"{folder / WEIGHTS_FILE}: the weights are damaged, they fail their checksum")
+    return weights
+
+
+def _checksum(weights: Mapping[str, np.ndarray]) -> str:
+    return hashlib.sha256(b"".join(weights[name].tobytes() for name in sorted(weights))).hexdigest()
 
 
 def save_model(folder: Path, card: ModelCard, weights: Mapping[str, np.ndarray]) -> None:
     with staged_output(folder) as staging:
         arrays = {name: np.asarray(array, order="C") for name, array in weights.items()}
-        (staging / WEIGHTS_FILE).write_bytes(safetensors.numpy.save(arrays))
+        (staging / WEIGHTS_FILE).write_bytes(safetensors.numpy.save(arrays, {"sha256": _checksum(arrays)}))
         write_json(staging / CARD_FILE, card.model_dump())
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from brainrl.errors import InputError
 from brainrl.files import Folder, staged_output, write_json
@@ -14,6 +15,7 @@ from brainrl.imaging.study import Study, StudySource, load_study
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.report.preview import write_preview
 from brainrl.results import Localization, Start
+from brainrl.rl.fallback import falls_back_to_cpu
 
 _GRADCAM_NOTE = "BrainRL Grad-CAM. For research only, not for diagnosis."
 
@@ -26,6 +28,7 @@ def localize(
     starts: Sequence[Start] = (),
     min_confidence: float = 0.5,
     step_gradcams: bool = False,
+    keep_prepared: bool = False,
     scene: bool = False,
     device: str = "auto",
     progress: Progress = silent,
@@ -39,11 +42,44 @@ def localize(
         starts: Search only from these points or boxes. Each gives one finding, however unsure.
         min_confidence: Leave out less confident findings.
         step_gradcams: Give every step of every trajectory its Grad-CAM.
+        keep_prepared: Return the brain mask and the prepared sequences in `prepared`.
         scene: Also write `scene.mrb`. It needs the `scene` extra.
 
     Raises:
         InputError: If the study, a start or the model cannot be used.
     """
+    loaded, prepared, result = _search(
+        study, model, device=device, progress=progress, starts=starts, min_confidence=min_confidence,
+        step_gradcams=step_gradcams or scene, keep_prepared=keep_prepared,
+    )  # fmt: skip
+    if out is not None:
+        with staged_output(Path(out), loaded.files) as staging:
+            write_localization(staging, loaded, prepared, result, scene)
+    return result
+
+
+def demo(out: Folder, *, scene: bool = False) -> Localization:
+    """Search the ICBM152 template for a synthetic lesion, and write the study and the results to `out`."""
+    loaded, prepared, result = _search(demo_study(), step_gradcams=scene)
+    result = replace(result, warnings=[DEMO_NOTE, *result.warnings])
+    # Apart from the result, so that the study stays in place when another job writes to this folder.
+    with staged_output(Path(out)) as staging:
+        for name, volume in loaded.volumes.items():
+            write_volume(volume, staging / f"synthetic_{name}.nii.gz")
+    with staged_output(Path(out)) as staging:
+        write_localization(staging, loaded, prepared, result, scene)
+    return result
+
+
+@falls_back_to_cpu
+def _search(
+    study: StudySource,
+    model: Path | str | None = None,
+    *,
+    device: str = "auto",
+    progress: Progress = silent,
+    **options: Any,
+) -> tuple[Study, PreparedStudy, Localization]:
     stopwatch = Stopwatch(progress)
     with ThreadPoolExecutor(1) as pool, stopwatch.stage("prepare"):
         # Importing torch takes as long as reading a study, so the two share the time.
@@ -53,26 +89,7 @@ def localize(
 
         localizer, card = load_localizer(model, device)
         loaded, prepared = reading.result()
-    result, _ = localize_prepared(
-        localizer, card, loaded, prepared, stopwatch,
-        starts=starts, min_confidence=min_confidence, step_gradcams=step_gradcams or scene,
-    )  # fmt: skip
-    if out is not None:
-        with staged_output(Path(out), loaded.paths.values()) as staging:
-            write_localization(staging, loaded, prepared, result, scene)
-    return result
-
-
-def demo(out: Folder, *, scene: bool = False) -> Localization:
-    """Search the ICBM152 template for a synthetic lesion, and write the study and the results to `out`."""
-    volumes = demo_study()
-    result = localize(volumes, step_gradcams=scene)
-    result = replace(result, warnings=[DEMO_NOTE, *result.warnings])
-    with staged_output(Path(out)) as staging:
-        for name, volume in volumes.items():
-            write_volume(volume, staging / f"synthetic_{name}.nii.gz")
-        write_localization(staging, *read_and_prepare(volumes), result, scene)
-    return result
+    return loaded, prepared, localize_prepared(localizer, card, loaded, prepared, stopwatch, **options)[0]
 
 
 def read_and_prepare(source: StudySource) -> tuple[Study, PreparedStudy]:

@@ -1,6 +1,5 @@
 """The files that a segmentation leaves in its output folder."""
 
-import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -50,9 +49,4 @@ def _write_directed_preview(
         center = study.grid.bounds_of(lesion.box).clip(0, np.subtract(study.grid.shape, 1)).mean(axis=0)
         for name, gray in grays.items():
             blocks.append([Panel(gray, plane, center, name, outline_overlay(outlines)) for plane in PLANES])
-    lines = [
-        line
-        for text in (*notes, *result.warnings, result.scope)
-        for line in textwrap.wrap(text, preview.WRAP)
-    ]
-    preview.stacked([*blocks, *lines]).save(path, compress_level=1)
+    preview.write_page(path, blocks, result, notes)

@@ -1,6 +1,5 @@
 """The job that outlines the tumors in one study."""
 
-import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,11 +15,13 @@ from brainrl.imaging.study import ImageSource, StudySource, load_volume
 from brainrl.jobs.localizing import Folder, read_and_prepare
 from brainrl.jobs.segmentation_files import write_segmentation
 from brainrl.progress import Progress, Stopwatch, silent
+from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.segment.hints import hint_from_boxes, hint_from_findings, hint_from_mask
 from brainrl.segment.labels import segment_names, volumes_ml
 from brainrl.segment.results import Segmentation
 
 
+@falls_back_to_cpu
 def segment(
     study: StudySource,
     out: Folder | None = None,
@@ -31,6 +32,7 @@ def segment(
     model: Path | str | None = None,
     tumor_model: Path | str | None = None,
     min_confidence: float = 0.5,
+    keep_prepared: bool = False,
     scene: bool = False,
     device: str = "auto",
     progress: Progress = silent,
@@ -48,6 +50,7 @@ def segment(
         model: A segmentation model folder, in place of the shipped one.
         tumor_model: The model that gives findings and evidence, in place of the shipped one.
         min_confidence: Leave out less confident findings.
+        keep_prepared: Return the brain mask and the prepared sequences in `prepared`.
         scene: Also write `scene.mrb`. It needs the `scene` extra.
 
     Raises:
@@ -76,7 +79,9 @@ def segment(
         loaded,
         prepared,
         stopwatch,
-        min_confidence=math.inf if hint else min_confidence,
+        min_confidence=min_confidence,
+        search=hint is None,
+        keep_prepared=keep_prepared,
     )
     assert evidence is not None
     hint = hint or hint_from_findings([finding.box for finding in found.findings], prepared.grid)
@@ -100,6 +105,6 @@ def segment(
             steps=steps,
         )
     if out is not None:
-        with staged_output(Path(out), [*loaded.paths.values(), *mask_files]) as staging:
+        with staged_output(Path(out), [*loaded.files, *mask_files]) as staging:
             write_segmentation(staging, loaded, prepared, result, scene)
     return result

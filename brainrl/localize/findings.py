@@ -7,7 +7,7 @@ import numpy as np
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume, as_slices
 from brainrl.imaging.prepare import PreparedStudy
-from brainrl.imaging.resample import resample
+from brainrl.imaging.resample import resample, trimmed
 from brainrl.imaging.study import Study
 from brainrl.localize.localizer import Localizer
 from brainrl.localize.starts import around
@@ -16,6 +16,9 @@ from brainrl.localize.views import PLANE_AXES
 from brainrl.modelstore import ModelCard
 from brainrl.progress import Stopwatch
 from brainrl.results import Localization, Start
+from brainrl.rl.fallback import device_warnings
+
+_HEAT_MARGIN = 8  # Voxels: more than half a thick slice, over which the map is averaged.
 
 
 def localize_prepared(
@@ -28,8 +31,13 @@ def localize_prepared(
     starts: Sequence[Start] = (),
     min_confidence: float = 0.5,
     step_gradcams: bool = False,
+    search: bool = True,
+    keep_prepared: bool = False,
 ) -> tuple[Localization, np.ndarray | None]:
-    """The findings, and the evidence network's [region, x, y, z] probabilities on the prepared grid."""
+    """The findings, and the evidence network's [region, x, y, z] probabilities on the prepared grid.
+
+    Without `search` there are no findings, for a caller that needs only the evidence.
+    """
     if not set(prepared.sequences) & set(card.inputs):
         raise InputError(f"the model {card.name} needs one or more of {', '.join(card.inputs)}")
     start_bounds = [bounds_of_start(start, prepared) for start in starts]
@@ -43,16 +51,16 @@ def localize_prepared(
             ]
             detections.sort(key=lambda one: -one.confidence)
         else:
-            detections = [
-                one for one in localizer.find(image, prepared.sequences) if one.confidence >= min_confidence
-            ]
+            found = localizer.find(image, prepared.sequences) if search else []
+            detections = [one for one in found if one.confidence >= min_confidence]
     with stopwatch.stage("gradcam"):
         canvas = np.zeros(prepared.grid.shape, np.float32)
         findings = [
             as_finding("lesion", localizer.agent(one.plane), image, one, prepared.grid, canvas, step_gradcams)
             for one in detections
         ]
-        gradcam = resample(Volume(canvas * prepared.brain, prepared.grid.affine), study.reference.grid)
+        heat = trimmed(Volume(canvas * prepared.brain, prepared.grid.affine), _HEAT_MARGIN)
+        gradcam = resample(heat, study.reference.grid)
     result = Localization(
         findings=findings,
         gradcam=gradcam,
@@ -61,9 +69,11 @@ def localize_prepared(
         inputs=study.inputs,
         models={"localizer": card.summary},
         preprocessing=prepared.steps,
-        warnings=[*prepared.warnings, *_warnings(localizer, prepared.sequences)],
+        warnings=[*prepared.warnings, *_warnings(localizer, prepared.sequences), *device_warnings()],
         timings_s=stopwatch.seconds,
         scope=card.scope,
+        rightward_ras=prepared.rightward_ras,
+        prepared=prepared.volumes() if keep_prepared else {},
     )
     return result, probabilities
 
@@ -92,4 +102,7 @@ def _warnings(localizer: Localizer, sequences: tuple[str, ...]) -> list[str]:
         ]
     if {"t2", "flair"} & set(sequences):
         return []
-    return ["Without t2 or flair, edema is hard to see: boxes are less exact, and more lesions are missed."]
+    return [
+        "Without t2 or flair, edema is hard to see: boxes are less exact, and more lesions are missed. "
+        "A box takes in the likely edema, so it can be far larger than the part that enhances."
+    ]

@@ -69,9 +69,15 @@ def write_preview(
     else:
         more = f" {len(boxes) - MAX_SHOWN} more in result.json." if len(boxes) > MAX_SHOWN else ""
         blocks.append(f"Yellow: the finding. Cyan: the agent's first box, and the path of its center.{more}")
-    for text in (*notes, *result.warnings, result.scope):
-        blocks += textwrap.wrap(text, WRAP)
-    stacked(blocks).save(path, compress_level=1)
+    write_page(path, blocks, result, notes)
+
+
+def write_page(
+    path: Path, blocks: list[str | list[Panel]], result: Localization, notes: Sequence[str]
+) -> None:
+    """Lines of text and rows of panels, above the notes and the result's warnings and scope."""
+    footer = [line for text in (*notes, *result.warnings, result.scope) for line in textwrap.wrap(text, WRAP)]
+    stacked([*blocks, *footer]).save(path, compress_level=1)
 
 
 def stacked(blocks: list[str | list[Panel]]) -> Image.Image:
