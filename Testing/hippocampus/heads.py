@@ -35,7 +35,7 @@ def labelled_slice(seed, atrophy=0.0):
     """With `atrophy`, fluid takes the place of the hippocampus's upper outer part."""
     image, rng = coronal(), np.random.default_rng(seed)
     horns = {name: np.add(center, (np.sign(center[0]) * 5, 0, 4)) for name, center in SLICE_CENTERS.items()}
-    fluid = ndimage.gaussian_filter((blobs(image, horns, (10, 1, 5)).array > 0) * atrophy, 0.7)
+    fluid = ndimage.gaussian_filter((blobs(image, horns, (9, 1, 4)).array > 0) * float(atrophy), 0.7)
     values = image.array * (1 - 0.7 * fluid) + rng.normal(0, 2, fluid.shape)
     noisy = Volume(np.where(image.array > 0, values.clip(1), 0).astype(np.float32), image.affine)
     return noisy, blobs(image, SLICE_CENTERS, (10, 1, 6))

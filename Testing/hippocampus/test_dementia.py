@@ -81,6 +81,11 @@ def test_no_diagnosis_without_an_old_enough_age_and_the_right_slice(tmp_path, an
     assert not (tmp_path / "out").exists()
 
 
+def test_thick_axial_slices_are_refused():
+    with pytest.raises(InputError, match="1 x 1 x 4 mm are too coarse"):
+        dementia(Volume(head().array[:, :, ::4], head().affine @ np.diag([1, 1, 4, 1])))
+
+
 @pytest.fixture(scope="module")
 def people(tmp_path_factory, save_case):
     """Synthetic: the odd ones have fluid in place of part of the hippocampus."""

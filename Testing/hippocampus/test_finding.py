@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from brainrl import jobs
 from brainrl.errors import InputError
-from brainrl.evaluate.hippocampus import other_poses
+from brainrl.evaluate.poses import other_poses
 from brainrl.imaging.geometry import Box, Volume, translation
 from brainrl.imaging.io import read_volume, write_volume
 from brainrl.results import Start
@@ -96,6 +96,10 @@ def not_a_brain(image):
     return Volume((100 + 30 * field / field.std()).astype(np.float32) * (image.array > 0), image.affine)
 
 
+def inverted(image):
+    return Volume((260 - image.array.astype(np.int16)) * (image.array > 0), image.affine)
+
+
 def upper_half():
     return Volume(head().array[:, :, 100:], head().affine @ translation((0, 0, 100)))
 
@@ -108,8 +112,16 @@ def upper_half():
         lambda: not_a_brain(coronal()),
         lambda: not_a_brain(head()),
         upper_half,
+        lambda: inverted(head()),
     ],
-    ids=["frontal slice", "occipital slice", "textured slice", "textured volume", "upper half"],
+    ids=[
+        "frontal slice",
+        "occipital slice",
+        "textured slice",
+        "textured volume",
+        "upper half",
+        "bright fluid",
+    ],
 )
 def test_without_a_hippocampus_there_is_no_finding_and_a_reason(image):
     result = jobs.segment_hippocampus({"t1": image()})

@@ -75,7 +75,9 @@ def test_a_trained_slice_model_is_ready_to_use(slices, tmp_path, brainrl_command
         == 0
     )
     scores = json.loads((tmp_path / "scores" / "metrics.json").read_text())["methods"]
-    assert scores["mean_box"]["iou"] == {"value": 1, "ci95": [1, 1], "n": 8}
+    assert (scores["mean_box"]["contained"]["value"], scores["mean_box"]["iou"]["n"]) == (1, 8)
+    assert (scores["mean_box"]["iou"]["value"] == 1) == (preset == "default")
+    assert list((tmp_path / "scores").glob("gallery-*.mrb"))
     with pytest.raises(InputError, match="reads coronal slices"):
         jobs.localize_hippocampus({"t1": head()}, model=model)
     if preset != "default":

@@ -77,9 +77,9 @@ def load_cohort(
     for row in track(
         np.flatnonzero(~np.any(list(causes.values()), axis=0)).tolist(), "Reading cases", progress
     ):
-        study = read_t1(cases[row].study)[1]
+        loaded, study = read_t1(cases[row].study)
         try:
-            sample = read_sample(study, finder, "the image")
+            sample = read_sample(study, loaded.reference.grid, finder, "the image")
         except InputError as error:
             failures.setdefault(str(error), []).append(cases[row].name)
             continue

@@ -17,6 +17,7 @@ from brainrl.imaging.resample import resample
 
 INTENSITY, TISSUE, FLUID = range(3)
 _GRAY, _RING_MM, _NEAR_MM = 0.6, 3, 20
+_MAX_PIXEL_MM, _MAX_THICKNESS_MM = 2.05, 3.05
 _SCALED = (
     "This slice was scaled to the template by the brain's outline, which is rough. The whole volume gives a "
     "surer estimate."
@@ -71,8 +72,9 @@ class Sample:
         return replace(self, outline=(framed > 0).astype(np.float32), boxes=boxes)
 
 
-def read_sample(study: PreparedStudy, finder: HippocampusModel, name: str) -> Sample:
-    """`finder` tells whether one slice is read, or the whole volume."""
+def read_sample(study: PreparedStudy, scanned: Grid, finder: HippocampusModel, name: str) -> Sample:
+    """`scanned` is the image's own grid. `finder` tells whether one slice is read, or the whole volume."""
+    _check_resolution(scanned, name)
     flat, warnings = finder.settings.flat, list(study.warnings)
     if is_flat(study.grid):
         if not flat:
@@ -95,6 +97,17 @@ def read_sample(study: PreparedStudy, finder: HippocampusModel, name: str) -> Sa
     offset = searched.field.grid.affine[:3, 3]
     boxes = {label: bounds + offset for label, bounds in searched.bounds.items()}
     return Sample(frame, intensity, outline, boxes, [*study.steps, *steps], warnings)
+
+
+def _check_resolution(grid: Grid, name: str) -> None:
+    """Coarse voxels blur away the thin fluid around the hippocampus, and everyone looks healthy."""
+    spacing_mm = grid.spacing_mm
+    forward = np.abs(grid.affine[1, :3] / spacing_mm).argmax()
+    if np.delete(spacing_mm, forward).max() > _MAX_PIXEL_MM or spacing_mm[forward] > _MAX_THICKNESS_MM:
+        raise InputError(
+            f"{name}: voxels of {' x '.join(f'{mm:.2g}' for mm in spacing_mm)} mm are too coarse for dementia, "
+            f"which needs {_MAX_PIXEL_MM:.1g} mm in the coronal plane and {_MAX_THICKNESS_MM:.1g} mm across it"
+        )
 
 
 def _framed(study: PreparedStudy, frame: Grid, name: str) -> PreparedStudy:

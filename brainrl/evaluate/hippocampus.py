@@ -1,11 +1,12 @@
 """Scores of a hippocampus model and its baselines. Each side of a case counts once."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from brainrl.evaluate.confidence_curves import Claim, calibration, froc
+from brainrl.evaluate.examples import Example
 from brainrl.evaluate.intervals import Estimate, mean, proportion
 from brainrl.evaluate.overlap import boundary_errors_mm, dice
 from brainrl.hippocampus.findings import Search, search
@@ -19,31 +20,31 @@ from brainrl.imaging.geometry import (
     bounds_iou,
     center_distance,
     mask_bounds,
-    rotation,
-    translation,
 )
 from brainrl.imaging.resample import resample
 from brainrl.localize.rewards import SUCCESS_IOU, contains
+from brainrl.report.gallery import Gallery
 
 AGENT, NO_AGENT, MEAN_BOX = "agent", "no_agent", "mean_box"
-_TURN_DEGREES, _SHIFT_MM = 15, 30
 _SHARES = ("iou_at_least_half", "contained", "swapped", "found_where_absent")
 
 
 class HippocampusScores:
     """`no_agent` is the evidence network alone. A side that is missed scores an IoU and a Dice of 0."""
 
-    def __init__(self, model: HippocampusModel) -> None:
-        self.model = model
+    def __init__(self, model: HippocampusModel, gallery: Gallery | None = None) -> None:
+        self.model, self.gallery = model, gallery
+        self.claims: list[Claim] = []
+        self.scans: list[tuple[str, int]] = []
         self.values: defaultdict[tuple[str, str], list[tuple[str, float]]] = defaultdict(list)
         self.cases: dict[str, dict[str, Any]] = {}
 
-    def add(self, case: LabelledCase, patient: str) -> Search:
+    def add(self, case: LabelledCase, patient: str) -> None:
         searched = search(self.model, case.study)
         offset = case.study.grid.bounds_of(searched.field.grid.box(searched.field.grid.bounds))[0].round()
         boxes = {
             AGENT: {label: bounds + offset for label, bounds in searched.bounds.items()},
-            MEAN_BOX: {label: self.model.mean_box.bounds(case.study, label) for label in NAMES},
+            MEAN_BOX: {label: self.model.baseline(case.study, label) for label in NAMES},
         }
         if self.model.evidence:
             seen = [side for side, _ in searched.found if side.candidate is not None]
@@ -62,7 +63,29 @@ class HippocampusScores:
                     figure: round(float(value), 4) for figure, value in scores.items()
                 }
         self.values[AGENT, "steps"] += [(patient, len(found.episode.actions)) for _, found in searched.found]
-        return searched
+        confidences = {side.label: found.confidence for side, found in searched.found}
+        self.scans.append((patient, len(targets)))
+        self.claims += [
+            Claim(
+                patient,
+                confidences[label],
+                label in targets and bool(bounds_iou(box, targets[label]) >= SUCCESS_IOU),
+            )
+            for label, box in boxes[AGENT].items()
+        ]
+        if self.gallery:
+            examples = [
+                Example(boxes[AGENT].get(label), targets.get(label), NAMES[label])
+                for label in sorted({*boxes[AGENT], *targets})
+            ]
+            self.gallery.add(case, examples, masks.get(AGENT))
+
+    def confidence_curves(self) -> dict[str, Any]:
+        """Of the findings that were reported. One is right at an IoU of 0.5 with its own side's reference."""
+        return {
+            "froc": {AGENT: froc(self.claims, self.scans)},
+            "calibration": {"findings": {AGENT: calibration(self.claims)}},
+        }
 
     def _masks(self, searched: Search, grid: Grid) -> dict[str, np.ndarray]:
         drawn, affine = outline(self.model, searched), searched.field.grid.affine
@@ -104,29 +127,3 @@ def _mask_scores(mask: np.ndarray, reference: np.ndarray) -> dict[str, float]:
     scores = {"dice": dice(mask, reference), "relative_size_error": size_error}
     errors_mm = boundary_errors_mm(mask, reference) if min(mask.shape) > 1 else None
     return scores | ({"hd95_mm": errors_mm[0]} if errors_mm else {})
-
-
-def other_poses(
-    image: Volume, mask: Volume, rng: np.random.Generator
-) -> Iterator[tuple[str, Volume, Volume]]:
-    """The same head and reference: turned among the voxels, moved, and stored in another axis order."""
-    grid = image.grid
-    in_plane = np.abs(grid.affine[:3, :3]) @ np.greater(grid.shape, 1) > grid.spacing_mm.min() / 2
-    angles = rng.uniform(-1, 1, 3) * _TURN_DEGREES * (~in_plane if not in_plane.all() else 1)
-    direction = rng.normal(size=3) * in_plane
-    center = grid.box(grid.bounds).center_ras_mm
-    motions = {
-        "turned": translation(center) @ rotation(angles) @ translation(-center),
-        "moved": translation(direction / np.linalg.norm(direction) * _SHIFT_MM),
-    }
-    room = np.ceil(_SHIFT_MM / grid.spacing_mm).astype(int) * np.greater(grid.shape, 1)
-    wider = grid.crop(np.array([-room, grid.shape + room]))
-    for name, motion in motions.items():
-        moved_image, moved_mask = (Volume(one.array, motion @ one.affine) for one in (image, mask))
-        yield name, resample(moved_image, wider), resample(moved_mask, wider, nearest=True)
-    yield "reordered", _reordered(image), _reordered(mask)
-
-
-def _reordered(volume: Volume) -> Volume:
-    flip = translation((volume.array.shape[0] - 1, 0, 0)) @ np.diag([-1, 1, 1, 1])
-    return Volume(volume.array[::-1].transpose(2, 0, 1), (volume.affine @ flip)[:, [2, 0, 1, 3]])

@@ -20,12 +20,13 @@ from brainrl.localize.trajectory import as_finding
 from brainrl.modelstore import ModelCard
 from brainrl.progress import Stopwatch
 from brainrl.results import Finding, Localization, Start
+from brainrl.rl.fallback import device_warnings
 
 _MIRRORED = {"left": "right", "right": "left"}
 _ONE_SIDE = "The image does not show both sides of the brain, so left cannot be told from right."
 _NOT_FOUND = {
     True: "the slice does not pass through it, or is not a coronal T1 of a brain",
-    False: "the image does not cover it, or is not a T1 of a brain",
+    False: "the image does not cover it, shows it too poorly, or is not a T1 of a brain",
 }
 _UNCALIBRATED = (
     "This model moves a box of fixed size, and always answers. Its confidence is a softmax of Q-values, "
@@ -116,7 +117,8 @@ def as_localization(
         inputs=study.inputs,
         models={"localizer": card.summary},
         preprocessing=field.steps,
-        warnings=[*field.warnings, *searched.warnings],
+        warnings=[*field.warnings, *searched.warnings, *device_warnings()],
+        rightward_ras=field.rightward_ras,
         timings_s=stopwatch.seconds,
         scope=card.scope,
     )

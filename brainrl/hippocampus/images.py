@@ -31,14 +31,15 @@ def read_t1(source: StudySource) -> tuple[Study, PreparedStudy]:
             f"the hippocampus needs a T1 without contrast, and this study has only "
             f"{', '.join(study.volumes)}; give it with --t1"
         )
-    study = replace(study, volumes={SEQUENCE: study.volumes[SEQUENCE]})
+    study = replace(study, volumes={SEQUENCE: study.volumes[SEQUENCE]}, unused=())
     return study, prepare_t1(study)
 
 
 def prepare_t1(study: Study) -> PreparedStudy:
     if not is_flat(study.reference.grid):
         return prepare(study)
-    return prepare_slice(study.reference, study.describe(SEQUENCE), study.brain_mask)
+    prepared = prepare_slice(study.reference, study.describe(SEQUENCE), study.brain_mask)
+    return replace(prepared, warnings=list(study.warnings))
 
 
 def is_flat(grid: Grid) -> bool:
@@ -116,4 +117,4 @@ def field_bounds(
 def cropped(study: PreparedStudy, bounds: np.ndarray) -> PreparedStudy:
     where = as_slices(bounds)
     image, brain = np.ascontiguousarray(study.image[where]), np.ascontiguousarray(study.brain[where])
-    return replace(study, image=image, brain=brain, grid=study.grid.crop(bounds))
+    return replace(study, image=image, brain=brain, grid=study.grid.crop(bounds), margin=None)

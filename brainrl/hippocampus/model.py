@@ -18,8 +18,8 @@ from brainrl.localize.environment import IMAGE, initial_states
 from brainrl.localize.evidence import EvidenceNet
 from brainrl.localize.loading import load_network
 from brainrl.localize.localizer import Detection
-from brainrl.localize.starts import anywhere, fitted
-from brainrl.localize.views import PLANE_AXES, SearchImage
+from brainrl.localize.starts import anywhere, around, fitted
+from brainrl.localize.views import SearchImage
 from brainrl.modelstore import ModelCard, model_folder
 from brainrl.segment.agent import Refiner
 
@@ -30,7 +30,7 @@ class HippocampusModel(nn.Module):
     def __init__(self, settings: HippocampusSettings) -> None:
         super().__init__()
         self.settings, flat = settings, settings.flat
-        self.plane = "coronal" if flat else None
+        self.plane, self._axes = ("coronal", [0, 2]) if flat else (None, [0, 1, 2])
         self.evidence = (
             EvidenceNet(settings.evidence.widths, [SEQUENCE], 1, flat) if settings.evidence else None
         )
@@ -48,6 +48,15 @@ class HippocampusModel(nn.Module):
         image = SearchImage.of(study.image, study.brain, None if evidence is None else evidence[0])
         return sides_of(image), evidence
 
+    def baseline(self, study: PreparedStudy, label: int) -> np.ndarray:
+        """The mean training box, in the agent's own size if that is fixed."""
+        bounds, agent = self.mean_box.bounds(study, label), self.settings.agent
+        if agent.starts.anywhere:
+            bounds[:, self._axes] = around(
+                bounds.mean(axis=0)[self._axes], np.array(agent.box_mm[: len(self._axes)])
+            )
+        return bounds
+
     def facing(self, side: Side) -> SearchImage:
         return side.image.facing(self.plane or "axial")
 
@@ -55,9 +64,8 @@ class HippocampusModel(nn.Module):
         """One agent per side, from its hemisphere or from `starts`. Bounds are as the agent sees them."""
         if not sides:
             return []
-        images, dimensions = [self.facing(side) for side in sides], self.settings.agent.environment.dimensions
-        axes = list(PLANE_AXES[self.plane or "axial"][:dimensions])
-        boxes = [start[:, axes] for start in starts] or [self._first_box(image) for image in images]
+        images = [self.facing(side) for side in sides]
+        boxes = [start[:, self._axes] for start in starts] or [self._first_box(image) for image in images]
         fitting = [fitted(box, image.brain.shape) for box, image in zip(boxes, images, strict=True)]
         episodes = self.agent.search(images, initial_states(np.array(fitting), np.arange(len(images))))
         return [
@@ -66,7 +74,7 @@ class HippocampusModel(nn.Module):
         ]
 
     def _first_box(self, image: SearchImage) -> np.ndarray:
-        settings, dimensions = self.settings.agent, self.settings.agent.environment.dimensions
+        settings, dimensions = self.settings.agent, len(self._axes)
         if settings.starts.anywhere:
             return anywhere(settings.box_mm[:dimensions], image.brain.shape, np.random.default_rng(0))
         return image.brain_bounds()[:, :dimensions]

@@ -1,5 +1,7 @@
 """Masks of the two hippocampi, by the same chain as a tumor's, and what they measure."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from brainrl.errors import InputError
@@ -8,6 +10,7 @@ from brainrl.hippocampus.images import is_flat
 from brainrl.hippocampus.model import HippocampusModel
 from brainrl.hippocampus.results import LEFT, NAMES, RIGHT, HippocampusOutline
 from brainrl.imaging.geometry import Grid, Volume, mask_bounds
+from brainrl.imaging.prepare import THICK_SLICE_MM
 from brainrl.imaging.resample import resample
 from brainrl.progress import Stopwatch
 from brainrl.results import Localization
@@ -15,6 +18,8 @@ from brainrl.segment.chain import Outline, Outliner
 from brainrl.segment.hints import hint_from_findings
 from brainrl.segment.measuring import as_steps, stage_depths
 from brainrl.segment.results import Lesion
+
+_THICK = "In slices this thick the outlines are rough, and the volumes come out too small."
 
 
 def outline(model: HippocampusModel, searched: Search, stopwatch: Stopwatch | None = None) -> Outline:
@@ -43,6 +48,8 @@ def measured(found: Localization, searched: Search, drawn: Outline, reference: G
     flat = is_flat(reference)
     voxel_size = reference.voxel_mm3 / (reference.spacing_mm[reference.shape.index(1)] if flat else 1000)
 
+    is_thick = not flat and reference.spacing_mm.max() > THICK_SLICE_MM
+
     def sizes(labels: np.ndarray) -> dict[str, float]:
         counts = {label: np.count_nonzero(labels == label) for label in sorted(searched.bounds)}
         return {NAMES[label]: round(float(count * voxel_size), 3) for label, count in counts.items()}
@@ -63,7 +70,7 @@ def measured(found: Localization, searched: Search, drawn: Outline, reference: G
         for one in found.findings
     ]
     return HippocampusOutline(
-        **vars(found),
+        **vars(replace(found, warnings=found.warnings + [_THICK] * bool(is_thick and steps))),
         labels=resample(final, reference, nearest=True),
         segments=NAMES,
         volumes_ml=volumes_ml(final.array),

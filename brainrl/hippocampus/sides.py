@@ -14,6 +14,8 @@ from brainrl.localize.candidates import find_candidates
 from brainrl.localize.views import SearchImage
 
 _AROUND_CANDIDATE_MM = np.array([[-6], [6]])
+# Even a severely shrunken hippocampus is larger. Less is a fragment, as in a scan of another contrast.
+_LEAST_MM3 = 1100
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,8 @@ def _side(label: int, image: SearchImage, midline: float) -> Side:
     hemisphere = image.brain & (np.arange(len(image.brain)) < midline)[:, None, None]
     if image.evidence is None:
         return Side(label, SearchImage(image.voxels, hemisphere), midline, None)
-    found = (one.bounds for one in find_candidates(image.evidence))
+    least = _LEAST_MM3 * (image.brain.shape[1] > 1)
+    found = (one.bounds for one in find_candidates(image.evidence) if one.mass >= least)
     candidate = next((bounds for bounds in found if bounds[:, 0].mean() < midline), None)
     evidence = np.zeros(image.brain.shape, np.uint8, order="F")
     if candidate is not None:

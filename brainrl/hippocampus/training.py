@@ -6,21 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from brainrl.evaluate.autonomous import MATCH_IOU
 from brainrl.hippocampus.counterexamples import template_slices, textures
 from brainrl.hippocampus.images import SEQUENCE, cropped, field_bounds
 from brainrl.hippocampus.model import HippocampusModel
 from brainrl.hippocampus.settings import HippocampusSettings
 from brainrl.hippocampus.sides import Side, sides_of
-from brainrl.imaging.augment import PackedCase
+from brainrl.imaging.augment import Augmentation, PackedCase
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import as_slices, bounds_iou, mask_bounds
 from brainrl.imaging.labels import EDEMA
+from brainrl.imaging.sequences import SEQUENCES
 from brainrl.localize.confidence import box_features
 from brainrl.localize.environment import BoxEnvironment
 from brainrl.localize.evidence_training import EvidenceTrainer, validation_dice
 from brainrl.localize.practice import practice_images
-from brainrl.localize.rewards import contains
+from brainrl.localize.rewards import SUCCESS_IOU, contains
 from brainrl.localize.starts import TrainingStarts
 from brainrl.localize.training import Run
 from brainrl.localize.variants import VariantSource
@@ -33,6 +33,13 @@ from brainrl.segment.training import train_refiner
 _ROOM_TO_TURN_MM = 8
 _TEXTURES = {True: 40, False: 4}
 _VALIDATION_SHARE = 0.25
+_POOR = Augmentation(
+    flip_chance=(0.5, 0.15, 0.15),
+    rotation_degrees=30,
+    noise_sigma=0.8,
+    flat_contrast_chance=0.6,
+    thick_slice_chance=0.6,
+)
 
 Practice = list[tuple[Side, np.ndarray]]
 """Sides of augmented cases, each with its reference box, filled."""
@@ -64,7 +71,7 @@ def train_model(
         "box agent", learner, settings.agent.steps, partial(validate_agent, model, checks)
     )
     if model.evidence:
-        _calibrate(model, checks)
+        _calibrate(model, checks + _hard_checks(model, _outlined(held_out), count, run))
     if model.refiner and settings.outlining:
         sources = (
             EpisodeSource(_outlined(part) or _outlined(learned), settings.outlining)
@@ -84,11 +91,17 @@ def packed(cases: Sequence[LabelledCase], settings: HippocampusSettings) -> list
     return result
 
 
-def practice(model: HippocampusModel, cases: list[PackedCase], count: int, name: str, run: Run) -> Practice:
+def practice(
+    model: HippocampusModel,
+    cases: list[PackedCase],
+    count: int,
+    name: str,
+    run: Run,
+    augmentation: Augmentation | None = None,
+) -> Practice:
     # Interpolation would wear off the thin tips and specks that a reference box encloses.
-    source = VariantSource(
-        cases, model.settings.augmentation.model_copy(update={"interpolate": False}), False
-    )
+    nearest = model.settings.augmentation.model_copy(update={"interpolate": False})
+    source = VariantSource(cases, augmentation or nearest, drop_sequences=False)
     images = practice_images(
         source, model.evidence, count, 0, run.seed, f"Preparing {name} images", run.progress
     )
@@ -118,13 +131,23 @@ def validate_agent(model: HippocampusModel, checks: Practice) -> dict[str, float
     }
 
 
+def _hard_checks(model: HippocampusModel, cases: list[PackedCase], count: int, run: Run) -> Practice:
+    """Poor scans and other contrasts, in which the evidence is a fragment. Confidence must know those."""
+    inverted = [replace(case, voxels=case.voxels * np.int8([*[-1] * len(SEQUENCES), 1])) for case in cases]
+    return [
+        side
+        for some in filter(None, (cases, inverted))
+        for side in practice(model, some, max(1, count // 3), "calibration", run, _POOR)
+    ]
+
+
 def _calibrate(model: HippocampusModel, checks: Practice) -> None:
     features, is_right = [], []
     for (side, mask), found in zip(checks, model.search([side for side, _ in checks]), strict=True):
         evidence = model.facing(side).evidence
         assert evidence is not None
         features.append(box_features(evidence, found.episode, [SEQUENCE]))
-        is_right.append(mask.any() and bounds_iou(found.bounds, mask_bounds(mask)) >= MATCH_IOU)
+        is_right.append(mask.any() and bounds_iou(found.bounds, mask_bounds(mask)) >= SUCCESS_IOU)
     model.calibration.fit(np.array(features), np.array(is_right))
 
 

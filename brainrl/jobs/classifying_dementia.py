@@ -12,8 +12,10 @@ from brainrl.imaging.study import StudySource
 from brainrl.jobs.hippocampus import read_t1_beside_torch
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.report.dementia_preview import write_preview
+from brainrl.rl.fallback import device_warnings, falls_back_to_cpu
 
 
+@falls_back_to_cpu
 def classify_dementia(
     study: StudySource,
     out: Folder | None = None,
@@ -50,7 +52,7 @@ def classify_dementia(
     settings, years = network.settings, checked_age(age, network.settings)
     finder, finder_card = load_hippocampus(hippocampus_model, settings.flat, device)
     with stopwatch.stage("hippocampus"):
-        sample = read_sample(prepared, finder, loaded.describe(SEQUENCE))
+        sample = read_sample(prepared, loaded.reference.grid, finder, loaded.describe(SEQUENCE))
     with stopwatch.stage("prediction"):
         inputs = Inputs.of([sample], [years], settings)
         shares = probabilities(network, inputs)[0]
@@ -71,7 +73,7 @@ def classify_dementia(
         inputs={**loaded.inputs, "age": age},
         models={TASK: card.summary, "localizer": finder_card.summary},
         preprocessing=sample.steps,
-        warnings=[*sample.warnings, *beyond],
+        warnings=[*sample.warnings, *beyond, *device_warnings()],
         timings_s=stopwatch.seconds,
         scope=card.scope,
     )

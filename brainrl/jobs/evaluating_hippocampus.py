@@ -7,18 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from brainrl.evaluate.hippocampus import HippocampusScores, other_poses
-from brainrl.files import Folder, staged_output, write_json
+from brainrl.evaluate.hippocampus import HippocampusScores
+from brainrl.evaluate.poses import other_poses
+from brainrl.files import Folder
 from brainrl.hippocampus.cases import check_kind, read_reference, side_labels
 from brainrl.hippocampus.images import SEQUENCE, is_flat, read_t1
 from brainrl.hippocampus.model import HippocampusModel, load_hippocampus
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.imaging.datasets import LabelledCase
+from brainrl.jobs.evaluation_files import write_evaluation
 from brainrl.modelstore import check_evaluation_folder
 from brainrl.progress import Progress, silent, track
+from brainrl.report.gallery import Gallery
 from brainrl.results import RESULT_FORMAT
+from brainrl.rl.fallback import falls_back_to_cpu
 
 
+@falls_back_to_cpu
 def evaluate_hippocampus(
     data: Folder,
     out: Folder | None = None,
@@ -29,7 +34,7 @@ def evaluate_hippocampus(
     device: str = "auto",
     progress: Progress = silent,
 ) -> dict[str, Any]:
-    """Score boxes and masks beside the mean training box, and write `metrics.json` to `out`.
+    """Score boxes and masks beside the mean training box, and write `metrics.json` and a gallery to `out`.
 
     Args:
         data: Cases with a T1 and a mask (1 left, 2 right). All are volumes, or all are coronal slices.
@@ -43,10 +48,10 @@ def evaluate_hippocampus(
         check_evaluation_folder(Path(out))
     network, card = load_hippocampus(model, is_flat(read_t1(cases[0].study)[1].grid), device)
     metrics = {"format": RESULT_FORMAT, "scope": card.scope, "model": card.summary}
-    metrics |= measure(network, cases, progress, np.random.default_rng(seed) if thorough else None)
-    if out is not None:
-        with staged_output(Path(out)) as staging:
-            write_json(staging / "metrics.json", metrics)
+    gallery = None if out is None else Gallery(seed)
+    metrics |= measure(network, cases, progress, np.random.default_rng(seed) if thorough else None, gallery)
+    if out is not None and gallery:
+        write_evaluation(Path(out), metrics, gallery)
     return metrics
 
 
@@ -55,8 +60,9 @@ def measure(
     cases: Sequence[Case],
     progress: Progress,
     poses: np.random.Generator | None = None,
+    gallery: Gallery | None = None,
 ) -> dict[str, Any]:
-    scores = HippocampusScores(model)
+    scores = HippocampusScores(model, gallery)
     posed: defaultdict[str, HippocampusScores] = defaultdict(lambda: HippocampusScores(model))
     for case in track(cases, "Evaluating", progress):
         (study, prepared), mask, name = read_t1(case.study), read_reference(case), str(case.reference())
@@ -68,4 +74,4 @@ def measure(
                 LabelledCase(case.name, moved, side_labels(moved_mask, moved, name)), case.patient
             )
     by_pose = {"poses": {pose: one.figures() for pose, one in posed.items()}} if posed else {}
-    return {"methods": scores.figures(), **by_pose, "cases": scores.cases}
+    return {"methods": scores.figures(), **by_pose, **scores.confidence_curves(), "cases": scores.cases}

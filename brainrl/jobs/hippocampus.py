@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from brainrl.files import Folder, staged_output, write_json
@@ -16,8 +17,10 @@ from brainrl.jobs.localizing import write_scene
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.report.hippocampus_preview import write_preview
 from brainrl.results import Localization, Start
+from brainrl.rl.fallback import falls_back_to_cpu
 
 
+@falls_back_to_cpu
 def localize_hippocampus(
     study: StudySource,
     out: Folder | None = None,
@@ -26,6 +29,7 @@ def localize_hippocampus(
     starts: Sequence[Start] = (),
     min_confidence: float = 0.5,
     step_gradcams: bool = False,
+    keep_prepared: bool = False,
     scene: bool = False,
     device: str = "auto",
     progress: Progress = silent,
@@ -39,6 +43,7 @@ def localize_hippocampus(
         starts: Search only from these points or boxes. Each gives one finding, however unsure.
         min_confidence: Leave out less confident findings.
         step_gradcams: Give every step of every trajectory its Grad-CAM.
+        keep_prepared: Return the brain mask and the prepared image in `prepared`.
         scene: Also write `scene.mrb`. It needs the `scene` extra.
 
     Raises:
@@ -53,15 +58,17 @@ def localize_hippocampus(
     searched = search(network, prepared, stopwatch, starts, min_confidence)
     result = as_localization(network, card, loaded, searched, stopwatch, step_gradcams or scene)
     _write(out, loaded, prepared, result, scene)
-    return result
+    return replace(result, prepared=prepared.volumes()) if keep_prepared else result
 
 
+@falls_back_to_cpu
 def segment_hippocampus(
     study: StudySource,
     out: Folder | None = None,
     *,
     model: Path | str | None = None,
     min_confidence: float = 0.5,
+    keep_prepared: bool = False,
     scene: bool = False,
     device: str = "auto",
     progress: Progress = silent,
@@ -86,7 +93,7 @@ def segment_hippocampus(
     with stopwatch.stage("measure"):
         result = measured(found, searched, drawn, loaded.reference.grid)
     _write(out, loaded, prepared, result, scene)
-    return result
+    return replace(result, prepared=prepared.volumes()) if keep_prepared else result
 
 
 def read_t1_beside_torch(study: StudySource, stopwatch: Stopwatch) -> tuple[Study, PreparedStudy]:

@@ -31,10 +31,12 @@ from brainrl.report.classifier_plots import write_plots
 from brainrl.report.classifier_tables import report_text
 from brainrl.results import RESULT_FORMAT
 from brainrl.rl.devices import choose_device
+from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import checkpoint_folder, run_training
 from brainrl.tables.table import Table
 
 
+@falls_back_to_cpu
 def train_dementia(
     data: Folder,
     out: Folder,
@@ -101,6 +103,7 @@ def train_dementia(
     return metrics
 
 
+@falls_back_to_cpu
 def evaluate_dementia(
     data: Folder,
     out: Folder | None = None,

@@ -21,9 +21,11 @@ from brainrl.progress import Progress, silent
 from brainrl.report.hippocampus_tables import headline_figures
 from brainrl.results import RESULT_FORMAT
 from brainrl.rl.devices import choose_device
+from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import checkpoint_folder, seeded
 
 
+@falls_back_to_cpu
 def train_hippocampus(
     data: Folder,
     out: Folder,

@@ -24,6 +24,7 @@ from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
 from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
 from brainrl.rl.devices import device_of
+from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import checkpoint_folder, seeded
 from brainrl.segment.agent import Refiner
 from brainrl.segment.chain import Outliner
@@ -33,6 +34,7 @@ from brainrl.segment.settings import SegmentSettings
 from brainrl.segment.training import train_refiner
 
 
+@falls_back_to_cpu
 def train_segment(
     data: Folder,
     out: Folder,

@@ -25,11 +25,13 @@ from brainrl.progress import Progress, silent, track
 from brainrl.report.figures import headline_figures
 from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
 from brainrl.rl.devices import choose_device
+from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import checkpoint_folder, seeded
 
 FINE_TUNING_STEPS, FINE_TUNING_RATE = 0.1, 0.1
 
 
+@falls_back_to_cpu
 def train_tumor(
     data: Folder,
     out: Folder,

@@ -25,7 +25,7 @@ def fitted(bounds: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     return np.array([low, np.rint(bounds[1]).clip(low + MIN_SIZE_MM, limit)], int)
 
 
-def around(point: np.ndarray, size_mm: float = POINT_BOX_MM) -> np.ndarray:
+def around(point: np.ndarray, size_mm: float | np.ndarray = POINT_BOX_MM) -> np.ndarray:
     return point + np.array([[-0.5], [0.5]]) * size_mm
 
 

@@ -1,6 +1,5 @@
 """The preview of a search for the hippocampus."""
 
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -43,11 +42,4 @@ def write_preview(
         searched.draw_path(boxes, _PATH_COLOR)
         searched.draw_box(boxes[-1], _BOX_COLOR)
         boxed.draw_box(boxes[-1], _BOX_COLOR, str(number))
-    footer = [
-        line
-        for text in (*notes, *result.warnings, result.scope)
-        for line in textwrap.wrap(text, preview.WRAP)
-    ]
-    preview.stacked([*(lines or ["No finding."]), [plain, boxed, searched], *footer]).save(
-        path, compress_level=1
-    )
+    preview.write_page(path, [*(lines or ["No finding."]), [plain, boxed, searched]], result, notes)
