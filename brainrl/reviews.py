@@ -1,4 +1,4 @@
-"""`review.json`: what a reviewer decided about one run's findings. NumPy only, so that Slicer can import it."""
+"""`review.json`: a reviewer's decisions on one run. NumPy only, so that Slicer can import it."""
 
 import hashlib
 import itertools

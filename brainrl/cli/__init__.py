@@ -6,6 +6,7 @@ import typer
 
 from brainrl.cli import (
     classifying,
+    cohorts,
     comparing,
     dementia,
     hippocampus,
@@ -34,6 +35,7 @@ app.command("segment")(segmenting.segment)
 app.command("denoise")(segmenting.denoise)
 app.command("radiomics")(classifying.radiomics)
 app.command("scan")(scanning.scan)
+app.command("report")(cohorts.report)
 app.command("compare")(comparing.compare)
 app.command("models")(models.models)
 train.command("tumor")(localizing.train_tumor)

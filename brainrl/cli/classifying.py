@@ -1,18 +1,19 @@
 """The commands for radiomics, and those that estimate, train and evaluate grade and survival."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 from typer import Argument, Option
 
 from brainrl import jobs
-from brainrl.cli import options
+from brainrl.cli import cohorts, options
 from brainrl.cli.bars import progress_bars
 from brainrl.errors import InputError
 
 if TYPE_CHECKING:
     from brainrl.classify.results import Prediction, TablePrediction
+    from brainrl.cohorts.results import JobName
 
 Data = Annotated[
     Path, Argument(metavar="DATA", help="A table of features, or a folder or table of labelled cases.")
@@ -31,20 +32,30 @@ def radiomics(
     image: Annotated[
         Path, Argument(metavar="IMAGE", help="An image or series, a case, or a folder or table of cases.")
     ],
-    out: Annotated[Path, Option("--out", help="The CSV file to write.")],
+    out: Annotated[Path, Option("--out", help="The CSV file to write; for many cases, also a folder.")],
     mask: Annotated[
         Path | None,
-        Argument(metavar="MASK", help="A label map, .seg.nrrd or DICOM SEG. Many cases bring their own."),
+        Argument(
+            metavar="MASK",
+            help="A label map, .seg.nrrd or DICOM SEG. Many cases bring their own, or take a pattern.",
+        ),
     ] = None,
     params: Params = None,
     label: Annotated[str | None, Option(help="Measure this label or named segment, and not all.")] = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Measure the 107 standard radiomics features. For a case folder: of every sequence in three regions."""
     from brainrl.imaging.layouts import is_whole_study
 
+    is_pattern = mask is None or not mask.exists()
+    if cohorts.names_cohort(image if is_pattern and not label else None, scheduler):
+        pattern = mask and str(mask)
+        _measure_cohort(image, out, mask_pattern=pattern, params=params, workers=workers, scheduler=scheduler)
     if mask is None:
-        _measure_cohort(image, out, params, label)
-        return
+        raise InputError(
+            f"{image}: needs a MASK; only a folder or table of cases, without --label, has its own"
+        )
     is_number = label is not None and label.lstrip("-").isdecimal()
     if is_number and int(str(label)) < 1:
         raise InputError(f"--label {label}: labels count from 1")
@@ -57,20 +68,21 @@ def radiomics(
     typer.echo(f"{len(row)} features written to {out}")
 
 
-def _measure_cohort(data: Path, out: Path, params: Path | None, label: str | None) -> None:
-    from brainrl.imaging.cases import is_cohort
-    from brainrl.jobs.extracting import cohort_radiomics
+def _measure_cohort(data: Path, out: Path, **given: Any) -> None:
+    """With `--out FILE.csv`, the cases go into the folder `FILE-cases` beside it."""
+    from brainrl.files import staged_output
+    from brainrl.jobs.cohort_cases import FEATURES_FILE
 
-    if label or not is_cohort(data):
-        raise InputError(
-            f"{data}: needs a MASK; only a folder or table of cases, without --label, has its own"
-        )
-    with progress_bars() as progress:
-        rows, failures = cohort_radiomics(data, out, params=params, progress=progress)
-    for failure in failures:
-        typer.echo(f"Failed: {failure}", err=True)
-    typer.echo(f"{len(rows)} cases written to {out}")
-    raise typer.Exit(1 if failures else 0)
+    is_file = out.suffix.lower() == ".csv" and not out.is_dir()
+    if is_file and out.exists() and out.samefile(data):
+        raise InputError(f"{out}: the output would replace this input; choose another name")
+    folder = out.with_name(f"{out.stem}-cases") if is_file else out
+    result = cohorts.run("radiomics", data, folder, **given)
+    if not is_file or len(result.failed) == len(result.cases):
+        cohorts.finish(result, folder)
+    with staged_output(out.parent) as staging:
+        (staging / out.name).write_bytes((folder / FEATURES_FILE).read_bytes())
+    cohorts.finish(result, folder, f"{len(result.cases) - len(result.failed)} cases written to {out}")
 
 
 def classify(
@@ -95,17 +107,18 @@ def classify(
     case_column: Column = None,
     age_column: Column = None,
     device: options.Device = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Estimate a glioma's grade or survival class. Without --mask, it is segmented first."""
     from brainrl.classify.results import Columns
     from brainrl.imaging.case_tables import lists_images
-    from brainrl.imaging.cases import is_cohort
     from brainrl.imaging.layouts import is_one_image
     from brainrl.tables.table import Table
 
     task, files = context.info_name or "", {"t1": t1, "t1ce": t1ce, "t2": t2, "flair": flair}
     is_file = source is not None and not source.is_dir() and not is_one_image(source)
-    if source is None or any(files.values()) or not (is_file or is_cohort(source)):
+    if source is None or any(files.values()) or not (is_file or cohorts.names_cohort(source, scheduler)):
         if labels:
             raise InputError("--labels is for a table or a folder of cases; give one case's age with --age")
         study = options.study_source(source, **files, brain_mask=brain_mask)
@@ -115,8 +128,7 @@ def classify(
         return
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
-    if brain_mask:
-        raise InputError("--brain-mask is for one case; a table of cases has the column brain_mask")
+    cohorts.refuse_for_many(brain_mask=brain_mask)
     is_table = is_file and not lists_images(Table.load(source))
     if age is not None or (mask and is_table):
         raise InputError(
@@ -130,12 +142,11 @@ def classify(
     if is_table:
         _show_predictions(jobs.classify_table(task, source, out, **shared), out)
         return
-    with progress_bars() as progress:
-        pattern = str(mask) if mask else None
-        result = jobs.classify_cohort(
-            task, source, out, mask_pattern=pattern, device=device, progress=progress, **shared
-        )
-    _show_predictions(result, out)
+    many = cohorts.run(
+        cast("JobName", task), source, out, mask_pattern=mask and str(mask), device=device, workers=workers,
+        scheduler=scheduler, **shared,
+    )  # fmt: skip
+    cohorts.finish_predictions(many, out)
 
 
 def train(
@@ -217,9 +228,7 @@ def _show_prediction(result: "Prediction", out: Path) -> None:
 
 
 def _show_predictions(result: "TablePrediction", out: Path) -> None:
-    answers = result.columns["prediction"]
-    counts = ", ".join(f"{answers.count(key)} {name}" for key, name in result.class_names.items())
-    _show([f"{len(answers)} cases: {counts}", result.accuracy], result.warnings, result.scope, out)
+    _show([cohorts.class_counts(result), result.accuracy], result.warnings, result.scope, out)
 
 
 def _show(lines: list[str], warnings: list[str], scope: str, out: Path) -> None:

@@ -7,9 +7,10 @@ import typer
 from typer import Option
 
 from brainrl import jobs
-from brainrl.cli import options
+from brainrl.cli import cohorts, options
 from brainrl.cli.bars import progress_bars
 from brainrl.cli.classifying import Column
+from brainrl.errors import InputError
 
 Labels = Annotated[Path | None, Option(help="A table of case, diagnosis and age. By default, cases.csv.")]
 Finder = Annotated[Path | None, Option(help="The model that finds the crops, in place of the shipped one.")]
@@ -23,9 +24,28 @@ def classify_dementia(
     age: Annotated[float | None, Option(help="In years.")] = None,
     model: options.Model = None,
     hippocampus_model: Finder = None,
+    labels: Annotated[
+        Path | None, Option(help="For many cases: a table of ages. By default, cases.csv.")
+    ] = None,
+    case_column: Column = None,
+    age_column: Column = None,
     device: options.Device = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Estimate dementia from a T1 volume or one coronal slice, and an age."""
+    if cohorts.names_cohort(case, scheduler, t1):
+        from brainrl.classify.results import Columns
+
+        cohorts.refuse_for_many(brain_mask=brain_mask, age=age)
+        many = cohorts.run(
+            "dementia", case, out, model=model, hippocampus_model=hippocampus_model, labels=labels,
+            columns=Columns(case=case_column, age=age_column), device=device, workers=workers,
+            scheduler=scheduler,
+        )  # fmt: skip
+        cohorts.finish_predictions(many, out)
+    if labels:
+        raise InputError("--labels is for a table or a folder of cases; give one case's age with --age")
     study = options.study_source(case, t1=t1, brain_mask=brain_mask)
     result = jobs.classify_dementia(
         study, out, age=age, model=model, hippocampus_model=hippocampus_model, device=device

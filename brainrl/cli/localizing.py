@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from brainrl import jobs
-from brainrl.cli import options
+from brainrl.cli import cohorts, options
 from brainrl.cli.bars import progress_bars
 from brainrl.errors import InputError
 
@@ -49,8 +49,17 @@ def localize(
     min_confidence: MinConfidence = 0.5,
     scene: options.Scene = False,
     device: options.Device = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Find tumors, or the hippocampus: boxes, confidences, trajectories, Grad-CAM and a preview."""
+    if cohorts.names_cohort(case, scheduler, t1, t1ce, t2, flair):
+        cohorts.refuse_for_many(brain_mask=brain_mask, point=point, box=box, plane=plane)
+        many = cohorts.run(
+            "localize" if target == "tumor" else "localize_hippocampus", case, out, model=model,
+            min_confidence=min_confidence, scene=scene, device=device, workers=workers, scheduler=scheduler,
+        )  # fmt: skip
+        cohorts.finish(many, out)
     study = options.study_source(case, t1=t1, t1ce=t1ce, t2=t2, flair=flair, brain_mask=brain_mask)
     starts = _starts(point or [], box or [], plane)
     job = jobs.localize if target == "tumor" else jobs.localize_hippocampus

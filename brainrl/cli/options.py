@@ -30,6 +30,12 @@ Preset = Annotated[str, Option(help="A named preset, or a TOML file of settings.
 Credit = Annotated[str | None, Option(help="Whose data this is, for the model card.")]
 Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
 StepsScale = Annotated[float, Option(min=0, help="Train for this multiple of the preset's steps.")]
+Workers = Annotated[
+    int | None, Option(min=1, help="For many cases: local processes. By default, by cores and memory.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="For many cases: run on the cluster of this Dask scheduler.")
+]
 
 
 def study_source(case: Path | None, **files: Path | None) -> Path | dict[str, Path]:

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from brainrl import jobs
-from brainrl.cli import localizing, options
+from brainrl.cli import cohorts, localizing, options
 from brainrl.cli.bars import progress_bars
 from brainrl.errors import InputError
 
@@ -31,22 +31,34 @@ def segment(
     brain_mask: options.BrainMask = None,
     target: localizing.Target = "tumor",
     box: Boxes = None,
-    mask: Annotated[Path | None, Option(help="Refine this rough mask, in place of searching.")] = None,
+    mask: Annotated[
+        Path | None, Option(help="Refine this rough mask, in place of searching; for many cases, a pattern.")
+    ] = None,
     preset: Chain = None,
     model: options.Model = None,
     tumor_model: TumorModel = None,
     min_confidence: localizing.MinConfidence = 0.5,
     scene: options.Scene = False,
     device: options.Device = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Outline tumors (necrosis, edema, enhancing tumor) or the hippocampus, with their volumes."""
     from brainrl.imaging.geometry import Box
     from brainrl.segment.results import volumes_text
 
+    if target == "hippocampus" and (box or mask or preset or tumor_model):
+        raise InputError("--box, --mask, --preset and --tumor-model are for tumors, not the hippocampus")
+    if cohorts.names_cohort(case, scheduler, t1, t1ce, t2, flair):
+        cohorts.refuse_for_many(brain_mask=brain_mask, box=box)
+        many = cohorts.run(
+            "segment" if target == "tumor" else "segment_hippocampus", case, out,
+            mask_pattern=mask and str(mask), preset=preset, model=model, tumor_model=tumor_model,
+            min_confidence=min_confidence, scene=scene, device=device, workers=workers, scheduler=scheduler,
+        )  # fmt: skip
+        cohorts.finish(many, out)
     study = options.study_source(case, t1=t1, t1ce=t1ce, t2=t2, flair=flair, brain_mask=brain_mask)
     if target == "hippocampus":
-        if box or mask or preset or tumor_model:
-            raise InputError("--box, --mask, --preset and --tumor-model are for tumors, not the hippocampus")
         both = jobs.segment_hippocampus(
             study, out, model=model, min_confidence=min_confidence, scene=scene, device=device
         )

@@ -18,6 +18,7 @@ JobName = Literal[
     "radiomics",
 ]
 Status = Literal["done", "failed", "pending"]
+Ended = Literal["done", "skipped", "failed"]
 _LINE = re.compile(r"case\t(\d+)/(\d+)\t(done|skipped|failed)\t([^\t]*)\t(\d*)\t?(.*)")
 
 
@@ -73,7 +74,7 @@ class CaseEvent:
 
     finished: int
     total: int
-    status: Literal["done", "skipped", "failed"]
+    status: Ended
     case: str
     seconds_left: int | None = None
     cause: str = ""
@@ -89,4 +90,4 @@ class CaseEvent:
         if not (match := _LINE.fullmatch(line.rstrip("\r\n"))):
             return None
         finished, total, status, case, left, cause = match.groups()
-        return cls(int(finished), int(total), cast(Any, status), case, int(left) if left else None, cause)
+        return cls(int(finished), int(total), cast(Ended, status), case, int(left) if left else None, cause)

@@ -2,6 +2,7 @@ from .classifying import classify_study as classify_study
 from .classifying_dementia import classify_dementia as classify_dementia
 from .classifying_many import classify_cohort as classify_cohort
 from .classifying_many import classify_table as classify_table
+from .cohorts import run_cohort as run_cohort
 from .comparing import compare as compare
 from .denoising import denoise as denoise
 from .evaluating_classifier import evaluate_classifier as evaluate_classifier
@@ -19,7 +20,9 @@ from .listing import list_models as list_models
 from .localizing import demo as demo
 from .localizing import demo_study as demo_study
 from .localizing import localize as localize
+from .reporting import report as report
 from .scanning import scan as scan
+from .scoring_hippocampus import score_hippocampus as score_hippocampus
 from .segmenting import segment as segment
 from .training_classifier import train_classifier as train_classifier
 from .training_dementia import evaluate_dementia as evaluate_dementia

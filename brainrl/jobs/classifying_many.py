@@ -1,26 +1,23 @@
 """The jobs that estimate grade or survival for a table, or for a folder of cases."""
 
-import os
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from brainrl.classify.cohort import listed
-from brainrl.classify.image_cohort import cases_of, folder_table, labels_beside
 from brainrl.classify.portable import lacks_true_zero
 from brainrl.classify.records import Records
 from brainrl.classify.results import Columns, TablePrediction, TableSource
 from brainrl.classify.stored import StoredModel, checked_task, load_model
 from brainrl.classify.table_features import read_measured
+from brainrl.cohorts.results import JobName
 from brainrl.errors import InputError
 from brainrl.files import staged_output, write_json
-from brainrl.imaging.cases import Case
-from brainrl.imaging.sequences import MASK
-from brainrl.jobs.classifying import FAR, SHIFTED, Folder, classify_study
+from brainrl.jobs.classifying import FAR, SHIFTED, Folder
+from brainrl.jobs.cohorts import predictions_of, run_cohort
 from brainrl.jobs.extracting import input_paths
-from brainrl.progress import Progress, Update, silent, track
-from brainrl.radiomics.regions import naming
+from brainrl.progress import Progress, Update, silent
 from brainrl.tables.files import write_table
 from brainrl.tables.table import Table
 
@@ -74,46 +71,24 @@ def classify_cohort(
     columns: Columns | None = None,
     model: Path | str | None = None,
     device: str = "auto",
+    workers: int | None = 1,
+    scheduler: str | None = None,
     progress: Progress = silent,
 ) -> TablePrediction:
-    """Run `classify_study` on a folder or table of cases, into `out/<case>/`, and write `predictions.csv`.
+    """`run_cohort` for grade or survival, with the result as the table that `predictions.csv` holds.
 
     `mask_pattern`, such as `*_seg.nii.gz`, finds each case's mask in its folder, and `seg` takes the case's
     own reference. Ages come from `labels`, the table, or a `cases.csv` in or beside the folder. A case that
     fails gets a warning, and the others go on.
     """
-    stored = load_model(checked_task(task), model)
-    labels = labels_beside(Path(data)) if labels is None and stored.uses_age else labels
-    records = Records.of(
-        folder_table(Path(data)), None if labels is None else Table.load(labels), columns or Columns()
-    )
-    if stored.uses_age:
-        records.need("age")
-    cases, ages, warnings = records.cases, records.ages(), []
-    features = np.full((len(cases), len(stored.model.names)), np.nan)
-    for row, case in enumerate(track(cases_of(records), "cases", progress)):
-        try:
-            with naming(cases[row]):
-                one = classify_study(
-                    task, case.study, None if out is None else Path(out) / case.name,
-                    mask=_mask_of(case, mask_pattern), age=None if np.isnan(ages[row]) else ages[row],
-                    model=model, device=device, progress=progress,
-                )  # fmt: skip
-            features[row] = list(one.features.values())
-        except InputError as error:
-            warnings.append(str(error).replace(f"{case.folder.parent}{os.sep}", ""))
-    if len(warnings) == len(cases):
-        raise InputError(f"no case could be classified; {warnings[0]}")
-    return _written(_rows_predicted(stored, cases, features, ages, warnings), out, [data, labels])
-
-
-def _mask_of(case: Case, pattern: str | None) -> Path | None:
-    if pattern in (None, MASK):
-        return case.reference() if pattern else None
-    found = [path for path in {*case.folder.glob("[!.]*"), *case.references()} if path.match(str(pattern))]
-    if len(found) != 1:
-        raise InputError(f"{len(found)} files match the mask pattern {pattern}, where one is needed")
-    return found[0]
+    result = run_cohort(
+        cast(JobName, checked_task(task)), data, out, mask_pattern=mask_pattern, labels=labels,
+        columns=columns, model=model, device=device, workers=workers, scheduler=scheduler, progress=progress,
+    )  # fmt: skip
+    predictions = predictions_of(result)
+    if len(result.failed) == len(result.cases):
+        raise InputError(f"no case could be classified; {predictions.warnings[0]}")
+    return predictions
 
 
 def _rows_predicted(

@@ -1,0 +1,142 @@
+"""How every per-study command runs a cohort, and the command that rebuilds reports."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+from typer import Argument
+
+from brainrl import jobs
+from brainrl.errors import InputError
+from brainrl.progress import Progress, Update
+
+if TYPE_CHECKING:
+    from brainrl.classify.results import TablePrediction
+    from brainrl.cohorts.results import CaseEvent, CohortResult, JobName
+
+
+def report(
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="The output folder of a study, cohort or evaluation.")
+    ],
+) -> None:
+    """Rebuild report.html, with the reviewer's decisions."""
+    typer.echo(f"Written to {jobs.report(folder)}")
+
+
+def names_cohort(source: Path | None, scheduler: str | None, *images: Path | None) -> bool:
+    """Whether the command is to run on many cases. A sequence's option makes it one study."""
+    from brainrl.imaging.cases import is_cohort
+
+    if source is not None and not any(images) and is_cohort(source):
+        return True
+    if scheduler is not None:
+        raise InputError("--scheduler is for a folder or table of cases, not for one study")
+    return False
+
+
+def refuse_for_many(**options: object) -> None:
+    for name in (name for name, value in options.items() if value not in (None, [])):
+        column = {
+            "brain_mask": "; a table of cases has the column brain_mask",
+            "age": "; a table gives the ages",
+        }
+        raise InputError(f"--{name.replace('_', '-')} is for one case{column.get(name, '')}")
+
+
+def run(job: "JobName", data: Path | None, out: Path, **options: Any) -> "CohortResult":
+    """Ctrl+C and SIGTERM unwind the run, which stops its workers and writes the summary so far."""
+    assert data
+    try:
+        with _stopping_once(), _shown() as (on_case, progress):
+            return jobs.run_cohort(job, data, out, on_case=on_case, progress=progress, **options)
+    except _Stopped as stopped:
+        typer.echo("Stopped. Run the same command again to resume.", err=True)
+        raise typer.Exit(128 + stopped.args[0]) from None
+
+
+def finish(result: "CohortResult", out: Path, *lines: str) -> NoReturn:
+    """Exits with 1 if any case failed."""
+    for one in result.failed:
+        typer.echo(f"Failed: {one.case}: {one.cause}", err=True)
+    total, failed = len(result.cases), len(result.failed)
+    counts = [f"{total - failed} of {total} cases done"]
+    counts += [f"{result.skipped} of them by an earlier run"] * bool(result.skipped)
+    counts += [f"{failed} failed"] * bool(failed)
+    if warned := sum(bool(one.warnings) for one in result.cases):
+        counts.append(f"{warned} with warnings in summary.csv")
+    typer.echo(
+        "\n".join(filter(None, [", ".join(counts), *lines, result.about.get("scope"), f"Written to {out}"]))
+    )
+    raise typer.Exit(1 if failed else 0)
+
+
+def finish_predictions(result: "CohortResult", out: Path) -> NoReturn:
+    from brainrl.jobs.cohorts import predictions_of
+
+    table = predictions_of(result)
+    far = [f"Warning: {warning}" for warning in table.warnings[len(result.failed) :]]
+    finish(result, out, class_counts(table) if table.class_names else "", table.accuracy, *far)
+
+
+def class_counts(table: "TablePrediction") -> str:
+    answers = table.columns["prediction"]
+    counts = ", ".join(f"{answers.count(key)} {name}" for key, name in table.class_names.items())
+    return f"{len(answers)} cases: {counts}"
+
+
+class _Stopped(BaseException):
+    """Not an `Exception`, which would count as one case's failure."""
+
+
+@contextmanager
+def _stopping_once() -> Iterator[None]:
+    """A second signal must not cut short the cleaning up after the first."""
+
+    def stop(number: int, frame: object) -> None:
+        for one in before:
+            signal.signal(one, signal.SIG_IGN)
+        raise _Stopped(number)
+
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    for number in before:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _shown() -> Iterator[tuple[Callable[["CaseEvent"], None], Progress]]:
+    """A bar with the time left on a terminal, and one line per case anywhere else."""
+    if not sys.stderr.isatty():
+        yield (lambda event: typer.echo(event, err=True)), (lambda update: None)
+        return
+    from rich import console, progress
+
+    stderr = console.Console(stderr=True, markup=False, highlight=False)
+    columns = (
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.fields[left]}"),
+    )
+    with progress.Progress("{task.description}", *columns, console=stderr) as bar:
+        task = bar.add_task("listing", total=None, left="")
+
+        def on_case(event: "CaseEvent") -> None:
+            if event.seconds_left is not None:
+                bar.update(task, left=f"{timedelta(seconds=event.seconds_left)} left")
+            if event.status == "failed":
+                stderr.print(f"{event.case} failed")
+
+        def show(update: Update) -> None:
+            bar.update(task, description=update.stage, completed=update.done, total=update.total)
+
+        yield on_case, show

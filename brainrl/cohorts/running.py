@@ -1,0 +1,154 @@
+"""The one loop behind every cohort run: skip what is finished, run the rest, and name what fails."""
+
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from brainrl.cohorts import folders
+from brainrl.cohorts.results import CaseEvent, CaseOutcome, CohortResult, Ended, JobName
+from brainrl.cohorts.sources import case_checksum, mask_of, private_names
+from brainrl.errors import InputError
+from brainrl.imaging.cases import Case
+from brainrl.parallel import WorkerLost, run_each
+from brainrl.progress import Progress, Update, silent, track
+from brainrl.report.privacy import without_paths
+
+FEW_CASES = 3
+MAX_DEFAULT_WORKERS = 8
+WORKER_BYTES = 2_500_000_000
+_SUMMARY_EVERY_S = 30
+
+
+@dataclass(frozen=True)
+class Task:
+    """One case's work. `settings` is the checksum of the options and models, which all cases share."""
+
+    case: Case
+    out: Path | None
+    settings: str
+    mask_pattern: str | None = None
+    age: float | None = None
+
+    @property
+    def folder(self) -> Path | None:
+        return self.out and self.out / self.case.name
+
+    @property
+    def mask(self) -> Path | None:
+        return mask_of(self.case, self.mask_pattern)
+
+    def key(self) -> str:
+        return case_checksum(self.case, self.mask, [self.settings, self.age])
+
+
+CaseJob = Callable[[Task, Progress], CaseOutcome]
+"""Runs one case, and writes its `result.json` if the task has a folder. It must be picklable."""
+
+
+def default_workers(cases: int) -> int:
+    """One per core, as far as memory allows. A few cases are over before new processes have paid off."""
+    if cases <= FEW_CASES:
+        return 1
+    import psutil
+    from joblib import cpu_count
+
+    fitting = psutil.virtual_memory().available // WORKER_BYTES
+    return int(max(1, min(cpu_count(), fitting, cases // 2, MAX_DEFAULT_WORKERS)))
+
+
+def run_tasks(
+    name: JobName,
+    job: CaseJob,
+    tasks: Sequence[Task],
+    inputs: list[Path],
+    *,
+    workers: int | None,
+    scheduler: str | None,
+    on_case: Callable[[CaseEvent], None],
+    progress: Progress,
+) -> CohortResult:
+    """The tasks share one `out`. Its summary is kept up to date, also when the run is interrupted."""
+    out = tasks[0].out
+    with folders.held(out) if out else nullcontext():
+        outcomes = {task.case.name: _earlier(task) for task in track(tasks, "checking", progress)}
+        waiting = [task for task in tasks if outcomes[task.case.name].status == "pending"]
+        skipped = [case for case, outcome in outcomes.items() if outcome.status == "done"]
+        for finished, case in enumerate(skipped, 1):
+            on_case(CaseEvent(finished, len(tasks), "skipped", case))
+        finished, started, due = len(skipped), time.monotonic(), 0.0
+
+        def tick(_: Update | None = None) -> None:
+            progress(Update("cases", finished, len(tasks)))
+
+        def so_far() -> CohortResult:
+            return CohortResult(name, list(outcomes.values()), len(skipped))
+
+        tick()
+        count = min(default_workers(len(waiting)) if workers is None else workers, max(len(waiting), 2))
+        try:
+            with closing(_outcomes(job, waiting, count, scheduler, tick)) as ended:
+                for ran, outcome in enumerate(ended, 1):
+                    outcomes[outcome.case], finished, now = outcome, finished + 1, time.monotonic()
+                    if out and now > due and finished < len(tasks):
+                        folders.write_summary(out, so_far(), inputs)
+                        due = now + _SUMMARY_EVERY_S
+                    left = round((now - started) / ran * (len(waiting) - ran))
+                    status: Ended = "failed" if outcome.status == "failed" else "done"
+                    on_case(CaseEvent(finished, len(tasks), status, outcome.case, left, outcome.cause))
+                    tick()
+        finally:
+            if out:
+                for case in (case for case, outcome in outcomes.items() if outcome.status == "pending"):
+                    folders.tidy(out / case)
+                if finished > len(skipped) or not waiting:
+                    folders.write_summary(out, so_far(), inputs)
+    return so_far()
+
+
+def _earlier(task: Task) -> CaseOutcome:
+    if task.out and not task.case.problem and (recalled := folders.recall(task.out, task.case.name)):
+        with suppress(InputError, OSError):
+            if recalled[0] == task.key():
+                return recalled[1]
+    return CaseOutcome(task.case.name)
+
+
+def _outcomes(
+    job: CaseJob, tasks: list[Task], workers: int, scheduler: str | None, tick: Callable[..., None]
+) -> Generator[CaseOutcome, None, None]:
+    run = partial(_run_one, job, tick if workers == 1 and scheduler is None else silent)
+    with closing(run_each(run, tasks, workers=workers, scheduler=scheduler, waiting=tick)) as ended:
+        for one in ended:
+            task = one.item
+            if one.result is None and task.out:
+                with suppress(OSError):  # A folder that cannot be written is this case's cause already.
+                    folders.withdraw(task.out, task.case.name)
+            yield one.result or CaseOutcome(task.case.name, "failed", _cause(one.error, task))
+
+
+def _run_one(job: CaseJob, progress: Progress, task: Task) -> CaseOutcome:
+    if task.case.problem:
+        raise InputError(task.case.problem)
+    key = task.out and task.key()  # Before reading, so that a file that changes meanwhile is run again.
+    outcome = job(task, progress)
+    if outcome.warnings:
+        names = private_names(task.case)
+        outcome = replace(outcome, warnings=[without_paths(text, names) for text in outcome.warnings])
+    if task.out:
+        folders.remember(task.out, outcome, str(key))
+    return outcome
+
+
+def _cause(error: Exception | None, task: Task) -> str:
+    """The text of an unforeseen error could hold anything, so only its kind is handed on."""
+    if isinstance(error, InputError | WorkerLost):
+        names = private_names(task.case) | {str(task.folder or ""): "its output folder"}
+        return without_paths(" ".join(str(error).splitlines()), names).removeprefix(f"{task.case.name}: ")
+    if isinstance(error, OSError) and error.strerror:
+        return f"a file could not be read or written ({error.strerror})"
+    if isinstance(error, MemoryError):
+        return "out of memory; try fewer --workers"
+    return f"unexpected {type(error).__name__}; run this case alone to see the details"

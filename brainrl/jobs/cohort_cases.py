@@ -1,0 +1,65 @@
+"""What a cohort's worker does with one case."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from brainrl import jobs
+from brainrl.cohorts.figures import figures_of, prediction_row
+from brainrl.cohorts.results import CaseOutcome, JobName
+from brainrl.cohorts.running import Task
+from brainrl.files import staged_output, write_json
+from brainrl.progress import Progress
+from brainrl.report.pages import write_report
+from brainrl.results import RESULT_FORMAT
+from brainrl.tables.files import write_table
+
+FEATURES_FILE = "features.csv"
+_SHARED = ("scope", "task", "models", "class_names", "accuracy")
+_RADIOMICS_SCOPE = "For research only, not for diagnosis."
+
+
+def run_case(job: JobName, options: Mapping[str, Any], task: Task, progress: Progress) -> CaseOutcome:
+    if job == "radiomics":
+        result, row = _measure(task, options, progress)
+    else:
+        result = _run(job, {**options, "progress": progress}, task).to_json()
+        row = prediction_row(result) if "prediction" in result else {}
+    about = {name: result[name] for name in _SHARED if name in result}
+    return CaseOutcome(task.case.name, "done", "", figures_of(job, result), result["warnings"], row, about)
+
+
+def _run(job: JobName, options: dict[str, Any], task: Task) -> Any:
+    study, folder = task.case.study, task.folder
+    if job in ("grade", "survival"):
+        return jobs.classify_study(job, study, folder, mask=task.mask, age=task.age, **options)
+    if job == "dementia":
+        return jobs.classify_dementia(study, folder, age=task.age, **options)
+    if job == "segment":
+        return jobs.segment(study, folder, mask=task.mask, **options)
+    return getattr(jobs, job)(study, folder, **options)
+
+
+def _measure(
+    task: Task, options: Mapping[str, Any], progress: Progress
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The case's `result.json`, and its row of features."""
+    from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, load_parameters
+
+    case, mask = task.case, task.mask or task.case.reference()
+    features = jobs.study_radiomics(case.study, mask, progress=progress, **options)
+    settings = load_parameters(options.get("params")).texture_settings.model_dump(exclude_defaults=True)
+    row = {SETTINGS_COLUMN: repr(settings), **{name: float(value) for name, value in features.items()}}
+    result = {
+        "format": RESULT_FORMAT,
+        "task": "radiomics",
+        "scope": _RADIOMICS_SCOPE,
+        "sequences": list(dict.fromkeys(name.split("_")[0] for name in features)),
+        "features": len(features),
+        "warnings": [],
+    }
+    if task.folder:
+        with staged_output(task.folder, [mask]) as staging:
+            write_table(staging / FEATURES_FILE, {"case": [case.name], **{n: [v] for n, v in row.items()}})
+            write_json(staging / "result.json", result)
+            write_report(staging, case.name)
+    return result, row

@@ -1,0 +1,115 @@
+"""A cohort's cases, ages and settings, checked before any case runs or any earlier result is touched."""
+
+import importlib.util
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import brainrl
+from brainrl.classify.results import Columns, TableSource
+from brainrl.cohorts.results import JobName
+from brainrl.cohorts.sources import checksum
+from brainrl.errors import InputError
+from brainrl.imaging.cases import Case, list_cases
+from brainrl.modelstore import CARD_FILE, SHIPPED, WEIGHTS_FILE, model_folder, read_card, read_weights
+from brainrl.presets import load_preset
+
+# For each job, the task of the model behind each option, and then its other options.
+_SEARCH, _AGES = ("min_confidence", "scene", "device"), ("labels", "columns", "device")
+_OPTIONS: dict[str, tuple[dict[str, str], tuple[str, ...]]] = {
+    "localize": ({"model": "tumor"}, _SEARCH),
+    "segment": ({"model": "segment", "tumor_model": "tumor"}, (*_SEARCH, "preset", "mask_pattern")),
+    "localize_hippocampus": ({"model": "hippocampus"}, _SEARCH),
+    "segment_hippocampus": ({"model": "hippocampus"}, _SEARCH),
+    "grade": ({"model": "grade"}, (*_AGES, "mask_pattern")),
+    "survival": ({"model": "survival"}, (*_AGES, "mask_pattern")),
+    "dementia": ({"model": "dementia", "hippocampus_model": "hippocampus"}, _AGES),
+    "radiomics": ({}, ("params", "mask_pattern")),
+}
+
+
+def check_names(job: JobName, given: Mapping[str, Any]) -> None:
+    if job not in _OPTIONS:
+        raise InputError(f"{job}: no such job; choose one of {', '.join(_OPTIONS)}")
+    for name in (name for name in given if name not in (*_OPTIONS[job][0], *_OPTIONS[job][1])):
+        raise InputError(f"{name}: not an option of the job {job}")
+
+
+def checked_options(job: JobName, given: Mapping[str, Any], is_local: bool) -> tuple[dict[str, Any], str]:
+    """The options as a worker elsewhere needs them, and a checksum of all that decides a result."""
+    options, files = (
+        dict(given),
+        sorted(SHIPPED.glob(f"*/{CARD_FILE}")) + sorted(SHIPPED.glob(f"*/{WEIGHTS_FILE}")),
+    )
+    for name, task in _OPTIONS[job][0].items():
+        if name in options:
+            folder = options[name] = Path(options[name]).absolute()
+            read_card(folder, task)
+            read_weights(folder)
+            files += [folder / CARD_FILE, folder / WEIGHTS_FILE]
+    settings = {name: "own" if name in _OPTIONS[job][0] else value for name, value in options.items()}
+    if "preset" in options:
+        from brainrl.presets import preset_names
+        from brainrl.segment.settings import SegmentSettings
+
+        settings["preset"] = load_preset("segment", options["preset"], SegmentSettings).model_dump_json()
+        if options["preset"] not in preset_names("segment"):
+            options["preset"] = Path(options["preset"]).absolute()
+    if "params" in options:
+        from brainrl.radiomics.parameter_files import load_parameters
+
+        settings["params"] = load_parameters(options["params"]).model_dump_json()
+        if not isinstance(options["params"], Mapping):
+            options["params"] = Path(options["params"]).absolute()
+    _check_machine(options, is_local)
+    return options, checksum([brainrl.__version__, job, settings], files)
+
+
+def cases_and_ages(
+    job: JobName, data: Path, model: Path | None, labels: TableSource | None, columns: Columns | None
+) -> tuple[list[Case], list[float | None]]:
+    """A case whose age is needed and missing gets that as its problem."""
+    needs_age = _needs_age(job, model)
+    if not needs_age and labels is None:
+        cases = list_cases(data)
+        return cases, [None] * len(cases)
+    from brainrl.classify.image_cohort import cases_of, folder_table, labels_beside
+    from brainrl.classify.records import Records
+    from brainrl.tables.table import Table
+
+    labels = labels_beside(data) if labels is None else labels
+    records = Records.of(
+        folder_table(data), None if labels is None else Table.load(labels), columns or Columns()
+    )
+    if needs_age:
+        records.need("age")
+    ages = [None if np.isnan(age) else float(age) for age in records.ages()]
+    missing = f"the {job} model needs an age, and the table has none for this case"
+    cases = [
+        replace(case, problem=case.problem or missing) if needs_age and age is None else case
+        for case, age in zip(cases_of(records), ages, strict=True)
+    ]
+    return cases, ages
+
+
+def _needs_age(job: JobName, model: Path | None) -> bool:
+    if job not in ("grade", "survival", "dementia"):
+        return False
+    settings = read_card(model_folder(job, model), job).settings
+    if job == "dementia":
+        return bool(settings.get("uses_age") or settings.get("min_age"))
+    return "age" in settings.get("features", ())
+
+
+def _check_machine(options: Mapping[str, Any], is_local: bool) -> None:
+    """A cluster's workers may have a GPU or an extra that this machine lacks."""
+    device = options.get("device", "auto")
+    if device not in ("auto", "cpu") and (is_local or device not in ("cuda", "mps")):
+        from brainrl.rl.devices import choose_device
+
+        choose_device(device)
+    if is_local and options.get("scene") and not importlib.util.find_spec("slicer"):
+        raise InputError("--scene needs Slicer's libraries: install BrainRL with its `scene` extra")

@@ -1,0 +1,141 @@
+"""The job that runs any per-study job on a cohort."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from brainrl.classify.results import CLASSES, Columns, TablePrediction, TableSource
+from brainrl.cohorts.results import COHORT_FILE, SUMMARY_FILE, CaseEvent, CohortResult, JobName
+from brainrl.cohorts.running import Task, run_tasks
+from brainrl.errors import InputError
+from brainrl.files import Folder, staged_output, write_json
+from brainrl.imaging.sequences import MASK
+from brainrl.jobs import cohort_plans
+from brainrl.jobs.cohort_cases import FEATURES_FILE, run_case
+from brainrl.progress import Progress, silent
+from brainrl.report.pages import REPORT_FILE
+from brainrl.tables.files import write_table
+
+PREDICTIONS_FILE = "predictions.csv"
+_OWN_FILES = (
+    SUMMARY_FILE,
+    COHORT_FILE,
+    REPORT_FILE,
+    FEATURES_FILE,
+    PREDICTIONS_FILE,
+    "result.json",
+    ".cohort",
+)
+_DEFAULTS = {"min_confidence": 0.5, "scene": False, "device": "auto", "columns": Columns()}
+_FAR = "far from the training data, so do not rely on the estimate"
+
+
+def run_cohort(
+    job: JobName,
+    data: Folder,
+    out: Folder | None = None,
+    *,
+    model: Path | str | None = None,
+    tumor_model: Path | str | None = None,
+    hippocampus_model: Path | str | None = None,
+    preset: str | Path | None = None,
+    params: Path | str | Mapping[str, Any] | None = None,
+    min_confidence: float = 0.5,
+    scene: bool = False,
+    mask_pattern: str | None = None,
+    labels: TableSource | None = None,
+    columns: Columns | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    on_case: Callable[[CaseEvent], None] = lambda event: None,
+    progress: Progress = silent,
+) -> CohortResult:
+    """Run `job` on every case, into `out/<case>/`. Call it again to resume.
+
+    A case that fails is named in the result's `failed`, and the others go on. The options up to `scene` are
+    those of the job's own function, and one that it does not have is refused.
+
+    Args:
+        job: `localize`, `segment`, `localize_hippocampus`, `segment_hippocampus`, `grade`, `survival`,
+            `dementia` or `radiomics`.
+        data: A folder of cases, a DICOM archive, or a table from `scan`.
+        out: Also gets `summary.csv` and `report.html`, and `predictions.csv` or `features.csv`. Without it,
+            nothing is written.
+        mask_pattern: Finds each case's mask: `seg` for its own reference, or such as `*_mask.nii.gz`.
+        labels: A table of ages. By default the data's own table, or a `cases.csv` in or beside the folder.
+        workers: Local processes. By default, by cores and memory. With 1, the cases run in this process.
+        scheduler: The address of a Dask scheduler, in place of local workers.
+        on_case: Called as each case ends.
+
+    Raises:
+        InputError: If the data, an option or a model cannot be used. Then no case has run.
+    """
+    named = {
+        "model": model, "tumor_model": tumor_model, "hippocampus_model": hippocampus_model, "preset": preset,
+        "params": params, "min_confidence": min_confidence, "scene": scene, "device": device,
+        "mask_pattern": mask_pattern, "columns": columns,
+    }  # fmt: skip
+    given = {name: value for name, value in named.items() if value not in (None, _DEFAULTS.get(name))}
+    cohort_plans.check_names(job, given if labels is None else {**given, "labels": labels})
+    if workers is not None and (workers < 1 or scheduler is not None):
+        raise InputError(
+            "--workers needs to be 1 or more, and is not for --scheduler, whose cluster has its own"
+        )
+    own = {name: value for name, value in given.items() if name not in ("mask_pattern", "columns")}
+    options, settings = cohort_plans.checked_options(job, own, is_local=scheduler is None)
+    source, folder = Path(data).absolute(), None if out is None else Path(out).absolute()
+    cases, ages = cohort_plans.cases_and_ages(job, source, options.get("model"), labels, columns)
+    for case in (case for case in cases if case.name.casefold() in _OWN_FILES):
+        raise InputError(f"{case.name}: the cohort's own file has this name; rename the case")
+    inputs = [Path(one) for one in (source, labels, params) if isinstance(one, str | Path)]
+    for path in (path for path in inputs if folder and path.name in _OWN_FILES and path.exists()):
+        if path.resolve() == (Path(str(folder)) / path.name).resolve():
+            raise InputError(f"{path}: the output would replace this input; choose another output folder")
+    pattern = mask_pattern or (MASK if job == "radiomics" else None)
+    tasks = [Task(case, folder, settings, pattern, age) for case, age in zip(cases, ages, strict=True)]
+    result = run_tasks(
+        job, partial(run_case, job, options), tasks, inputs,
+        workers=workers, scheduler=scheduler, on_case=on_case, progress=progress,
+    )  # fmt: skip
+    if folder and (job in (*CLASSES, "dementia", "radiomics")):
+        _write_rows(folder, result, inputs)
+    return result
+
+
+def features_of(result: CohortResult) -> dict[str, list[Any]]:
+    """The columns of a radiomics cohort's `features.csv`. A case that failed has no row."""
+    done = [one for one in result.cases if one.status == "done"]
+    names = dict.fromkeys(name for one in done for name in one.row)
+    return {"case": [one.case for one in done], **{n: [one.row.get(n) for one in done] for n in names}}
+
+
+def predictions_of(result: CohortResult) -> TablePrediction:
+    """A classified cohort as one table. A case that failed has an empty prediction and a warning."""
+    from brainrl.classify.cohort import listed
+
+    empty = {"prediction": "", "prediction_name": "", "far_from_training": False}
+    names = dict.fromkeys(["prediction", *(name for one in result.cases for name in one.row)])
+    columns = {"case": [one.case for one in result.cases]} | {
+        name: [one.row.get(name, empty.get(name, float("nan"))) for one in result.cases] for name in names
+    }
+    warnings = [f"{one.case}: {one.cause}" for one in result.failed]
+    if far := [one.case for one in result.cases if one.row.get("far_from_training")]:
+        warnings.append(f"{listed(far)}: {_FAR}")
+    about, classes = result.about, [name.removeprefix("p_") for name in names if name.startswith("p_")]
+    class_names = about.get("class_names", {name: name for name in classes})
+    return TablePrediction(
+        result.job, columns, class_names, about.get("accuracy", ""), about.get("models", {}), warnings,
+        about.get("scope", ""),
+    )  # fmt: skip
+
+
+def _write_rows(out: Path, result: CohortResult, inputs: list[Path]) -> None:
+    with staged_output(out, inputs) as staging:
+        if result.job == "radiomics":
+            write_table(staging / FEATURES_FILE, features_of(result))
+        else:
+            predictions = predictions_of(result)
+            write_table(staging / PREDICTIONS_FILE, predictions.columns)
+            write_json(staging / "result.json", predictions.to_json())

@@ -1,0 +1,28 @@
+"""Keeps folders and file names, which often carry a patient's name, out of text that is handed on."""
+
+import re
+from collections.abc import Mapping
+
+from brainrl.imaging.sequences import BRAIN_MASK, MASK
+
+# A path may hold spaces and commas, so it runs to the end of its clause.
+_PATH = re.compile(r"""(?<![^\s('"])(?:[A-Za-z]:|~|\.\.?)?[/\\](?=\S).*?(?=[:;] |$)""", re.MULTILINE)
+_IMAGE_FILE = re.compile(r"[^\s(]+\.(?:nii|nrrd|nhdr|mha|mhd|dcm|ima|img|hdr|mgz)(?:\.gz)?(?:#\w+)?\b", re.I)
+
+
+def role_text(role: str) -> str:
+    return {MASK: "the mask", "mask": "the mask", BRAIN_MASK: "the brain mask"}.get(role, f"the {role} image")
+
+
+def without_paths(text: str, known: Mapping[str, str] | None = None) -> str:
+    """Each of the `known` paths and file names becomes its value, and any other "a file"."""
+    if known := {name: words for name, words in (known or {}).items() if name}:
+        names = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
+        whole = rf"""(?<![^\s('"])(?:{names})(?=$|[\s)'"]|[:;,.](?:\s|$))"""
+        text = re.sub(whole, lambda match: match[0] if _goes_on(match) else known[match[0]], text)
+    return _IMAGE_FILE.sub("a file", _PATH.sub("a file", text))
+
+
+def _goes_on(match: re.Match[str]) -> bool:
+    """`/data/P1` is known, but in `/data/P1 Jane Doe/t1.nii` it is only the start of another path."""
+    return bool(_PATH.match(match[0]) and re.match(r" [^:;]*\S[/\\]", match.string[match.end() :]))
