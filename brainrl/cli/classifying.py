@@ -118,7 +118,11 @@ def classify(
 
     task, files = context.info_name or "", {"t1": t1, "t1ce": t1ce, "t2": t2, "flair": flair}
     is_file = source is not None and not source.is_dir() and not is_one_image(source)
-    if source is None or any(files.values()) or not (is_file or cohorts.names_cohort(source, scheduler)):
+    is_table = False
+    if source and is_file and source.exists() and not any(files.values()):
+        is_table = not lists_images(Table.load(source))
+    is_cohort = cohorts.names_cohort(None if is_table else source, scheduler, *files.values())
+    if source is None or any(files.values()) or not (is_file or is_cohort):
         if labels:
             raise InputError("--labels is for a table or a folder of cases; give one case's age with --age")
         study = options.study_source(source, **files, brain_mask=brain_mask)
@@ -129,7 +133,6 @@ def classify(
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
     cohorts.refuse_for_many(brain_mask=brain_mask)
-    is_table = is_file and not lists_images(Table.load(source))
     if age is not None or (mask and is_table):
         raise InputError(
             f"{'--mask' if age is None else '--age'} is for one case; a table gives its own values"

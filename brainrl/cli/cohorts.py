@@ -36,7 +36,7 @@ def names_cohort(source: Path | None, scheduler: str | None, *images: Path | Non
     if source is not None and not any(images) and is_cohort(source):
         return True
     if scheduler is not None:
-        raise InputError("--scheduler is for a folder or table of cases, not for one study")
+        raise InputError("--scheduler is for a folder or table of cases")
     return False
 
 

@@ -15,7 +15,7 @@ from brainrl.cohorts.sources import checksum
 from brainrl.errors import InputError
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.modelstore import CARD_FILE, SHIPPED, WEIGHTS_FILE, model_folder, read_card, read_weights
-from brainrl.presets import load_preset
+from brainrl.presets import load_preset, preset_names
 
 # For each job, the task of the model behind each option, and then its other options.
 _SEARCH, _AGES = ("min_confidence", "scene", "device"), ("labels", "columns", "device")
@@ -29,6 +29,11 @@ _OPTIONS: dict[str, tuple[dict[str, str], tuple[str, ...]]] = {
     "dementia": ({"model": "dementia", "hippocampus_model": "hippocampus"}, _AGES),
     "radiomics": ({}, ("params", "mask_pattern")),
 }
+# Shipped models that a job may use besides: to outline a case without a mask, or for a single slice.
+_ALSO_SHIPPED = {
+    **dict.fromkeys(("grade", "survival"), ("tumor", "segment")),
+    **dict.fromkeys(("localize_hippocampus", "segment_hippocampus", "dementia"), ("hippocampus-slice",)),
+}
 
 
 def check_names(job: JobName, given: Mapping[str, Any]) -> None:
@@ -40,19 +45,16 @@ def check_names(job: JobName, given: Mapping[str, Any]) -> None:
 
 def checked_options(job: JobName, given: Mapping[str, Any], is_local: bool) -> tuple[dict[str, Any], str]:
     """The options as a worker elsewhere needs them, and a checksum of all that decides a result."""
-    options, files = (
-        dict(given),
-        sorted(SHIPPED.glob(f"*/{CARD_FILE}")) + sorted(SHIPPED.glob(f"*/{WEIGHTS_FILE}")),
-    )
+    options, models = dict(given), [SHIPPED / name for name in _ALSO_SHIPPED.get(job, ())]
     for name, task in _OPTIONS[job][0].items():
+        models.append(folder := model_folder(task, options.get(name)).absolute())
         if name in options:
-            folder = options[name] = Path(options[name]).absolute()
+            options[name] = folder
             read_card(folder, task)
             read_weights(folder)
-            files += [folder / CARD_FILE, folder / WEIGHTS_FILE]
+    files = [folder / name for folder in models for name in (CARD_FILE, WEIGHTS_FILE)]
     settings = {name: "own" if name in _OPTIONS[job][0] else value for name, value in options.items()}
     if "preset" in options:
-        from brainrl.presets import preset_names
         from brainrl.segment.settings import SegmentSettings
 
         settings["preset"] = load_preset("segment", options["preset"], SegmentSettings).model_dump_json()

@@ -90,8 +90,8 @@ def run_cohort(
     for case in (case for case in cases if case.name.casefold() in _OWN_FILES):
         raise InputError(f"{case.name}: the cohort's own file has this name; rename the case")
     inputs = [Path(one) for one in (source, labels, params) if isinstance(one, str | Path)]
-    for path in (path for path in inputs if folder and path.name in _OWN_FILES and path.exists()):
-        if path.resolve() == (Path(str(folder)) / path.name).resolve():
+    for path in (path for path in inputs if path.name in _OWN_FILES and path.exists()):
+        if folder and path.resolve() == (folder / path.name).resolve():
             raise InputError(f"{path}: the output would replace this input; choose another output folder")
     pattern = mask_pattern or (MASK if job == "radiomics" else None)
     tasks = [Task(case, folder, settings, pattern, age) for case, age in zip(cases, ages, strict=True)]

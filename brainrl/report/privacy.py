@@ -15,12 +15,13 @@ def role_text(role: str) -> str:
 
 
 def without_paths(text: str, known: Mapping[str, str] | None = None) -> str:
-    """Each of the `known` paths and file names becomes its value, and any other "a file"."""
+    """Each of the `known` paths and file names becomes its value, and any other "a file". Patterns stay."""
     if known := {name: words for name, words in (known or {}).items() if name}:
         names = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
         whole = rf"""(?<![^\s('"])(?:{names})(?=$|[\s)'"]|[:;,.](?:\s|$))"""
         text = re.sub(whole, lambda match: match[0] if _goes_on(match) else known[match[0]], text)
-    return _IMAGE_FILE.sub("a file", _PATH.sub("a file", text))
+    text = _PATH.sub("a file", text)
+    return _IMAGE_FILE.sub(lambda name: name[0] if re.search(r"\*|^<case>", name[0]) else "a file", text)
 
 
 def _goes_on(match: re.Match[str]) -> bool:

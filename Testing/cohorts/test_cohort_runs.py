@@ -1,0 +1,196 @@
+"""The cohort mechanism, mostly on radiomics, which is the quickest job."""
+
+import csv
+import json
+import os
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pytest
+from classify.cohorts import tumor_study
+from dicom_files import write_study
+from hippocampus.heads import coronal
+
+from brainrl import jobs
+from brainrl.cohorts import folders, running
+from brainrl.cohorts.results import CaseEvent
+from brainrl.errors import Cancelled, InputError
+from brainrl.modelstore import SHIPPED
+
+
+def rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return {row["case"]: row for row in csv.DictReader(file)}
+
+
+def ran(job, data, out, **options):
+    """The cases that were not skipped."""
+    events = []
+    jobs.run_cohort(job, data, out, workers=1, on_case=events.append, **options)
+    return [event.case for event in events if event.status != "skipped"]
+
+
+def keep(data, *names):
+    for folder in data.glob("P*"):
+        if folder.name not in names:
+            shutil.rmtree(folder)
+
+
+def test_an_interrupted_and_resumed_run_gives_the_same_tables(data, tmp_path):
+    def stop(event):
+        if event.finished == 2:
+            raise Cancelled
+
+    (data / "P4/P4_t1ce.nii.gz").write_bytes(b"damaged")
+    whole, broken = tmp_path / "whole", data / "results"
+    ran("radiomics", data, whole)
+    with pytest.raises(Cancelled):
+        jobs.run_cohort("radiomics", data, broken, workers=1, on_case=stop)
+    assert [row["status"] for row in rows(broken / "summary.csv").values()] == ["done"] * 2 + ["pending"] * 4
+    assert ran("radiomics", data, broken) == ["P2", "P3", "P4", "P5"]
+    for name in ("summary.csv", "features.csv", "report.html"):
+        assert (broken / name).read_bytes() == (whole / name).read_bytes()
+    alone = jobs.study_radiomics(data / "P1", data / "P1/P1_seg.nii.gz")
+    assert {name: float(rows(broken / "features.csv")["P1"][name]) for name in alone} == alone
+
+
+def test_a_case_runs_again_only_if_its_inputs_options_or_outputs_changed(data, tmp_path):
+    out = tmp_path / "out"
+    keep(data, "P0", "P1", "P2", "P3")
+    ran("radiomics", data, out)
+    moved = data.rename(tmp_path / "moved")
+    (moved / "P0/notes.txt").write_text("not an input")
+    os.utime(moved / "P0/P0_t1ce.nii.gz", (0, 0))
+    shutil.copy2(moved / "P0/P0_t1ce.nii.gz", moved / "P1/P1_t1ce.nii.gz")
+    shutil.copy2(moved / "P0/P0_seg.nii.gz", moved / "P2/P2_seg.nii.gz")
+    (out / "P3/features.csv").unlink()
+    assert ran("radiomics", moved, out) == ["P1", "P2", "P3"]
+    assert len(ran("radiomics", moved, out, params={"setting": {"binWidth": 10}})) == 4
+
+
+def test_a_changed_age_or_model_is_noticed(data, tmp_path):
+    keep(data, "P0", "P1")
+    out, model = tmp_path / "out", shutil.copytree(SHIPPED / "survival", tmp_path / "model")
+    options = {"model": model, "mask_pattern": "seg"}
+    ran("survival", data, out, **options)
+    (data / "cases.csv").write_text("case,age\nP0,50\nP1,80\n")
+    assert ran("survival", data, out, **options) == ["P1"]
+    assert json.loads((out / "P1/result.json").read_text())["inputs"]["age"] == 80
+    card = json.loads((model / "model.json").read_text())
+    (model / "model.json").write_text(json.dumps(card | {"name": "retrained"}))
+    assert ran("survival", data, out, **options) == ["P0", "P1"]
+
+
+def test_a_bad_case_is_named_and_loses_its_stale_result(data, tmp_path, brainrl_command):
+    keep(data, "P0", "P1", "P2")
+    out = tmp_path / "out"
+    assert brainrl_command("radiomics", data, "--out", out)[0] == 0
+    (data / "P1/P1_t1ce.nii.gz").unlink()
+    (data / "P1/Jane Doe_t1ce.nii.gz").write_bytes(b"damaged")
+    status, output, errors = brainrl_command("radiomics", data, "--out", out)
+    assert status == 1 and "2 of 3 cases done" in output
+    events = list(filter(None, map(CaseEvent.parse, errors.splitlines())))
+    assert [(one.finished, one.total, one.case, one.status) for one in events] == [
+        (1, 3, "P0", "skipped"), (2, 3, "P2", "skipped"), (3, 3, "P1", "failed"),
+    ]  # fmt: skip
+    assert events[-1].cause == rows(out / "summary.csv")["P1"]["cause"]
+    assert events[-1].cause.startswith("the t1ce image: unreadable")
+    assert [path.name for path in (out / "P1").iterdir()] == ["earlier-1"]
+    assert (out / "P1/earlier-1/features.csv").is_file()
+    assert list(rows(out / "features.csv")) == ["P0", "P2"]
+    for text in (errors, *(path.read_text() for path in out.rglob("*") if path.is_file())):
+        assert "Doe" not in text and str(tmp_path) not in text
+
+
+def test_a_dicom_archive_names_no_patient(tmp_path):
+    volumes = {"t1ce": tumor_study(True, np.random.default_rng(0))[0]["t1ce"]}
+    for number, name in enumerate(("Doe^Jane", "Roe^Richard")):
+        folder = tmp_path / "archive" / name.replace("^", ", ")
+        write_study(
+            folder, volumes, PatientName=name, PatientID=str(number + 1), StudyInstanceUID=f"1.{number}"
+        )
+    result = jobs.run_cohort("radiomics", tmp_path / "archive", tmp_path / "out")
+    assert [one.cause.split(";")[0] for one in result.failed] == ["no reference"] * 2
+    written = "".join(f"{path.name} {path.read_text()}" for path in (tmp_path / "out").glob("*.[chj]*[vln]"))
+    assert "summary.csv" in written and not any(word in written for word in ("Jane", "Roe", "archive"))
+
+
+def test_bad_options_cost_no_earlier_result(data, tmp_path, brainrl_command):
+    keep(data, "P0", "P1")
+    out = tmp_path / "out"
+    ran("radiomics", data, out)
+    before = {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+    for arguments, cause in [
+        (["localize", data, "--model", SHIPPED / "grade"], "a grade model"),
+        (["localize", data, "--point", "1,2,3"], "--point is for one case"),
+        (["localize", data, "--device", "abacus"], "device abacus"),
+        (["localize", data / "P0", "--scheduler", "unused"], "--scheduler is for"),
+        (["segment", data, "--preset", "none-such"], "no such preset"),
+        (["classify", "dementia", data, "--age", "70"], "--age is for one case"),
+        (["classify", "survival", data, "--age-column", "years"], "no column years"),
+        (["radiomics", data, "--workers", "2", "--scheduler", "unused"], "--workers"),
+    ]:
+        status, _, errors = brainrl_command(*arguments, "--out", out)
+        assert (status, cause in errors, len(errors.splitlines())) == (2, True, 1), errors
+    with pytest.raises(InputError, match="preset: not an option"):
+        jobs.run_cohort("localize", data, out, preset="default")
+    with folders.held(out), pytest.raises(InputError, match="another cohort run"):
+        ran("radiomics", data, out)
+    assert before == {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+
+def test_names_stay_text_and_an_edited_summary_is_kept(data, tmp_path):
+    keep(data, "P0", "P1")
+    name, out = "=1+<b>#1 & co", tmp_path / "out"
+    (data / "P0").rename(data / name)
+    ran("radiomics", data, out)
+    assert f"'{name}" in rows(out / "summary.csv") and f"'{name}" in rows(out / "features.csv")
+    page = (out / "report.html").read_text()
+    assert "<b>" not in page and 'href="./%3D1%2B%3Cb%3E%231%20%26%20co/report.html"' in page
+    (out / "summary.csv").write_text("my notes")
+    for _ in range(2):
+        assert ran("radiomics", data, out) == []
+    assert [path.read_text() for path in out.glob("summary-earlier-*")] == ["my notes"]
+
+
+def test_survival_takes_ages_from_beside_the_data(data, tmp_path, brainrl_command):
+    keep(data, "P1", "P5")
+    out = tmp_path / "out"
+    assert brainrl_command("classify", "survival", data, "--mask", "seg", "--out", out)[0] == 1
+    alone = jobs.classify_study("survival", data / "P1", mask=data / "P1/P1_seg.nii.gz", age=51)
+    found = rows(out / "predictions.csv")
+    assert float(found["P1"]["p_short"]) == alone.probabilities["short"]
+    assert float(found["P1"]["age_only_p_long"]) == alone.age_only["long"]
+    assert found["P5"]["prediction"] == found["P5"]["p_short"] == ""
+    assert "needs an age" in rows(out / "summary.csv")["P5"]["cause"]
+
+
+@pytest.mark.parametrize(
+    ("command", "column"),
+    [
+        (["localize"], "center_r_mm"),
+        (["segment"], "whole_ml"),
+        (["localize", "--target", "hippocampus"], "left_confidence"),
+        (["segment", "--target", "hippocampus"], "right_mm2"),
+        (["classify", "dementia"], "p_dementia"),
+    ],
+)
+def test_every_job_runs_on_a_cohort(command, column, phantom, save_case, tmp_path, brainrl_command):
+    volumes = {"t1": coronal()} if len(command) > 1 else {"flair": phantom[0]["flair"]}
+    data, out = save_case(tmp_path / "data/A", volumes).parent, tmp_path / "out"
+    (data / "cases.csv").write_text("case,age\nA,75\n")
+    assert brainrl_command(*command, data, "--out", out)[0] == 0
+    assert np.isfinite(float(rows(out / "summary.csv")["A"][column]))
+    assert 'href="./A/report.html"' in jobs.report(out).read_text()
+    assert "data:image/png" in (out / "A/report.html").read_text()
+
+
+def test_default_workers_follow_cases_cores_and_memory(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 6)
+    for cases, gigabytes, expected in [(3, 64, 1), (4, 64, 2), (60, 64, 6), (60, 8, 3), (60, 1, 1)]:
+        monkeypatch.setattr(
+            psutil, "virtual_memory", lambda g=gigabytes: SimpleNamespace(available=g * 10**9)
+        )
+        assert running.default_workers(cases) == expected
