@@ -70,7 +70,8 @@ def test_parallel_grids_give_what_interpolating_in_three_dimensions_gives(seed, 
 def test_a_coarser_grid_gets_means_and_no_stripes(turn_degrees):
     stripes = Volume(np.indices((60, 60, 60))[0] % 2 * 100, np.diag([0.3, 0.3, 0.3, 1]))
     grid = Grid((6, 6, 6), translation([6, 6, 6]) @ rotation([0, 0, turn_degrees]) @ np.diag([1.2] * 3 + [1]))
-    assert np.allclose(resample(stripes, grid).array, 50, atol=3)
+    # A mean over four to five stripes is off by a tenth at most; a mere sample would be 0 or 100.
+    assert np.allclose(resample(stripes, grid).array, 50, atol=10)
 
 
 def test_a_grid_elsewhere_gets_zeros():
