@@ -49,7 +49,7 @@ def test_a_case_that_crashes_its_worker_stops_no_other(small_cases, unbroken, tm
     (failed,) = jobs.run_cohort("radiomics", small_cases, out, workers=2).failed
     assert failed.case == "P2" and "ended suddenly" in failed.cause
     assert sorted(path.parent.name for path in out.glob("*/result.json")) == ["P0", "P1", "P3", "P4", "P5"]
-    assert jobs.run_cohort("radiomics", small_cases, out).skipped == 5
+    assert jobs.run_cohort("radiomics", small_cases, out, workers=1).skipped == 5
     assert [(out / name).read_bytes() for name in TABLES] == unbroken
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
 from brainrl import jobs
 from brainrl.errors import InputError
@@ -24,9 +24,10 @@ def report(
     folder: Annotated[
         Path, Argument(metavar="DIR", help="The output folder of a study, cohort or evaluation.")
     ],
+    case_id: Annotated[str | None, Option(help="One study's heading, in place of its present one.")] = None,
 ) -> None:
     """Rebuild report.html, with the reviewer's decisions."""
-    typer.echo(f"Written to {jobs.report(folder)}")
+    typer.echo(f"Written to {jobs.report(folder, case_id=case_id)}")
 
 
 def names_cohort(source: Path | None, scheduler: str | None, *images: Path | None) -> bool:

@@ -87,7 +87,8 @@ def run_tasks(
             return CohortResult(name, list(outcomes.values()), len(skipped))
 
         tick()
-        count = min(default_workers(len(waiting)) if workers is None else workers, max(len(waiting), 2))
+        # By all the cases, not by those left: one that crashed a worker must not get to crash this process.
+        count = default_workers(len(tasks)) if workers is None else workers
         try:
             with closing(_outcomes(job, waiting, count, scheduler, tick)) as ended:
                 for ran, outcome in enumerate(ended, 1):
@@ -146,7 +147,8 @@ def _cause(error: Exception | None, task: Task) -> str:
     """The text of an unforeseen error could hold anything, so only its kind is handed on."""
     if isinstance(error, InputError | WorkerLost):
         names = private_names(task.case) | {str(task.folder or ""): "its output folder"}
-        return without_paths(" ".join(str(error).splitlines()), names).removeprefix(f"{task.case.name}: ")
+        text = without_paths(" ".join(str(error).splitlines()), names).removeprefix(f"{task.case.name}: ")
+        return text.replace("--age ", "age ") if text.startswith("--age ") else text  # It is from a table.
     if isinstance(error, OSError) and error.strerror:
         return f"a file could not be read or written ({error.strerror})"
     if isinstance(error, MemoryError):

@@ -8,6 +8,7 @@ from brainrl.cohorts.figures import figures_of, prediction_row
 from brainrl.cohorts.results import CaseOutcome, JobName
 from brainrl.cohorts.running import Task
 from brainrl.files import staged_output, write_json
+from brainrl.imaging.study import load_study
 from brainrl.progress import Progress
 from brainrl.report.pages import write_report
 from brainrl.results import RESULT_FORMAT
@@ -46,19 +47,21 @@ def _measure(
     from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, load_parameters
 
     case, mask = task.case, task.mask or task.case.reference()
-    features = jobs.study_radiomics(case.study, mask, progress=progress, **options)
+    study = load_study(case.study)
+    features = jobs.study_radiomics(study.volumes, mask, progress=progress, **options)
     settings = load_parameters(options.get("params")).texture_settings.model_dump(exclude_defaults=True)
     row = {SETTINGS_COLUMN: repr(settings), **{name: float(value) for name, value in features.items()}}
     result = {
         "format": RESULT_FORMAT,
         "task": "radiomics",
         "scope": _RADIOMICS_SCOPE,
-        "sequences": list(dict.fromkeys(name.split("_")[0] for name in features)),
+        "sequences": list(study.volumes),
         "features": len(features),
-        "warnings": [],
+        "inputs": study.inputs,
+        "warnings": study.warnings,
     }
     if task.folder:
-        with staged_output(task.folder, [mask]) as staging:
+        with staged_output(task.folder, [*study.files, mask]) as staging:
             write_table(staging / FEATURES_FILE, {"case": [case.name], **{n: [v] for n, v in row.items()}})
             write_json(staging / "result.json", result)
             write_report(staging, case.name)

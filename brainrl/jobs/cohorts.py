@@ -28,7 +28,6 @@ _OWN_FILES = (
     ".cohort",
 )
 _DEFAULTS = {"min_confidence": 0.5, "scene": False, "device": "auto", "columns": Columns()}
-_FAR = "far from the training data, so do not rely on the estimate"
 
 
 def run_cohort(
@@ -113,8 +112,6 @@ def features_of(result: CohortResult) -> dict[str, list[Any]]:
 
 def predictions_of(result: CohortResult) -> TablePrediction:
     """A classified cohort as one table. A case that failed has an empty prediction and a warning."""
-    from brainrl.classify.cohort import listed
-
     empty = {"prediction": "", "prediction_name": "", "far_from_training": False}
     names = dict.fromkeys(["prediction", *(name for one in result.cases for name in one.row)])
     columns = {"case": [one.case for one in result.cases]} | {
@@ -122,7 +119,10 @@ def predictions_of(result: CohortResult) -> TablePrediction:
     }
     warnings = [f"{one.case}: {one.cause}" for one in result.failed]
     if far := [one.case for one in result.cases if one.row.get("far_from_training")]:
-        warnings.append(f"{listed(far)}: {_FAR}")
+        from brainrl.classify.cohort import listed
+        from brainrl.jobs.classifying import FAR  # Loads torch, which otherwise only the workers need.
+
+        warnings.append(f"{listed(far)}: {FAR}")
     about, classes = result.about, [name.removeprefix("p_") for name in names if name.startswith("p_")]
     class_names = about.get("class_names", {name: name for name in classes})
     return TablePrediction(

@@ -9,11 +9,10 @@ from typing import Any
 from brainrl.errors import InputError
 from brainrl.report import page_blocks as parts
 from brainrl.report.page_blocks import Block, Link, Page, Table, Text, label, section
-from brainrl.report.privacy import without_paths
 from brainrl.reviews import read_review
 
 REPORT_FILE = "report.html"
-_UNITS = {"_mm": " (mm)", "_ml": " (mL)", "_mm2": " (mm²)"}
+_UNITS = {"_ml": " (mL)", "_mm2": " (mm²)"}
 
 
 def columns_of(folder: Path, content: Mapping[str, Any]) -> dict[str, list[Any]]:
@@ -29,45 +28,41 @@ def columns_of(folder: Path, content: Mapping[str, Any]) -> dict[str, list[Any]]
 
 
 def cohort_page(content: Mapping[str, Any], columns: Mapping[str, Sequence[Any]], cases_in: Path) -> Page:
-    cases, statuses = columns["case"], columns.get("status", ["done"] * len(columns["case"]))
-    # A pending case may still have the page of a run with other options.
-    linked = [
-        s == "done" and (cases_in / c / REPORT_FILE).is_file() for c, s in zip(cases, statuses, strict=True)
-    ]
-    shown: dict[str, Sequence[Any]] = {
-        name: cells for name, cells in columns.items() if name != "cause" and set(cells) - {None, ""}
-    }
-    shown["case"] = [
-        Link(case, (case, REPORT_FILE)) if has else case for case, has in zip(cases, linked, strict=True)
-    ]
-    if any(
-        reviews := [
-            (has and _review_text(cases_in / case)) or "" for case, has in zip(cases, linked, strict=True)
-        ]
-    ):
-        shown["review"] = reviews
-    warned = [(case, text) for case, text in zip(cases, shown.pop("warnings", ()), strict=False) if text]
-    failed = [(case, cause) for case, cause in zip(cases, columns.get("cause", ()), strict=False) if cause]
-    counts = ", ".join(f"{count} {status}" for status, count in sorted(Counter(statuses).items()))
+    cases, job = columns["case"], content.get("job") or content["task"]
+    counts = [f"{count} {status}" for status, count in sorted(Counter(columns.get("status", ())).items())]
+    about_top = "The confidence and the side are those of the most confident finding." * ("side" in columns)
     blocks: list[Block] = [
-        Text(f"{len(cases)} cases" + f": {counts}" * ("status" in columns), "lead"),
+        Text(f"{len(cases)} cases: {', '.join(counts)}".removesuffix(": "), "lead"),
         *parts.warnings(content.get("warnings", ())),
-        *section("Failed", _listed("Cause", failed)),
-        *section("Cases", [Table([*map(_heading, shown)], list(zip(*shown.values(), strict=True)))]),
-        Text(content.get("accuracy", "")),
-        *section("Warnings", _listed("Warnings", warned)),
+        *section("Failed", _listed("Cause", cases, columns.get("cause", ()))),
+        *section("Cases", [_table(columns, cases_in), Text(content.get("accuracy", about_top), "note")]),
+        *section("Warnings", _listed("Warnings", cases, columns.get("warnings", ()))),
         *parts.model_cards(content),
     ]
-    return Page(
-        f"Cohort: {(content.get('job') or content['task']).replace('_', ' ')}",
-        content.get("scope", ""),
-        blocks,
-    )
+    return Page(f"Cohort: {job.replace('_', ' ')}", content.get("scope", ""), blocks)
 
 
-def _listed(title: str, rows: list[tuple[str, str]]) -> list[Block]:
-    cells = [(case, without_paths(text.replace(" | ", "\n"))) for case, text in rows]
-    return [Table(("Case", title), cells)] if rows else []
+def _table(columns: Mapping[str, Sequence[Any]], cases_in: Path) -> Table:
+    """Positions and lengths are left to the cases' own pages."""
+    links: list[Link | str] = []
+    reviews = []
+    for row, case in enumerate(columns["case"]):
+        # A pending case may still have the page of a run with other options.
+        is_done = "status" not in columns or columns["status"][row] == "done"
+        has_page = is_done and (cases_in / case / REPORT_FILE).is_file()
+        links.append(Link(case, (case, REPORT_FILE)) if has_page else case)
+        reviews.append(_review_text(cases_in / case) if is_done else "")
+    shown = {
+        name: cells
+        for name, cells in {**columns, "case": links, "review": reviews}.items()
+        if name not in ("cause", "warnings") and not name.endswith("_mm") and set(cells) - {None, ""}
+    }
+    return Table([*map(_heading, shown)], list(zip(*shown.values(), strict=True)))
+
+
+def _listed(title: str, cases: Sequence[str], texts: Sequence[str]) -> list[Block]:
+    rows = [(case, text.replace(" | ", "\n")) for case, text in zip(cases, texts, strict=False) if text]
+    return [Table(("Case", title), rows)] if rows else []
 
 
 def _heading(name: str) -> str:

@@ -1,5 +1,6 @@
 """The page of an evaluation, a comparison or a trained model, from its `metrics.json`."""
 
+import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ _PLOTS = {
     "curves": "Learning curves",
     "convergence": "Feature selection",
 }
+_CARD_FIELDS = ("name", "task", "scope", "data", "terms", "command")
 _SHOWN_ELSEWHERE = (
     "format",
     "scope",
@@ -48,7 +50,7 @@ def evaluation_page(folder: Path, stored: dict[str, Any]) -> Page:
         *section("Figures on the validation cases" if "validation" in stored else "Figures", main),
         *section("Plots", [Group(pictures)] if len(pictures) > 1 else pictures),
         *section("Failure gallery", _gallery(folder, metrics["gallery"]) if "gallery" in metrics else ()),
-        *parts.model_cards(metrics),
+        *(parts.model_cards(metrics) or _own_card(folder)),
     ]
     return Page(kind, scope, blocks)
 
@@ -70,6 +72,13 @@ def _headline(folder: Path, metrics: dict[str, Any]) -> tuple[str, str, list[str
     if "methods" in metrics:
         return "Hippocampus evaluation", hippocampus_tables.headline_table(metrics), curves
     return "Tumor evaluation", figures.headline_table(metrics), curves
+
+
+def _own_card(folder: Path) -> list[Block]:
+    if not (folder / "model.json").is_file():
+        return []
+    card = json.loads((folder / "model.json").read_bytes())
+    return parts.model_cards({"model": {key: card[key] for key in _CARD_FIELDS}})
 
 
 def _by_case(cases: Mapping[str, Any]) -> Table:

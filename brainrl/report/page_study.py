@@ -126,12 +126,11 @@ def _searches(findings: Sequence[Result]) -> Iterator[Block]:
         steps = one["trajectory"]
         rows = [
             [index, *_place(step), step["action"], f"{max(step['q_values']):.2f}" if step["q_values"] else ""]
-            for index, step in enumerate(steps)
+            for index, step in enumerate(steps, 1)
         ]
         yield Text(f"Finding {number}", "h3")
-        if len(steps) > 1:
-            yield _chart(steps)
-        yield Group([Table(("Step", *_PLACE, "Action", "Highest Q-value"), rows)], "Every step")
+        table = Table(("Step", *_PLACE, "Action", "Highest Q-value"), rows)
+        yield from (_chart(steps), Group([table], "Every step")) if len(steps) > 1 else (table,)
 
 
 def _chart(steps: Sequence[Result]) -> Chart:
@@ -147,7 +146,7 @@ def _chart(steps: Sequence[Result]) -> Chart:
         name: " ".join(f"{width * n / last:.1f},{height * (1 - mm / top):.1f}" for n, mm in enumerate(values))
         for name, values in series.items()
     }
-    return Chart(lines, top, last)
+    return Chart(lines, top, len(steps))
 
 
 def _prediction(folder: Path, result: Result) -> Iterator[Block]:
