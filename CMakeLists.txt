@@ -4,7 +4,7 @@ project(BrainRL)
 
 set(EXTENSION_HOMEPAGE "https://example.org/BrainRL")
 set(EXTENSION_CONTRIBUTORS "The BrainRL contributors")
-set(EXTENSION_DESCRIPTION "Reinforcement-learning agents that find and outline brain tumors in MRI, with tools to review, replay and score their searches. For research only.")
+set(EXTENSION_DESCRIPTION "Reinforcement-learning agents that find and outline brain tumors and the hippocampus in MRI, with tools to review, replay and score their searches, run cohorts, and estimate grade, survival and dementia. For research only.")
 set(EXTENSION_ICONURL "https://example.org/BrainRL/raw/main/Resources/BrainRL.png")
 set(EXTENSION_SCREENSHOTURLS "https://example.org/BrainRL/raw/main/docs/images/slicer-review.png")
 set(EXTENSION_DEPENDS "NA")

@@ -1,4 +1,4 @@
-"""Slicer module: radiomics, and estimates of a glioma's grade and of survival."""
+"""Slicer module: radiomics, and estimates of a glioma's grade, of survival and of dementia."""
 
 import sys
 from pathlib import Path
@@ -27,10 +27,11 @@ class BrainRLClassifier(ScriptedLoadableModule):
         parent.dependencies = ["Plots", "Segmentations", "Sequences", "Tables", "Volumes"]
         parent.contributors = ["The BrainRL contributors"]
         parent.helpText = _(
-            "<p>Estimates a glioma's grade, or the class of survival, from radiomics features. "
-            "<b>For research only, not for diagnosis or prognosis.</b></p>"
+            "<p>Estimates a glioma's grade, or the class of survival, from radiomics features, and dementia "
+            "from the hippocampus. <b>For research only, not for diagnosis or prognosis.</b></p>"
             "<p>Choose the study and the tumor's segmentation, enter the age for survival, and press "
-            "<b>Estimate</b>. With no segmentation, BrainRL outlines the tumor first. <b>Train</b> makes a "
-            "new model from a table or a folder of cases.</p>"
+            "<b>Estimate</b>. With no segmentation, BrainRL outlines the tumor first. Dementia needs only a "
+            "T1 and the age. <b>Cohort</b> runs many studies, and <b>Train</b> makes a new model from a "
+            "table or a folder of cases.</p>"
         )
-        parent.acknowledgementText = _("The shipped models were trained on UCSF-PDGM data.")
+        parent.acknowledgementText = _("The shipped models were trained on UCSF-PDGM and OASIS data.")

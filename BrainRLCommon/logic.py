@@ -15,7 +15,8 @@ from brainrl.scene import studies, views
 from brainrl.scene.curves import LearningCurves
 from brainrl.scene.nodes import Folder, Node, references
 from brainrl.scene.studies import StudyNodes, VolumeNodes
-from brainrl.scene.volumes import add_volume
+from brainrl.scene.volumes import add_volume, read_volume
+from brainrl.segment.results import Denoised
 from brainrl.worker import packages
 from brainrl.worker.job import Job
 from BrainRLCommon import models, settings
@@ -52,7 +53,7 @@ class StudyLogic(ScriptedLoadableModuleLogic):
     def setVolumes(self, volumes: VolumeNodes) -> None:
         """Choose the study, as in `{"t1ce": node, "flair": node}`."""
         studies.remember_volumes(self.getParameterNode(), volumes)
-        for node in self._newlyNamed().values():
+        for node in self._newlyNamed():
             self.getParameterNode().AddNodeReferenceID("Considered", node.GetID())
 
     def fillVolumes(self) -> None:
@@ -63,7 +64,26 @@ class StudyLogic(ScriptedLoadableModuleLogic):
         """Take up volumes that were loaded since the last choice: more of this study, or a new one."""
         if new := self._newlyNamed():
             guess = studies.guess_volumes(slicer.mrmlScene)
-            self.setVolumes({**new, **self.volumes} if self.isChosen(guess) else guess)
+            added = {name: node for name, node in guess.items() if node in new}
+            self.setVolumes({**added, **self.volumes} if self._isLastStudyChosen() else guess)
+
+    @property
+    def undecided(self) -> dict[str, list[Node]]:
+        """The empty sequences that several DICOM series could be. BrainRL never picks among them."""
+        chosen = self.volumes
+        if chosen and not self._isLastStudyChosen():
+            return {}
+        candidates = studies.candidate_volumes(slicer.mrmlScene)
+        return {name: nodes for name, nodes in candidates.items() if len(nodes) > 1 and name not in chosen}
+
+    @property
+    def brainMask(self) -> Node | None:
+        return studies.remembered_brain_mask(self.volumes)
+
+    def setBrainMask(self, mask: Node | None) -> None:
+        """A segmentation or label map of the chosen study's brain, in place of BrainRL's own."""
+        studies.remember_brain_mask(self.study().volumes, mask)
+        self.getParameterNode().Modified()
 
     def study(self, volumes: VolumeNodes | None = None) -> StudyNodes:
         """`volumes`, which become the chosen ones, or else those already chosen."""
@@ -96,8 +116,8 @@ class StudyLogic(ScriptedLoadableModuleLogic):
 
     def installPackages(self) -> Job:
         """Download the worker's packages into BrainRL's own folder. Calling this is the consent."""
-        if self.workers.training.jobs or self.workers.setup.jobs:
-            raise InputError(_("Wait for the running training or set-up, or cancel it."))
+        if self.workers.training.jobs or self.workers.cohort.jobs or self.workers.setup.jobs:
+            raise InputError(_("Wait for the running training, cohort or set-up, or cancel it."))
         self.workers.review.stop()  # Windows cannot replace a library that is in use.
         arguments = {"folder": settings.packageFolder(), "wanted": packages.requirements()}
         return self.workers.submit(self.workers.setup, "brainrl.worker.packages:install", **arguments)
@@ -108,7 +128,7 @@ class StudyLogic(ScriptedLoadableModuleLogic):
             self.submit(PRELOAD, names=list(jobs))
 
     def cancel(self) -> None:
-        """Cancel everything but training."""
+        """Cancel everything but a training or a cohort."""
         for job in self.workers.review.jobs + self.workers.setup.jobs:
             job.cancel()
 
@@ -134,17 +154,46 @@ class StudyLogic(ScriptedLoadableModuleLogic):
     def showChart(self, chart: Node) -> None:
         slicer.modules.plots.logic().ShowChartInLayout(chart)
 
+    def showTable(self, table: Node) -> Node:
+        layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+        layout.SetViewArrangement(slicer.vtkSlicerTablesLogic.GetLayoutWithTable(layout.GetViewArrangement()))
+        application = slicer.app.applicationLogic()
+        application.GetSelectionNode().SetActiveTableID(table.GetID())
+        application.PropagateTableSelection()
+        return table
+
     def submit(self, name: str, /, **arguments: Any) -> Job:
         """Run any function of `brainrl.jobs` in the resident worker."""
         if self.workers.setup.jobs:
             raise InputError(_("The packages are still being installed."))
         return self.workers.submit(self.workers.review, name, **arguments)
 
-    def _train(self, name: str, out: PathLike, /, **arguments: Any) -> Job:
+    def listModels(self) -> Job:
+        """The result is each shipped model's card."""
+        return self.submit("list_models")
+
+    def denoise(self, image: Node, sigma: float | None = None) -> Job:
+        """The result is a new volume node. `sigma` is the noise's size, which is otherwise estimated."""
+        study = StudyNodes.of({"t1": image})
+
+        def addImage(result: Denoised) -> Node:
+            study.check_present()
+            return study.add_volume(Folder.holding(image), f"{image.GetName()} denoised", result.volume)
+
+        return self.submit("denoise", image=read_volume(image), sigma=sigma).then(addImage)
+
+    def compare(self, task: str, data: PathLike, out: PathLike, **options: Any) -> Job:
+        """Train and score several learners, as `brainrl.jobs.compare` does, in a process of its own."""
+        return self._runLong("compare", task=task, data=casesPath(data), out=resultsPath(out), **options)
+
+    def _runLong(self, name: str, /, **arguments: Any) -> Job:
         if self.workers.training.jobs:
-            raise InputError(_("A training is already running. Wait for it, or cancel it."))
+            raise InputError(_("A training or an evaluation is already running. Wait for it, or cancel it."))
+        return self.workers.submit(self.workers.training, name, **arguments)
+
+    def _train(self, name: str, out: PathLike, /, **arguments: Any) -> Job:
         folder = requiredPath(out, _("Choose a folder for the new model."))
-        job = self.workers.submit(self.workers.training, name, out=folder, **arguments)
+        job = self._runLong(name, out=folder, **arguments)
         curves = self.curves = LearningCurves(slicer.mrmlScene)
 
         def follow(job: Job) -> None:
@@ -158,10 +207,15 @@ class StudyLogic(ScriptedLoadableModuleLogic):
         job.observers.insert(0, follow)  # Ahead of the panel, which shows the curves.
         return job.then(listModel)
 
-    def _newlyNamed(self) -> dict[str, Node]:
+    def _candidates(self) -> list[Node]:
+        return [node for nodes in studies.candidate_volumes(slicer.mrmlScene).values() for node in nodes]
+
+    def _isLastStudyChosen(self) -> bool:
+        return bool(set(self._candidates()) & set(self.volumes.values()))
+
+    def _newlyNamed(self) -> list[Node]:
         considered = references(self.getParameterNode(), "Considered")
-        guess = studies.guess_volumes(slicer.mrmlScene)
-        return {name: node for name, node in guess.items() if node not in considered}
+        return [node for node in self._candidates() if node not in considered]
 
     def _addDemo(self, volumes: Mapping[str, Volume]) -> dict[str, Node]:
         folder = Folder.top(slicer.mrmlScene).add_folder("BrainRL demo")
@@ -170,6 +224,14 @@ class StudyLogic(ScriptedLoadableModuleLogic):
         views.show_image(StudyNodes.of(nodes).reference, [])
         slicer.app.applicationLogic().FitSliceToAll()
         return nodes
+
+
+def casesPath(path: PathLike | None) -> Path:
+    return requiredPath(path, _("Choose the folder of cases."))
+
+
+def resultsPath(path: PathLike | None) -> Path:
+    return requiredPath(path, _("Choose a folder for the results."))
 
 
 def requiredPath(path: PathLike | None, complaint: str) -> Path:

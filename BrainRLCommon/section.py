@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 
 from brainrl.scene.nodes import Folder, Node
 from brainrl.scene.studies import reference_volume, remembered_volumes
+from BrainRLCommon.messages import forPanel
 
 if TYPE_CHECKING:
     from BrainRLCommon.panel import Panel
@@ -30,9 +31,10 @@ def loadInto(layout: Any, path: Path | str) -> Any:
 class Section:
     """Handlers only call the logic, and `refresh` only reads it, so the console and the panel agree."""
 
-    def __init__(self, panel: "Panel", slot: Widget, path: Path | str) -> None:
+    def __init__(self, panel: "Panel", slot: Widget = None, path: Path | str = "") -> None:
+        """With no `slot`, its widgets are the panel's own."""
         self.panel, self.logic = panel, panel.logic
-        self.ui = loadInto(slot.layout(), path)
+        self.ui = panel.ui if slot is None else loadInto(slot.layout(), path)
         panel.sections.append(self)
 
     def refresh(self) -> None:
@@ -85,6 +87,21 @@ def fillCombo(combo: Widget, texts: Sequence[str], current: int | None = None) -
 def showText(label: Widget, lines: Sequence[str]) -> None:
     label.text = "\n".join(lines)
     label.visible = bool(lines)
+
+
+def showWarnings(label: Widget, lines: Sequence[str]) -> None:
+    showText(label, [forPanel(line) for line in lines])
+
+
+def askReportFolder(panel: "Panel") -> str:
+    """Empty if the user cancels."""
+    return qt.QFileDialog.getExistingDirectory(panel.parent, _("Choose a folder for the report"))
+
+
+def openPage(path: Path) -> Path:
+    """In the user's browser."""
+    qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
+    return path
 
 
 def resultTitle(node: Node) -> str:

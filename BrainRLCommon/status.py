@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 from slicer.i18n import tr as _
 
 from brainrl.errors import Cancelled, InputError
+from brainrl.progress import Update
 from brainrl.worker.client import Worker
 from brainrl.worker.job import Job, WorkerError
+from BrainRLCommon.messages import forPanel
 from BrainRLCommon.section import COMMON_UI, Section, Widget, showText
 
 if TYPE_CHECKING:
@@ -26,6 +28,8 @@ class StatusSection(Section):
     ) -> None:
         super().__init__(panel, slot, COMMON_UI / "Status.ui")
         self.workers = workers
+        self.worded: Callable[[str], str] = forPanel
+        self.stageText: Callable[[Update], str] = lambda update: update.stage
         self.observers: list[Callable[[Job], None]] = [self._onJob]
         self.onClick(self.ui.cancelButton, cancel)
         self.clearMessage()
@@ -44,7 +48,7 @@ class StatusSection(Section):
             counted = update is not None and update.total > 1
             self.ui.progressBar.maximum = update.total if update and counted else 0
             self.ui.progressBar.value = update.done if update and counted else 0
-            stage = update.stage if update else _("Starting")
+            stage = self.stageText(update) if update else _("Starting")
             self.ui.stageLabel.text = _("Cancelling") if self.jobs[0].cancellation else stage
 
     def clearMessage(self) -> None:
@@ -60,7 +64,7 @@ class StatusSection(Section):
         if isinstance(error, Cancelled):
             self.showMessage(str(error))
         elif isinstance(error, InputError):
-            self.showMessage(str(error), _ERROR_STYLE)
+            self.showMessage(self.worded(str(error)), _ERROR_STYLE)
         elif isinstance(error, WorkerError):
             self.showMessage(str(error), _ERROR_STYLE, error.details)
         else:

@@ -2,10 +2,12 @@
 
 import functools
 
+from slicer.i18n import tr as _
+
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.scene.nodes import Node
 from BrainRLCommon.panel import Panel
-from BrainRLCommon.section import COMMON_UI, Section, Widget
+from BrainRLCommon.section import COMMON_UI, Section, Widget, showText
 
 
 class StudySection(Section):
@@ -14,6 +16,7 @@ class StudySection(Section):
         self.selectors = {name: getattr(self.ui, f"{name}Selector") for name in SEQUENCES}
         for name, selector in self.selectors.items():
             self.onNode(selector, functools.partial(self._choose, name))
+        self.onNode(self.ui.brainMaskSelector, self.logic.setBrainMask)
         self.onClick(self.ui.fillButton, self.logic.fillVolumes)
         self.onClick(self.ui.demoButton, self.logic.loadDemo)
 
@@ -21,6 +24,17 @@ class StudySection(Section):
         volumes = self.logic.volumes
         for name, selector in self.selectors.items():
             selector.setCurrentNode(volumes.get(name))
+        self.ui.brainMaskSelector.setCurrentNode(self.logic.brainMask)
+        self.ui.brainMaskSelector.enabled = bool(volumes)
+        note = _("Several series could be {sequence}: {names}. Choose one.")
+        ties = [
+            note.format(sequence=self._caption(name), names=", ".join(node.GetName() for node in nodes))
+            for name, nodes in self.logic.undecided.items()
+        ]
+        showText(self.ui.tiesLabel, ties)
+
+    def _caption(self, name: str) -> str:
+        return getattr(self.ui, f"{name}SelectorCaption").text.rstrip(":")
 
     def _choose(self, name: str, node: Node | None) -> None:
         self.logic.setVolumes({**self.logic.volumes, name: node})

@@ -13,11 +13,12 @@ from brainrl.worker.job import Job
 from BrainRLCommon import settings
 
 PRELOAD = "brainrl.worker.server:preload"
+REFRESH_REPORTS = "brainrl.jobs.reviewing:refresh_reports"
 _POLL_INTERVAL_MS = 15
 
 
 class Workers:
-    """`review` stays loaded between jobs. `training` and `setup` each get a process for as long as they run.
+    """`review` stays loaded between jobs. Each of the others gets a process for as long as it runs.
 
     `observers` are called with the worker and the job whenever a job is submitted.
     """
@@ -26,9 +27,10 @@ class Workers:
         idle = slicer.app.processEvents
         self.review = Worker(settings.workerPython, idle)
         self.training = Worker(settings.workerPython, idle, resident=False)
+        self.cohort = Worker(settings.workerPython, idle, resident=False)
         self.setup = Worker(settings.slicerPython, idle, resident=False)
         self.observers: list[Callable[[Worker, Job], None]] = []
-        self._all = (self.review, self.training, self.setup)
+        self._all = (self.review, self.training, self.cohort, self.setup)
         self._timer = qt.QTimer()
         self._timer.setInterval(_POLL_INTERVAL_MS)
         self._timer.connect("timeout()", self._poll)
@@ -56,7 +58,7 @@ class Workers:
 
     def _onSceneClosing(self, scene: Any, event: str) -> None:
         for job in self.review.jobs:
-            if job.name != PRELOAD:
+            if job.name not in (PRELOAD, REFRESH_REPORTS):
                 job.cancel(_("The scene was closed, so the job was cancelled."))
 
 

@@ -1,9 +1,10 @@
-"""Slicer module: find tumors, review the findings, replay the search, outline, evaluate and train."""
+"""Slicer module: find tumors or the hippocampus, review the findings, outline, evaluate and train."""
 
 import sys
 from pathlib import Path
 from typing import Any
 
+import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
@@ -14,6 +15,7 @@ if (Path(__file__).parents[1] / "brainrl").is_dir():
 
 from BrainRLLocalizerLib.logic import BrainRLLocalizerLogic
 from BrainRLLocalizerLib.panel import BrainRLLocalizerWidget
+from BrainRLLocalizerLib.sample import registerDemo
 from BrainRLLocalizerLib.selftest import BrainRLLocalizerTest
 
 __all__ = ["BrainRLLocalizer", "BrainRLLocalizerLogic", "BrainRLLocalizerTest", "BrainRLLocalizerWidget"]
@@ -27,13 +29,15 @@ class BrainRLLocalizer(ScriptedLoadableModule):
         parent.dependencies = ["Markups", "Plots", "Segmentations", "Sequences", "Tables", "Volumes"]
         parent.contributors = ["The BrainRL contributors"]
         parent.helpText = _(
-            "<p>Reinforcement-learning agents find and outline tumors in brain MRI. "
+            "<p>Reinforcement-learning agents find and outline tumors and the hippocampus in brain MRI. "
             "<b>For research only, not for diagnosis.</b></p>"
-            "<p>Load a study and press <b>Find tumors</b>. <b>Review</b> steps through the findings and "
-            "replays each search. <b>Outline</b> makes a segmentation, <b>Evaluate</b> scores the agents "
-            "against your annotation, and <b>Train</b> makes a new model from your cases.</p>"
+            "<p>Load a study, from DICOM or files, choose the <b>Target</b> and press <b>Find</b>. "
+            "<b>Review</b> steps through the findings and replays each search. <b>Outline</b> makes a "
+            "segmentation, <b>Evaluate</b> scores the agents against your annotation, <b>Cohort</b> runs "
+            "many studies and lists them for review, and <b>Train</b> makes a new model from your cases.</p>"
             "<p>Keys in Review: J and K for the next and previous finding, Y to accept, N to reject, "
             "U to undo that, E for handles, + and - to resize, P to play, comma and period to step, "
             "H for Grad-CAM.</p>"
         )
         parent.acknowledgementText = _("The shipped models were trained on BraTS, UCSF-PDGM and OASIS data.")
+        slicer.app.connect("startupCompleted()", registerDemo)

@@ -7,24 +7,29 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from brainrl.classify.results import CLASSES, Prediction
+from brainrl.classify.results import CLASSES, Prediction, TablePrediction
+from brainrl.dementia.results import TASK as DEMENTIA
+from brainrl.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
 from brainrl.scene import views
+from brainrl.scene.dementia import DementiaEstimate
 from brainrl.scene.estimates import Estimate, add_radiomics
-from brainrl.scene.nodes import Node, in_scene
+from brainrl.scene.nodes import Folder, Node, in_scene
 from brainrl.scene.outlines import Outline
 from brainrl.scene.segments import read_mask
-from brainrl.scene.studies import StudyNodes, VolumeNodes
-from brainrl.scene.tables import read_table
+from brainrl.scene.studies import StudyNodes, VolumeNodes, reference_volume
+from brainrl.scene.tables import read_table, write_table
+from brainrl.scene.targets import HIPPOCAMPUS, TUMOR
 from brainrl.worker.job import Job
 from BrainRLCommon import models
-from BrainRLCommon.logic import PathLike, StudyLogic, requiredPath
+from BrainRLCommon.cohorts import CohortLogic
+from BrainRLCommon.logic import PathLike, requiredPath, resultsPath
 
-TASKS = tuple(CLASSES)
+TASKS = (*CLASSES, DEMENTIA)
 
 
-class BrainRLClassifierLogic(StudyLogic):
-    """Estimates grade and survival, and trains. It needs no widget.
+class BrainRLClassifierLogic(CohortLogic):
+    """Estimates grade, survival and dementia, and trains. It needs no widget.
 
     logic = BrainRLClassifierLogic()
     estimate = logic.classify("survival", mask=segmentationNode, age=61).wait()
@@ -39,6 +44,7 @@ class BrainRLClassifierLogic(StudyLogic):
         if task not in TASKS:
             raise InputError(_("{task}: not one of {tasks}.").format(task=task, tasks=", ".join(TASKS)))
         self.setParameter("Task", task)
+        self._hideOtherSlices()
 
     @property
     def age(self) -> float | None:
@@ -66,7 +72,8 @@ class BrainRLClassifierLogic(StudyLogic):
             self.setAge(None)
         if anotherPatient or self.mask is None:
             outlines = [one for one in Outline.all(slicer.mrmlScene) if self.isChosen(one.volumes)]
-            self.setMask(outlines[-1].segmentation if outlines else None)
+            self.setMask(next((one.segmentation for one in reversed(outlines) if one.target == TUMOR), None))
+        self._hideOtherSlices()
 
     @property
     def needsAge(self) -> bool:
@@ -76,13 +83,15 @@ class BrainRLClassifierLogic(StudyLogic):
     @property
     def estimate(self) -> Estimate | None:
         """The latest for the chosen study and task."""
-        own = [one for one in Estimate.all(slicer.mrmlScene) if self.isChosen(one.volumes)]
+        found = (DementiaEstimate.all_of if self.task == DEMENTIA else Estimate.all)(slicer.mrmlScene)
+        own = [one for one in found if self.isChosen(one.volumes)]
         return next((one for one in reversed(own) if one.record["task"] == self.task), None)
 
     def classify(self, task: str | None = None, mask: Node | None = None, age: float | None = None) -> Job:
         """Arguments that are given become the chosen ones. The result is an `Estimate`.
 
-        With no mask, the tumor is outlined first, and that outline becomes the mask.
+        With no mask, the tumor is outlined first, and that outline becomes the mask. Dementia reads the
+        T1 and no mask.
         """
         study = self.study()
         self.setTask(task or self.task)
@@ -90,6 +99,8 @@ class BrainRLClassifierLogic(StudyLogic):
         self.setAge(self.age if age is None else age)
         if self.needsAge and self.age is None:
             raise InputError(_("This model needs the patient's age."))
+        if self.task == DEMENTIA:
+            return self._classifyDementia(study.t1_alone())
 
         def addEstimate(result: Prediction) -> Estimate:
             estimate = Estimate.add(study, result, mask if mask and in_scene(mask) else None)
@@ -104,6 +115,18 @@ class BrainRLClassifierLogic(StudyLogic):
             age=self.age,
             model=self.model(self.task),
         ).then(addEstimate)
+
+    @property
+    def gradcamVisible(self) -> bool:
+        return self.parameter("Gradcam", "True") == "True"
+
+    def showSlice(self, gradcam: bool | None = None) -> None:
+        """Show what the dementia classifier read, with or without its Grad-CAM."""
+        if not isinstance(estimate := self.estimate, DementiaEstimate):
+            raise InputError(_("There is no dementia estimate for this study yet."))
+        self.setParameter("Gradcam", self.gradcamVisible if gradcam is None else bool(gradcam))
+        self._hideOtherSlices()
+        estimate.show(self.gradcamVisible)
 
     def outline(self) -> Job:
         """Outline the tumor, to check or edit before an estimate. The result is an `Outline`."""
@@ -128,13 +151,43 @@ class BrainRLClassifierLogic(StudyLogic):
         job = self.submit("study_radiomics", study=study.read(), mask=read_mask(self.mask, study.reference))
         return job.then(lambda row: self.showTable(add_radiomics(study, row)))
 
-    def showTable(self, table: Node) -> Node:
-        layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
-        layout.SetViewArrangement(slicer.vtkSlicerTablesLogic.GetLayoutWithTable(layout.GetViewArrangement()))
-        application = slicer.app.applicationLogic()
-        application.GetSelectionNode().SetActiveTableID(table.GetID())
-        application.PropagateTableSelection()
-        return table
+    def classifyTable(self, table: Node | PathLike, labels: Node | PathLike | None = None) -> Job:
+        """Estimate the grade or survival of every row of a table of features. The result is a table node."""
+
+        def addTable(result: TablePrediction) -> Node:
+            node = Folder.top(slicer.mrmlScene).add("vtkMRMLTableNode", f"BrainRL {result.task} predictions")
+            return self.showTable(write_table(node, result.columns))
+
+        tables = {"table": _source(table), "labels": _source(labels) if labels else None}
+        return self.submit("classify_table", task=self.task, model=self.model(self.task), **tables).then(
+            addTable
+        )
+
+    def runCohort(
+        self, data: PathLike, out: PathLike, labels: PathLike | None = None, **options: object
+    ) -> Job:
+        """Estimate the chosen task for every case. `labels` is a table of ages. The result is a `Cohort`.
+
+        The command line does the work, and `options` are its own, such as `workers=2`. The same call resumes.
+        """
+        given = {"model": self.model(self.task), "labels": Path(labels).absolute() if labels else None}
+        return self._runCohort(["classify", self.task], data, out, **given | options)
+
+    def measureCohort(self, data: PathLike, out: PathLike, **options: object) -> Job:
+        """The same for all radiomics features in each case's own mask, into `features.csv`."""
+        return self._runCohort(["radiomics"], data, out, **options)
+
+    def writeReport(self, folder: PathLike, caseId: str = "") -> Job:
+        """Write the current estimate as a new HTML file in `folder`. The result is its path."""
+        if (estimate := self.estimate) is None:
+            raise InputError(_("There is no estimate for this study yet."))
+        return self.submit(
+            "brainrl.jobs.reviewing:report_estimate",
+            folder=requiredPath(folder, _("Choose a folder for the report.")),
+            estimate=estimate.record,
+            shown=estimate.as_prediction() if isinstance(estimate, DementiaEstimate) else None,
+            case_id=caseId,
+        )
 
     def train(
         self,
@@ -147,10 +200,46 @@ class BrainRLClassifierLogic(StudyLogic):
         """Train a model for the chosen task into the folder `out`, in a process of its own.
 
         `data` is a table node, a table file or a folder of cases. `labels` is a second table with the
-        outcomes. `options` go to `brainrl.jobs.train_classifier`, whose metrics are the result.
+        outcomes. `options` go to `brainrl.jobs.train_classifier`, whose metrics are the result. Dementia
+        needs cases with images, and uses `train_dementia`.
         """
+        job = "train_dementia" if self.task == DEMENTIA else "train_classifier"
+        return self._train(job, out, preset=preset, **self._labeled(data, labels) | options)
+
+    def evaluate(
+        self, data: Node | PathLike, out: PathLike, labels: Node | PathLike | None = None, **options: Any
+    ) -> Job:
+        """Test the chosen model on such data. With `model=None`, cross-validate a `preset` on it.
+
+        `options` go to `brainrl.jobs.evaluate_classifier` or `evaluate_dementia`.
+        """
+        job = "evaluate_dementia" if self.task == DEMENTIA else "evaluate_classifier"
+        options = {"model": self.model(self.task) or "shipped", **options}
+        return self._runLong(job, out=resultsPath(out), **self._labeled(data, labels) | options)
+
+    def _labeled(self, data: Node | PathLike, labels: Node | PathLike | None) -> dict[str, Any]:
         tables = {"data": _source(data), "labels": _source(labels) if labels else None}
-        return self._train("train_classifier", out, task=self.task, preset=preset, **tables, **options)
+        if self.task != DEMENTIA:
+            return {"task": self.task, **tables}
+        if not isinstance(tables["data"], Path):
+            raise InputError(_("Dementia is learned from images. Choose a folder of cases."))
+        return {"hippocampus_model": self.model(HIPPOCAMPUS), **tables}
+
+    def _classifyDementia(self, study: StudyNodes) -> Job:
+        def addEstimate(result: DementiaPrediction) -> Estimate:
+            estimate = DementiaEstimate.add_prediction(study, result)
+            self._hideOtherSlices()
+            if estimate == self.estimate:
+                self.showSlice()
+            return estimate
+
+        models = {"model": self.model(DEMENTIA), "hippocampus_model": self.model(HIPPOCAMPUS)}
+        return self.submit("classify_dementia", study=study.read(), age=self.age, **models).then(addEstimate)
+
+    def _hideOtherSlices(self) -> None:
+        for estimate in DementiaEstimate.all_of(slicer.mrmlScene):
+            if estimate != self.estimate:
+                estimate.hide(reference_volume(self.volumes))
 
     def _useOwnMask(self, study: StudyNodes, mask: Node | None) -> None:
         if self.mask is None and self.isChosen(study.volumes):

@@ -1,13 +1,14 @@
-"""The Result tab: probabilities, the SHAP waterfall and the features."""
+"""The Result tab: probabilities, and the SHAP waterfall and features or the dementia slice."""
 
 import itertools
 from typing import Any
 
 from slicer.i18n import tr as _
 
+from BrainRLClassifierLib.logic import DEMENTIA
 from BrainRLCommon.bars import OPPOSED, PLAIN, STRONG, Bar, barChart
 from BrainRLCommon.panel import Panel
-from BrainRLCommon.section import Section, Widget, fillTable, showText
+from BrainRLCommon.section import Section, Widget, askReportFolder, fillTable, openPage, showWarnings
 
 _WATERFALL_FEATURES = 8
 
@@ -16,19 +17,31 @@ class ResultSection(Section):
     def __init__(self, panel: Panel, slot: Widget) -> None:
         super().__init__(panel, slot, panel.uiPath("Result"))
         self.onClick(self.ui.measureButton, self.logic.measure)
+        self.onClick(self.ui.sliceButton, self.logic.showSlice)
+        self.on(self.ui.gradcamCheck, "clicked(bool)", self.logic.showSlice)
+        self.onClick(self.ui.estimateReportButton, self._report)
+
+    def _report(self) -> None:
+        if folder := askReportFolder(self.panel):
+            self.logic.writeReport(folder).then(openPage)
 
     def refresh(self) -> None:
-        ui, estimate = self.ui, self.logic.estimate
+        ui, estimate, dementia = self.ui, self.logic.estimate, self.logic.task == DEMENTIA
         ui.estimateBox.visible = estimate is not None
+        ui.shapBox.visible = ui.measureButton.visible = not dementia
+        ui.sliceBox.visible = dementia
+        ui.gradcamCheck.checked = self.logic.gradcamVisible
         if estimate is None:
             return
-        record = estimate.record
+        record = _withDementiaNames(estimate.record) if dementia else estimate.record
         ui.headlineLabel.text = _("Most likely: {name}").format(name=record["prediction_name"])
-        showText(ui.warningsLabel, record["warnings"])
+        showWarnings(ui.warningsLabel, record["warnings"])
         ui.probabilitiesLabel.text = _probabilities(record, "probabilities")
-        ui.ageBox.visible = record["age_only"] is not None
-        ui.ageOnlyLabel.text = _probabilities(record, "age_only") if record["age_only"] else ""
-        basis = [estimate.mask.GetName()] if estimate.mask else []
+        ui.ageBox.visible = bool(record.get("age_only"))
+        ui.ageOnlyLabel.text = _probabilities(record, "age_only") if record.get("age_only") else ""
+        basis = [
+            node.GetName() for node in (estimate.volumes.values() if dementia else [estimate.mask]) if node
+        ]
         if record["inputs"]["age"] is not None:
             basis.append(_("age {age:g}").format(age=record["inputs"]["age"]))
         ui.accuracyLabel.text = "\n".join(
@@ -37,8 +50,14 @@ class ResultSection(Section):
                 record["accuracy"],
             ]
         )
-        ui.waterfallLabel.text = barChart(waterfall(record))
-        fillTable(ui.featuresTable, [_featureCells(one) for one in record["shap"]["features"]])
+        if not dementia:
+            ui.waterfallLabel.text = barChart(waterfall(record))
+            fillTable(ui.featuresTable, [_featureCells(one) for one in record["shap"]["features"]])
+
+
+def _withDementiaNames(record: dict[str, Any]) -> dict[str, Any]:
+    names = {"control": _("control"), "dementia": _("dementia")}
+    return {**record, "class_names": names, "prediction_name": names[record["prediction"]]}
 
 
 def waterfall(record: dict[str, Any]) -> list[Bar]:

@@ -1,7 +1,9 @@
 """Draws the pictures in docs/images from one labeled case.
 
     python Testing/benchmarks/slicer_pictures.py DATA/glioma/test/BraTS2021_01148
+    python Testing/benchmarks/slicer_pictures.py DATA/hippocampus3d/test/OAS1_0220 --age 75
 
+With an age, they are those of the hippocampus and of dementia.
 The slices come from Slicer's displayable managers. The panel is the real widget code on the tests' Qt.
 """
 
@@ -18,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from slicer_support.application import ROOT, load_case, running_desktop
 from slicer_support.driving import reveal, settle
 from slicer_support.rendering import SliceView
-from slicer_support.samples import add_roi
+from slicer_support.samples import add_roi, world_bounds
 
 from brainrl.imaging.geometry import mask_bounds
 from brainrl.scene import views
@@ -49,15 +51,15 @@ def panel_picture(panel, inside):
     return ImageQt.fromqpixmap(panel.parent.native.grab()).convert("RGB")
 
 
-def beside(panel, slices):
-    """The panel on the left, and the slices in two columns, as in Slicer's four-up layout."""
+def beside(panel, slices, columns=2):
+    """The panel on the left, and the slices in two rows, as in Slicer's four-up layout."""
     height = max(panel.height, 2 * VIEW_PIXELS)
-    page = Image.new("RGB", (panel.width + 2 * VIEW_PIXELS, height))
+    page = Image.new("RGB", (panel.width + columns * VIEW_PIXELS, height))
     page.paste(panel.getpixel((1, 1)), (0, 0, panel.width, height))
     page.paste(panel)
     for number, picture in enumerate(slices):
-        top = (height - 2 * VIEW_PIXELS) // 2 + number // 2 * VIEW_PIXELS
-        page.paste(picture, (panel.width + number % 2 * VIEW_PIXELS, top))
+        top = (height - 2 * VIEW_PIXELS) // 2 + number // columns * VIEW_PIXELS
+        page.paste(picture, (panel.width + number % columns * VIEW_PIXELS, top))
     return page
 
 
@@ -101,37 +103,78 @@ def frame_whole_head(logic, slice_views):
     views.center_views(slicer.mrmlScene, point, pan=False)
 
 
+def save_small(picture, path):
+    picture.thumbnail((800, 700), Image.LANCZOS)
+    picture.save(path, optimize=True)
+
+
+def hippocampus_pictures(desktop, slice_views, case, age, out):
+    panel, reference = desktop.open("BrainRLLocalizer"), load_case(case)
+    logic, coronal = panel.logic, slice_views[1]
+    logic.localize(target="hippocampus").wait()
+    frame_whole_head(logic, slice_views)
+    searched = slice_picture(coronal)
+    logic.score(reference).wait()
+    logic.outline().wait()
+    frame_whole_head(logic, slice_views)
+    axial, outlined, sagittal = map(slice_picture, slice_views)
+    picture = beside(
+        panel_picture(panel, panel.evaluation.ui.scoreButton), [searched, outlined, axial, sagittal]
+    )
+    save_small(picture, out / "slicer-hippocampus.png")
+
+    logic.removeOutline()
+    logic.removeRun()
+    classifier = desktop.open("BrainRLClassifier")
+    classifier.logic.classify("dementia", age=age).wait()
+    views.center_views(slicer.mrmlScene, world_bounds(classifier.logic.estimate.image).mean(axis=0))
+    explained = slice_picture(coronal)
+    classifier.logic.showSlice(gradcam=False)
+    plain = slice_picture(coronal)
+    classifier.logic.showSlice(gradcam=True)
+    picture = beside(
+        panel_picture(classifier, classifier.result.ui.sliceButton), [plain, explained], columns=1
+    )
+    save_small(picture, out / "slicer-dementia.png")
+
+
+def tumor_pictures(desktop, slice_views, case, out):
+    panel, reference = desktop.open("BrainRLLocalizer"), load_case(case)
+    logic = panel.logic
+    logic.localize().wait()
+    frame_whole_head(logic, slice_views)
+    picture = beside(panel_picture(panel, panel.review.ui.findingsTable), four_up(logic, slice_views))
+    picture.save(out / "slicer-review.png", optimize=True)
+    first, *rest = animation(logic, slice_views)
+    durations = [900, *[300] * (len(rest) - 1), 2500][: 1 + len(rest)]
+    first.save(out / "slicer-search.gif", save_all=True, append_images=rest, duration=durations, loop=0)
+
+    logic.score(reference).wait()
+    logic.outline().wait()
+    frame_whole_head(logic, slice_views)
+    picture = beside(panel_picture(panel, panel.evaluation.ui.scoreButton), four_up(logic, slice_views))
+    picture.save(out / "slicer-evaluate.png", optimize=True)
+
+    classifier = desktop.open("BrainRLClassifier")
+    classifier.logic.classify("grade").wait()
+    picture = panel_picture(classifier, classifier.result.ui.measureButton)
+    picture.save(out / "slicer-classifier.png", optimize=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", type=Path)
+    parser.add_argument("--age", type=float)
     parser.add_argument("--out", type=Path, default=ROOT / "docs/images")
     options = parser.parse_args()
     with running_desktop() as desktop:
         slice_views = [
             SliceView(desktop.standalone, name, (VIEW_PIXELS,) * 2) for name in desktop.standalone.slices
         ]
-        panel, reference = desktop.open("BrainRLLocalizer"), load_case(options.case)
-        logic = panel.logic
-        logic.localize().wait()
-        frame_whole_head(logic, slice_views)
-        picture = beside(panel_picture(panel, panel.review.ui.findingsTable), four_up(logic, slice_views))
-        picture.save(options.out / "slicer-review.png", optimize=True)
-        first, *rest = animation(logic, slice_views)
-        durations = [900, *[300] * (len(rest) - 1), 2500][: 1 + len(rest)]
-        first.save(
-            options.out / "slicer-search.gif", save_all=True, append_images=rest, duration=durations, loop=0
-        )
-
-        logic.score(reference).wait()
-        logic.outline().wait()
-        frame_whole_head(logic, slice_views)
-        picture = beside(panel_picture(panel, panel.evaluation.ui.scoreButton), four_up(logic, slice_views))
-        picture.save(options.out / "slicer-evaluate.png", optimize=True)
-
-        classifier = desktop.open("BrainRLClassifier")
-        classifier.logic.classify("grade").wait()
-        picture = panel_picture(classifier, classifier.result.ui.measureButton)
-        picture.save(options.out / "slicer-classifier.png", optimize=True)
+        if options.age:
+            hippocampus_pictures(desktop, slice_views, options.case, options.age, options.out)
+        else:
+            tumor_pictures(desktop, slice_views, options.case, options.out)
         for view in slice_views:
             view.close()
 

@@ -21,6 +21,7 @@ MODULES = ("BrainRLLocalizer", "BrainRLClassifier")
 
 
 class _Application(QtWidgets.QApplication):
+    startupCompleted = QtCore.Signal()
     slicerHome = QtCore.Property(str, lambda self: sys.prefix)
 
     def applicationLogic(self):
@@ -28,6 +29,14 @@ class _Application(QtWidgets.QApplication):
 
     def startupEnvironment(self):
         return QtCore.QProcessEnvironment.systemEnvironment()
+
+
+class _DicomDatabase:
+    def __init__(self):
+        self.files = {}
+
+    def fileForInstance(self, uid):
+        return self.files.get(uid, "")
 
 
 def _print_qt_message(kind, context, text):
@@ -52,13 +61,14 @@ class Desktop:
     """There is one per process, as in Slicer. Settings, packages and temporary files all go under `home`.
 
     `questions` lists the confirmations that were shown, and each is answered with `consent`.
-    `browsed` is what the user picks in a folder dialog.
+    `browsed` is what the user picks in a folder dialog, and `opened` lists the files sent to a browser.
     """
 
     def __init__(self, home):
         self.home, self.scratch = home, home / "scratch"
         self.scratch.mkdir(parents=True)
         self.questions, self.consent, self.editing, self.browsed = [], True, {}, ""
+        self.opened = []
         self.standalone = StandaloneScene(self.scratch)
         self.scene = slicer.mrmlScene = self.standalone.scene
         # In Slicer, the hierarchy's plugins do these two.
@@ -70,6 +80,7 @@ class Desktop:
         self.application = _Application(["Slicer", "-platform", "offscreen"])
         self.application._logic = self.standalone.application
         slicer.app = pythonqt.wrap(self.application)
+        slicer.dicomDatabase = _DicomDatabase()
         logics = self.standalone.logics.items()
         slicer.modules = types.SimpleNamespace(
             **{name.lower(): types.SimpleNamespace(logic=lambda logic=logic: logic) for name, logic in logics}
@@ -92,6 +103,7 @@ class Desktop:
             QUiLoader=widgets.UiLoader,
             QStandardPaths=StandardPaths,
             QFileDialog=types.SimpleNamespace(getExistingDirectory=lambda parent, title: self.browsed),
+            QDesktopServices=types.SimpleNamespace(openUrl=lambda url: self.opened.append(url.toLocalFile())),
             QSettings=lambda: QtCore.QSettings(str(self.home / "Slicer.ini"), QtCore.QSettings.IniFormat),
         )
         scripted.install()
@@ -103,7 +115,8 @@ class Desktop:
         )
         slicer.util.confirmOkCancelDisplay = lambda text: self.questions.append(text) or self.consent
         slicer.util.selectModule = lambda name: self.editing.update(module=name)
-        slicer.util.getModuleWidget = {"SegmentEditor": types.SimpleNamespace(editor=editor)}.__getitem__
+        self._widgets = {"SegmentEditor": types.SimpleNamespace(editor=editor)}
+        slicer.util.getModuleWidget = self._widgets.__getitem__
 
     def quit(self):
         self._playback.stop()
@@ -116,6 +129,7 @@ class Desktop:
         parent = widgets.qMRMLWidget()
         QtWidgets.QVBoxLayout(parent)
         panel = getattr(__import__(module), f"{module}Widget")(pythonqt.wrap(parent))
+        self._widgets[module] = panel
         panel.setup()
         parent.show()
         parent.activateWindow()

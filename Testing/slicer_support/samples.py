@@ -49,13 +49,16 @@ def put_under(node, matrix):
     return transform
 
 
-def put_under_warp(node, shift_mm):
-    """A transform that Slicer takes as non-linear, and whose effect is known."""
+def put_under_warp(node, shift_mm, only_at=None):
+    """A transform that Slicer takes as non-linear. With `only_at`, the shift fades away from there."""
     corners = Box.aligned((0, 0, 0), (400, 400, 400)).corners_ras_mm
     spline, points = vtk.vtkThinPlateSplineTransform(), [vtk.vtkPoints(), vtk.vtkPoints()]
     for corner in corners:
         points[0].InsertNextPoint(corner)
-        points[1].InsertNextPoint(corner + shift_mm)
+        points[1].InsertNextPoint(corner + shift_mm * (only_at is None))
+    if only_at is not None:
+        points[0].InsertNextPoint(only_at)
+        points[1].InsertNextPoint(only_at + shift_mm)
     spline.SetBasisToR()
     spline.SetSourceLandmarks(points[0])
     spline.SetTargetLandmarks(points[1])
@@ -120,3 +123,37 @@ def world_bounds(node):
 
 def bounds_around(box):
     return np.array([box.corners_ras_mm.min(axis=0), box.corners_ras_mm.max(axis=0)])
+
+
+def file_as_dicom(node, patient="MRN1", study="visit 1", modality="MR"):
+    """Put a node where Slicer's DICOM loader does."""
+    hierarchy, names = slicer.mrmlScene.GetSubjectHierarchyNode(), slicer.vtkMRMLSubjectHierarchyConstants
+    item = hierarchy.CreateItem(hierarchy.GetSceneItemID(), node)
+    hierarchy.SetItemUID(item, names.GetDICOMUIDName(), node.GetID())
+    hierarchy.SetItemAttribute(item, names.GetDICOMSeriesModalityAttributeName(), modality)
+    slicer.vtkSlicerSubjectHierarchyModuleLogic.InsertDicomSeriesInHierarchy(
+        hierarchy, patient, f"{patient} {study}", node.GetID()
+    )
+    return node
+
+
+def load_series(files, name, **filing):
+    """Read DICOM files with Slicer's own reader, and list them in the stand-in for its database."""
+    names = vtk.vtkStringArray()
+    for path in files:
+        names.InsertNextValue(str(path))
+    node = slicer.modules.volumes.logic().AddArchetypeScalarVolume(str(files[0]), name, 0, names)
+    node.SetAttribute("DICOM.instanceUIDs", f"{node.GetID()} others")
+    slicer.dicomDatabase.files[node.GetID()] = str(files[0])
+    return file_as_dicom(node, **filing)
+
+
+def add_segments(image, masks):
+    """A segmentation as a user paints it, from each segment's name and array."""
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "my segments")
+    node.SetReferenceImageGeometryParameterFromVolumeNode(image)
+    node.CreateDefaultDisplayNodes()
+    for number, (name, mask) in enumerate(masks.items()):
+        node.GetSegmentation().AddEmptySegment(f"painted {number}", name)
+        slicer.util.updateSegmentBinaryLabelmapFromArray(np.uint8(mask.T), node, f"painted {number}", image)
+    return node

@@ -56,6 +56,7 @@ def open_panel(desktop, scene):
     yield open_module
     for panel in panels:
         panel.logic.workers.training.stop()
+        panel.logic.workers.cohort.stop()
         panel.logic.cancel()
         finish(panel)
         panel.cleanup()
@@ -65,6 +66,14 @@ def open_panel(desktop, scene):
 @pytest.fixture
 def localizer(open_panel):
     return open_panel("BrainRLLocalizer")
+
+
+@pytest.fixture
+def warm_training(open_panel, monkeypatch):
+    """Trains in the worker that is loaded already, which spares a test the start of a process."""
+    from BrainRLCommon.workers import sharedWorkers
+
+    monkeypatch.setattr(sharedWorkers(), "training", sharedWorkers().review)
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,7 @@ from brainrl.imaging.geometry import Volume, mask_bounds
 from brainrl.imaging.io import write_volume
 from brainrl.scene import views
 from brainrl.scene.bundle import write_bundle
+from brainrl.scene.dementia import DementiaEstimate
 from brainrl.scene.nodes import remove_with_folder
 from brainrl.scene.outlines import Outline
 from brainrl.scene.replay import Replay
@@ -236,6 +237,16 @@ def test_a_scene_of_format_1_still_opens(scene):
     assert rows == [("left", "accepted", "yes", 0.9), ("right", "unreviewed", "no", 0.2)]
     assert [step.action for step in run.findings[0].search().trajectory] == ["trim left", "stop", "stop"]
     assert Replay.of(run.findings[1]).gradcam and outline.record["volumes_ml"] == {"whole": 0.576}
+    assert run.target == outline.target == "tumor"
     run.table.SetAttribute("BrainRL.Run", '{"format": 99}')
     with pytest.raises(InputError, match="newer BrainRL"):
         run.update_table()
+
+
+def test_a_scene_of_format_2_still_opens(scene):
+    assert scene.ReadFromMRB(str(Path(__file__).with_name("format-2.mrb")), False)
+    (run,), (outline,), (estimate,) = Run.all(scene), Outline.all(scene), DementiaEstimate.all_of(scene)
+    assert sorted(row["side"] for row in run.update_table()) == ["left", "right"]
+    assert (run.target, run.record["note"], run.findings[0].status) == ("hippocampus", "a note", "accepted")
+    assert list(outline.record["areas_mm2"]) == ["left hippocampus", "right hippocampus"]
+    assert len(estimate.as_prediction().crops) == 2

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from brainrl.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
 from brainrl.files import staged_output
 from brainrl.imaging.geometry import Volume
 from brainrl.results import Localization
 from brainrl.scene import views
+from brainrl.scene.dementia import DementiaEstimate
 from brainrl.scene.nodes import Folder
 from brainrl.scene.outlines import Outline
 from brainrl.scene.replay import Replay
@@ -20,7 +23,9 @@ from brainrl.scene.volumes import add_volume
 from brainrl.segment.results import Segmentation
 
 
-def write_bundle(path: Path, volumes: Mapping[str, Volume], result: Localization) -> None:
+def write_bundle(
+    path: Path, volumes: Mapping[str, Volume], result: Localization | DementiaPrediction
+) -> None:
     """Write the `.mrb` file. It is packed beside `path`, never in the system's temporary folder."""
     path = Path(path).absolute()
     with (
@@ -31,10 +36,13 @@ def write_bundle(path: Path, volumes: Mapping[str, Volume], result: Localization
         scene = standalone.scene
         top = Folder.top(scene)
         study = StudyNodes.of({name: add_volume(top, name, volume) for name, volume in volumes.items()})
-        views.show_image(study.reference, [])
+        views.show_study(study.reference, [])
         for view in standalone.slices.values():
             view.FitSliceToAll()
-        _add_result(study, result)
+        if isinstance(result, DementiaPrediction):
+            DementiaEstimate.add_prediction(study, result).show()
+        else:
+            _add_result(study, result)
         if not scene.WriteToMRB(str(staging / path.name)):
             raise InputError(f"{path}: the scene could not be written; the disk may be full")
 
@@ -44,6 +52,7 @@ def _add_result(study: StudyNodes, result: Localization) -> None:
     if isinstance(result, Segmentation):
         Outline.add(study, result)
         boxes += [lesion.box for lesion in result.lesions]
+        result = replace(result, prepared={})
     if result.findings or not isinstance(result, Segmentation):
         run = Run.add(study, result)
         for finding in run.findings:

@@ -1,8 +1,9 @@
 """A finding in the scene: its ROI node, which also carries the search that led to it and the review."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import slicer
@@ -15,6 +16,7 @@ from brainrl.scene import markups
 from brainrl.scene.frames import Frame, box_to_world
 from brainrl.scene.nodes import Folder, Node, read_record, write_record
 from brainrl.scene.sequences import add_sequence
+from brainrl.scene.targets import SIDE_OF_LABEL
 from brainrl.scene.views import set_visible
 from brainrl.scene.volumes import write_volume
 
@@ -26,6 +28,24 @@ SEARCH_COLOR = (0.2, 0.75, 1.0)
 STATUS_COLORS = {"unreviewed": (1.0, 0.9, 0.1), "accepted": (0.2, 0.9, 0.3), "rejected": (0.75, 0.45, 0.85)}
 
 
+def finding_of(record: Mapping[str, Any]) -> Finding:
+    """From its entry in `result.json`, which has no Grad-CAM."""
+    axes = np.array(record["axes_ras"])
+    steps = [
+        Step(
+            Box(np.array(step["center_ras_mm"]), np.array(step["size_mm"]), axes),
+            step["action"],
+            np.array(step["q_values"], float),
+        )
+        for step in record["trajectory"]
+    ]
+    return Finding(record["label"], record["confidence"], steps, record["actions"], record["plane"])
+
+
+def _name(label: str, number: int) -> str:
+    return f"Finding {number}" + f" ({label})" * (label in SIDE_OF_LABEL)
+
+
 @dataclass(frozen=True)
 class FindingNodes:
     roi: Node
@@ -34,7 +54,7 @@ class FindingNodes:
     def add(
         cls, parent: Folder, frame: Frame, finding: Finding, number: int, origin: Origin
     ) -> "FindingNodes":
-        name = f"Finding {number}"
+        name = _name(finding.label, number)
         folder = parent.add_folder(name, expanded=False)
         steps = [dataclasses.replace(step, box=frame.box(step.box)) for step in finding.trajectory]
         nodes = cls(frame.adopt(markups.write_box(folder.add("vtkMRMLMarkupsROINode", name), steps[-1].box)))
@@ -59,16 +79,27 @@ class FindingNodes:
         return nodes
 
     @property
+    def facts(self) -> dict[str, Any]:
+        return read_record(self.roi, "Finding")
+
+    def annotate(self, **facts: Any) -> None:
+        write_record(self.roi, "Finding", self.facts | facts)
+
+    @property
     def number(self) -> int:
-        return read_record(self.roi, "Finding")["number"]
+        return self.facts["number"]
+
+    @property
+    def label(self) -> str:
+        return read_record(self.roi, "Search")["label"]
 
     @property
     def origin(self) -> Origin:
-        return read_record(self.roi, "Finding")["origin"]
+        return self.facts["origin"]
 
     @property
     def status(self) -> Status:
-        return read_record(self.roi, "Finding")["status"]
+        return self.facts["status"]
 
     @property
     def confidence(self) -> float | None:
@@ -91,17 +122,7 @@ class FindingNodes:
 
     def own_search(self) -> Finding:
         """The search as the agent made it, in the ROI's own coordinates and without Grad-CAM."""
-        record = read_record(self.roi, "Search")
-        axes = np.array(record["axes_ras"])
-        steps = [
-            Step(
-                Box(np.array(step["center_ras_mm"]), np.array(step["size_mm"]), axes),
-                step["action"],
-                np.array(step["q_values"], float),
-            )
-            for step in record["trajectory"]
-        ]
-        return Finding(record["label"], record["confidence"], steps, record["actions"], record["plane"])
+        return finding_of(read_record(self.roi, "Search"))
 
     def search(self) -> Finding:
         """The same in world coordinates."""
@@ -112,7 +133,7 @@ class FindingNodes:
     def set_status(self, status: Status) -> None:
         if status not in STATUS_COLORS:
             raise InputError(f"{status}: a finding is one of {', '.join(STATUS_COLORS)}")
-        write_record(self.roi, "Finding", {**read_record(self.roi, "Finding"), "status": status})
+        self.annotate(status=status)
         self.roi.GetDisplayNode().SetSelectedColor(STATUS_COLORS[status])
 
     def resize(self, size_mm: ArrayLike) -> None:

@@ -12,7 +12,8 @@ from brainrl.errors import InputError
 Node = Any
 Scene = Any
 
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2
+"""Format 1 knew tumors only: its runs and outlines have no `target`."""
 
 
 def write_record(node: Node, kind: str, content: dict[str, Any]) -> None:
@@ -81,6 +82,20 @@ class Folder:
     def name(self) -> str:
         return self.hierarchy.GetItemName(self.item)
 
+    @property
+    def is_ours(self) -> bool:
+        return bool(self.hierarchy.GetItemAttribute(self.item, "BrainRL.Folder"))
+
+    @property
+    def entries(self) -> list[int]:
+        """The items directly in it."""
+        return self._children(False)
+
+    def _children(self, nested: bool) -> list[int]:
+        children = vtk.vtkIdList()
+        self.hierarchy.GetItemChildren(self.item, children, nested)
+        return [children.GetId(n) for n in range(children.GetNumberOfIds())]
+
     def add_folder(self, name: str, expanded: bool = True) -> "Folder":
         """`name` gets a number if it is taken."""
         item = self.hierarchy.CreateFolderItem(self.item, self._free_name(name))
@@ -106,9 +121,7 @@ class Folder:
 
     def remove(self) -> None:
         """With everything in it."""
-        children = vtk.vtkIdList()
-        self.hierarchy.GetItemChildren(self.item, children, True)
-        items = [self.item, *(children.GetId(n) for n in range(children.GetNumberOfIds()))]
+        items = [self.item, *self._children(True)]
         nodes = list(filter(None, map(self.hierarchy.GetItemDataNode, items)))
         # One by one: the hierarchy's own recursive removal never ends outside the application.
         for item in reversed(items):
@@ -122,7 +135,7 @@ class Folder:
 def remove_with_folder(node: Node) -> None:
     """Remove `node`, and the folder that BrainRL made for it, unless the user has moved it out of there."""
     folder = Folder.holding(node)
-    if folder.hierarchy.GetItemAttribute(folder.item, "BrainRL.Folder"):
+    if folder.is_ours:
         folder.remove()
     else:
         folder.scene.RemoveNode(node)

@@ -7,9 +7,11 @@ import slicer
 
 from brainrl.scene import tables
 from brainrl.scene.nodes import Folder, Node, Scene, has_record, nodes_of_class, read_record, write_record
+from brainrl.scene.prepared import add_prepared
 from brainrl.scene.segments import style_segments, write_segments
 from brainrl.scene.sequences import add_browser, add_sequence, at_end
 from brainrl.scene.studies import StudyNodes, remember_volumes, remembered_volumes
+from brainrl.scene.targets import TUMOR, Target, target_of_result
 from brainrl.segment.results import Segmentation
 
 _SEGMENTATION = "vtkMRMLSegmentationNode"
@@ -32,20 +34,28 @@ class Outline:
         remember_volumes(node, study.volumes)
         summary = result.to_json()
         kept = ("volumes_ml", "lesions", "refinement", "warnings", "models", "scope")
-        write_record(node, "Outline", {key: summary[key] for key in kept})
+        record = {key: summary[key] for key in (*kept, "areas_mm2", "asymmetry") if key in summary}
+        write_record(node, "Outline", {**record, "target": target_of_result(result)})
+        areas = summary.get("areas_mm2")
+        sizes = areas or result.volumes_ml
         volumes: tables.Columns = {
-            "part": list(result.volumes_ml),
-            "volume (mL)": list(result.volumes_ml.values()),
+            "part": list(sizes),
+            "area (mm2)" if areas else "volume (mL)": list(sizes.values()),
         }
         tables.write_table(folder.add("vtkMRMLTableNode", f"{folder.name} volumes"), volumes)
         if result.steps:
             node.SetNodeReferenceID("BrainRL.Replay", _add_replay(folder, study, result).GetID())
+        add_prepared(folder, study, result.prepared)
         return cls(node)
 
     @property
     def record(self) -> dict[str, Any]:
         """The volumes are those of the agent's outline, before any editing."""
         return read_record(self.segmentation, "Outline")
+
+    @property
+    def target(self) -> Target:
+        return self.record.get("target", TUMOR)
 
     @property
     def volumes(self) -> dict[str, Node]:

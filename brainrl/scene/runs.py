@@ -22,10 +22,12 @@ from brainrl.scene.nodes import (
     references,
     write_record,
 )
+from brainrl.scene.prepared import add_prepared
 from brainrl.scene.studies import StudyNodes, reference_volume, remember_volumes, remembered_volumes
-from brainrl.scene.volumes import add_volume, style_heat_map, without_margins
+from brainrl.scene.targets import SIDE_OF_LABEL, TUMOR, Target, target_of_result
+from brainrl.scene.volumes import style_heat_map, without_margins
 
-_KEPT = ("reference", "inputs", "models", "preprocessing", "warnings", "timings_s", "scope")
+KEPT = ("reference", "inputs", "models", "preprocessing", "warnings", "timings_s", "scope")
 _COLUMNS = ("finding", "side", "size (mm)", "confidence", "status", "origin", "edited", "R", "A", "S")
 
 
@@ -42,19 +44,27 @@ class Run:
         """`model` is the model's folder, or empty for the shipped one."""
         folder = study.add_folder("BrainRL run")
         run = cls(folder.add("vtkMRMLTableNode", f"{folder.name} findings"))
-        record = {key: getattr(result, key) for key in _KEPT}
-        midline = None if result.midline_ras_mm is None else study.frame.point(result.midline_ras_mm).tolist()
-        write_record(run.table, "Run", {**record, "midline_mm": midline, "model": model, "origin": origin})
+        record = {key: getattr(result, key) for key in KEPT}
+        record |= {"target": target_of_result(result), "model": model, "origin": origin}
+        write_record(run.table, "Run", record | _midline(study.frame, result))
         remember_volumes(run.table, study.volumes)
-        gradcam = add_volume(folder, "Grad-CAM", study.frame.volume(without_margins(result.gradcam)))
-        style_heat_map(study.frame.adopt(gradcam))
+        gradcam = study.add_volume(folder, "Grad-CAM", without_margins(result.gradcam))
+        style_heat_map(gradcam)
         run.table.SetNodeReferenceID("BrainRL.Gradcam", gradcam.GetID())
         run.add_findings(study.frame, result.findings, origin)
+        add_prepared(folder, study, result.prepared)
         return run
 
     @property
     def record(self) -> dict[str, Any]:
         return read_record(self.table, "Run")
+
+    def annotate(self, **facts: Any) -> None:
+        write_record(self.table, "Run", self.record | facts)
+
+    @property
+    def target(self) -> Target:
+        return self.record.get("target", TUMOR)
 
     @property
     def folder(self) -> Folder:
@@ -91,8 +101,14 @@ class Run:
 
     def side(self, box: Box) -> str:
         """The patient's side that a box in world coordinates is on."""
-        midline_mm = self.record["midline_mm"]
-        return side_of(box, None if midline_mm is None else self.to_world(midline_mm))
+        record = self.record
+        if record["midline_mm"] is None:
+            return side_of(box, None)
+        midline = self.to_world(record["midline_mm"])
+        if not record.get("right_of_midline_mm"):
+            return side_of(box, midline)
+        rightward = self.to_world(record["right_of_midline_mm"]) - midline
+        return side_of(box, midline, rightward / np.linalg.norm(rightward))
 
     def row(self, finding: FindingNodes) -> dict[str, Any]:
         box = finding.box
@@ -100,7 +116,7 @@ class Run:
         review = (finding.status, finding.origin, "yes" if finding.edited else "no")
         cells = (
             finding.number,
-            self.side(box),
+            SIDE_OF_LABEL.get(finding.label) or finding.facts.get("side") or self.side(box),
             size,
             finding.confidence,
             *review,
@@ -117,3 +133,13 @@ class Run:
             tables.write_table(self.table, columns)
             write_record(self.table, "Rows", columns)
         return rows
+
+
+def _midline(frame: Frame, result: Localization) -> dict[str, Any]:
+    """As points in the frame, which follow the image. The second is kept for a head that lies askew."""
+    if result.midline_ras_mm is None:
+        return {"midline_mm": None}
+    points = {"midline_mm": result.midline_ras_mm}
+    if result.rightward_ras is not None:
+        points["right_of_midline_mm"] = result.midline_ras_mm + result.rightward_ras
+    return {name: frame.point(point).tolist() for name, point in points.items()}

@@ -15,9 +15,10 @@ from brainrl.scene.frames import Frame
 from brainrl.scene.markups import read_drawn_box
 from brainrl.scene.nodes import Node, read_record, write_record
 from brainrl.scene.runs import Run
-from brainrl.scene.segments import read_mask
+from brainrl.scene.segments import read_mask, read_named
 
 _NORMAL_AXIS = {"sagittal": 0, "coronal": 1, "axial": 2}
+_BOX = tuple(Box.__annotations__)
 _OUTCOME_COLUMNS = ("kind", "number", "verdict", "side", "height_mm", "iou")
 # One study gives no interval, and too few lesions for the breakdown by size.
 _AUTONOMOUS = ("counts", "precision", "recall", "iou_of_found", "center_error_mm")
@@ -25,13 +26,22 @@ _AUTONOMOUS = ("counts", "precision", "recall", "iou_of_found", "center_error_mm
 
 def read_reference(nodes: Sequence[Node], image: Node) -> Volume | list[Box]:
     """One mask, or any number of ROIs."""
+    return read_mask(nodes[0], image) if _is_mask(nodes) else [read_drawn_box(node) for node in nodes]
+
+
+def read_sided_reference(nodes: Sequence[Node], image: Node) -> dict[str, Any]:
+    """The same as arguments of the hippocampus jobs, which tell the sides from the segments' names."""
+    if not _is_mask(nodes):
+        return {"reference": read_reference(nodes, image)}
+    return dict(zip(("reference", "segments"), read_named(nodes[0], image), strict=True))
+
+
+def _is_mask(nodes: Sequence[Node]) -> bool:
     if not nodes:
         raise InputError(
             "No reference is chosen. Choose a segmentation, a label map or boxes under Evaluate."
         )
-    if len(nodes) == 1 and not nodes[0].IsA("vtkMRMLMarkupsNode"):
-        return read_mask(nodes[0], image)
-    return [read_drawn_box(node) for node in nodes]
+    return len(nodes) == 1 and not nodes[0].IsA("vtkMRMLMarkupsNode")
 
 
 def target_of(finding: Finding, reference: Volume | list[Box]) -> Box:
@@ -75,13 +85,13 @@ class Scores:
     def write(
         cls, run: Run, frame: Frame, result: dict[str, Any], numbers: Sequence[int], min_confidence: float
     ) -> "Scores":
-        """`result` is what `score_study` returned for the findings with these `numbers`."""
+        """`result` is what the target's scoring job returned for the findings with these `numbers`."""
         outcomes = [
             {
                 "kind": kind,
                 "number": number,
                 "verdict": entry["verdict"],
-                "side": run.side(Box(*(np.array(entry[key]) for key in Box.__annotations__))),
+                "side": entry.get("side") or run.side(Box(*(np.array(entry[key]) for key in _BOX))),
                 "iou": None if kind == "slice" and entry["verdict"] == "false" else entry["iou"],
                 "height_mm": entry["center_ras_mm"][2],
                 "center_mm": frame.point(entry["center_ras_mm"]).tolist(),
@@ -89,8 +99,8 @@ class Scores:
             for kind, number, entry in _entries(result, numbers)
         ]
         outcomes.sort(key=lambda one: (one["kind"] == "slice", one["verdict"] not in ("false", "missed")))
-        metrics = list(_metrics(result))
-        scores = cls(run, _write(run, "Scores", metrics, ("protocol", "metric", "value")))
+        metrics = result["metrics"] if "metrics" in result else list(_metrics(result))
+        scores = cls(run, _write(run, "Scores", metrics, list(metrics[0])))
         _write(run, "Outcomes", outcomes, _OUTCOME_COLUMNS)
         write_record(
             scores.table, "Scores", {"metrics": metrics, "outcomes": outcomes, "threshold": min_confidence}
@@ -99,7 +109,10 @@ class Scores:
 
     @property
     def metrics(self) -> list[dict[str, Any]]:
-        """Each has a `protocol`, a `metric` and a `value`, which is None where it is not defined."""
+        """Each has a `protocol`, a `metric` and a `value`, which is None where it is not defined.
+
+        For the hippocampus, the protocol is the agent or a baseline, and each also has a `side`.
+        """
         return read_record(self.table, "Scores")["metrics"]
 
     @property
@@ -123,13 +136,13 @@ def _write(run: Run, role: str, rows: Sequence[Mapping[str, Any]], names: Sequen
 
 
 def _entries(result: dict[str, Any], numbers: Sequence[int]) -> Iterator[tuple[str, int, dict[str, Any]]]:
-    autonomous = result["autonomous"]
+    autonomous = result.get("autonomous", result)
     for number, entry in zip(numbers, autonomous["findings"], strict=True):
         yield "finding", number, entry
     for number, entry in enumerate(autonomous["lesions"], 1):
         if entry["verdict"] == "missed":
             yield "lesion", number, entry
-    for number, entry in enumerate(result["oracle_conditioned"]["failures"], 1):
+    for number, entry in enumerate(result.get("oracle_conditioned", {}).get("failures", ()), 1):
         yield "slice", number, entry
 
 

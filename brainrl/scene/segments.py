@@ -1,7 +1,9 @@
 """Label volumes as segmentation nodes with standard terminology, and users' masks as label volumes."""
 
+import hashlib
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,29 +12,40 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from brainrl.errors import InputError
-from brainrl.imaging.geometry import Volume
-from brainrl.imaging.labels import EDEMA, ENHANCING, NECROSIS
+from brainrl.imaging.geometry import Volume, transform_points
+from brainrl.imaging.labels import EDEMA, ENHANCING, NECROSIS, tumor_label
+from brainrl.scene.hierarchy import check_one_patient
 from brainrl.scene.nodes import Node
 from brainrl.scene.volumes import read_volume, unwarped, without_margins, world_affine
+
+BRAIN = "brain mask"
 
 
 class _Style(NamedTuple):
     name: str
     color: tuple[float, float, float]
-    snomed_type: str
+    terminology: str
 
 
+def _terminology(category: str, kind: str, modifier: str = "^^", region: str = "^^") -> str:
+    return (
+        f"Segmentation category and type - DICOM master list~SCT^{category}~SCT^{kind}~{modifier}"
+        f"~Anatomic codes - DICOM master list~{region}~^^"
+    )
+
+
+_tumor = partial(_terminology, "49755003^Morphologically Altered Structure", region="SCT^12738006^Brain")
+_anatomy = partial(_terminology, "123037004^Anatomical Structure")
+_hippocampus = partial(_anatomy, "5366008^Hippocampus")
 _STYLES = {
-    "necrosis": _Style("Necrosis", (0.35, 0.55, 1.0), "6574001^Necrosis"),
-    "edema": _Style("Edema", (0.3, 0.85, 0.45), "79654002^Edema"),
-    "enhancing": _Style("Enhancing tumor", (1.0, 0.3, 0.25), "108369006^Neoplasm"),
-    "whole": _Style("Whole tumor", (0.95, 0.75, 0.2), "108369006^Neoplasm"),
+    "necrosis": _Style("Necrosis", (0.35, 0.55, 1.0), _tumor("6574001^Necrosis")),
+    "edema": _Style("Edema", (0.3, 0.85, 0.45), _tumor("79654002^Edema")),
+    "enhancing": _Style("Enhancing tumor", (1.0, 0.3, 0.25), _tumor("108369006^Neoplasm")),
+    "whole": _Style("Whole tumor", (0.95, 0.75, 0.2), _tumor("108369006^Neoplasm")),
+    "left hippocampus": _Style("Left hippocampus", (1.0, 0.3, 0.25), _hippocampus("SCT^7771000^Left")),
+    "right hippocampus": _Style("Right hippocampus", (0.3, 0.85, 0.45), _hippocampus("SCT^24028007^Right")),
+    BRAIN: _Style("Brain", (0.95, 0.7, 0.8), _anatomy("12738006^Brain")),
 }
-_TERMINOLOGY = (
-    "Segmentation category and type - DICOM master list~SCT^49755003^Morphologically Altered Structure"
-    "~SCT^{}~^^~Anatomic codes - DICOM master list~SCT^12738006^Brain~^^"
-)
-_LABEL_OF_NAME = {r"necro|non.?enhanc|\bcore\b": NECROSIS, r"edema|whole": EDEMA, r"enhanc": ENHANCING}
 # Inner parts are painted last, in case the user's segments overlap.
 _PAINT_ORDER = (EDEMA, NECROSIS, ENHANCING, 4)
 
@@ -46,7 +59,7 @@ def write_segments(node: Node, labels: Volume, names: Mapping[int, str]) -> Node
         style, segment = _STYLES[key], slicer.vtkSegment()
         segment.SetName(style.name)
         segment.SetColor(style.color)
-        segment.SetTerminology(_TERMINOLOGY.format(style.snomed_type))
+        segment.SetTerminology(style.terminology)
         segment.SetLabelValue(value)
         segment.AddRepresentation(
             slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName(), image
@@ -78,42 +91,86 @@ def style_segments(node: Node) -> None:
 
 
 def read_mask(node: Node, image: Node) -> Volume:
-    """A label map as it is, or a segmentation's visible segments on the grid of `image`."""
-    if not node.IsA("vtkMRMLSegmentationNode"):
+    """A tumor: a label map as it is, or a segmentation's visible segments on the grid of `image`."""
+    if not _is_segmentation(node, image):
         return read_volume(node)
-    labels = _segment_labels(node)
+    labels = {key: label for key, name in _visible_segments(node).items() if (label := _label_of(key, name))}
     if not labels:
-        raise InputError(f"{node.GetName()}: has no visible segment")
+        raise InputError(f"{node.GetName()}: by their names, none of its visible segments is tumor")
+    return _merged(node, image, dict(sorted(labels.items(), key=lambda one: _PAINT_ORDER.index(one[1]))))
+
+
+def read_named(node: Node, image: Node) -> tuple[Volume, dict[int, str]]:
+    """Any structures, and the name of each value. A label map has no names."""
+    if not _is_segmentation(node, image):
+        return read_volume(node), {}
+    names = _visible_segments(node)
+    values = {key: value for value, key in enumerate(names, 1)}
+    return _merged(node, image, values), dict(enumerate(names.values(), 1))
+
+
+def read_region(node: Node, image: Node) -> Volume:
+    """Every label or visible segment, as one."""
+    labels = read_named(node, image)[0]
+    return Volume((labels.array > 0).astype(np.uint8), labels.affine)
+
+
+def segments_digest(node: Node) -> str:
+    """Changes with any edit, but not when Slicer crops or reorders the voxels in saving a scene."""
+    parts = []
+    for segment_id in node.GetSegmentation().GetSegmentIDs():
+        segment = node.GetSegmentation().GetSegment(segment_id)
+        image, moments = node.GetBinaryLabelmapInternalRepresentation(segment_id), []
+        if image and not image.IsEmpty():
+            array = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions(), order="F")
+            voxels, placement = np.argwhere(array == segment.GetLabelValue()), vtk.vtkMatrix4x4()
+            image.GetImageToWorldMatrix(placement)
+            points = transform_points(
+                slicer.util.arrayFromVTKMatrix(placement), voxels + image.GetExtent()[::2]
+            )
+            moments = [len(points), *(points.sum(axis=0).round(1) + 0.0).tolist()] if len(points) else []
+        parts.append((segment.GetName(), moments))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _is_segmentation(node: Node, image: Node) -> bool:
+    check_one_patient([node, image])
+    return node.IsA("vtkMRMLSegmentationNode")
+
+
+def _merged(node: Node, image: Node, labels: Mapping[str, int]) -> Volume:
     ids, values = vtk.vtkStringArray(), vtk.vtkIntArray()
-    for segment_id in sorted(labels, key=lambda segment_id: _PAINT_ORDER.index(labels[segment_id])):
+    for segment_id, label in labels.items():
         ids.InsertNextValue(segment_id)
-        values.InsertNextValue(labels[segment_id])
+        values.InsertNextValue(label)
     node.CreateBinaryLabelmapRepresentation()
     image, merged = unwarped(image), slicer.vtkOrientedImageData()
     slicer.vtkSlicerSegmentationsModuleLogic.GenerateMergedLabelmapInReferenceGeometry(
         node, image, ids, slicer.vtkSegmentation.EXTENT_REFERENCE_GEOMETRY, merged, values
     )
     shape = image.GetImageData().GetDimensions()
-    array = np.zeros(shape, np.uint8, order="F")
+    array = np.zeros(shape, np.min_scalar_type(max(labels.values())), order="F")
     if not merged.IsEmpty():
         array[:] = vtk_to_numpy(merged.GetPointData().GetScalars()).reshape(shape, order="F")
     return Volume(array, world_affine(image))
 
 
-def _segment_labels(node: Node) -> dict[str, int]:
+def _visible_segments(node: Node) -> dict[str, str]:
     segmentation, display = node.GetSegmentation(), node.GetDisplayNode()
-    return {
-        segment_id: _label_of(segment_id, segmentation.GetSegment(segment_id).GetName())
+    names = {
+        segment_id: segmentation.GetSegment(segment_id).GetName()
         for segment_id in segmentation.GetSegmentIDs()
         if display is None or display.GetSegmentVisibility(segment_id)
     }
+    if not names:
+        raise InputError(f"{node.GetName()}: has no visible segment")
+    return names
 
 
 def _label_of(segment_id: str, name: str) -> int:
     """A segment that names no part is undivided tumor, which has edema's label."""
-    for pattern, label in _LABEL_OF_NAME.items():
-        if re.search(pattern, name, re.IGNORECASE):
-            return label
+    if (label := tumor_label(name)) is not None:
+        return label
     # Slicer gives these IDs to the labels of a file. Segments that the user adds get unique IDs instead.
     from_file = re.fullmatch(r"(?:Segment|Label)_([1-4])", segment_id)
     return int(from_file[1]) if from_file else EDEMA

@@ -2,34 +2,50 @@
 
 import re
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.sequences import SEQUENCES, reference_sequence, role_of
+from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES, reference_sequence, role_of
+from brainrl.scene import hierarchy
 from brainrl.scene.frames import Frame
 from brainrl.scene.nodes import Folder, Node, Scene, in_scene, nodes_of_class
-from brainrl.scene.volumes import read_volume
+from brainrl.scene.segments import read_region
+from brainrl.scene.volumes import add_volume, read_volume
 
 VolumeNodes = Mapping[str, Node]
+_DERIVED = "BrainRL.Derived"
+_BRAIN_MASK = "BrainRL.BrainMask"
+
+
+def candidate_volumes(scene: Scene) -> dict[str, list[Node]]:
+    """What could be each sequence of the study that was loaded last. Only DICOM series can tie."""
+    named = [
+        (verdict, node)
+        for node in nodes_of_class(scene, "vtkMRMLScalarVolumeNode")
+        if node.GetClassName() == "vtkMRMLScalarVolumeNode"
+        if not (node.GetHideFromEditors() or node.GetAttribute(_DERIVED))
+        if (verdict := hierarchy.sequence_of(node)).role in SEQUENCES
+    ]
+    own = [(verdict, node) for verdict, node in named if _study_key(node) == _study_key(named[-1][1])]
+    candidates = {}
+    for name in SEQUENCES:
+        doubts = {node: verdict.doubt for verdict, node in own if verdict.role == name}
+        if best := [node for node, doubt in doubts.items() if doubt == min(doubts.values())]:
+            candidates[name] = best if hierarchy.modality(best[-1]) else best[-1:]
+    return candidates
 
 
 def guess_volumes(scene: Scene) -> dict[str, Node]:
-    """The sequences of the study that was loaded last. Better none than one of another patient."""
-    named = [
-        (role, node)
-        for node in nodes_of_class(scene, "vtkMRMLScalarVolumeNode")
-        if node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
-        if (role := role_of(node.GetName() or "")) in SEQUENCES
-    ]
-    return {role: node for role, node in named if _study_key(node) == _study_key(named[-1][1])}
+    """Better none than one of another patient, or the wrong one of two series."""
+    return {name: nodes[0] for name, nodes in candidate_volumes(scene).items() if len(nodes) == 1}
 
 
 def _study_key(node: Node) -> Hashable:
+    if study := hierarchy.study_item(node):
+        return study
     folder = Folder.holding(node)
-    if folder.hierarchy.GetItemLevel(folder.item) == "Study":
-        return folder.item
     storage = node.GetStorageNode()
     file_folder = PurePath(storage.GetFileName()).parent if storage and storage.GetFileName() else None
     words = re.findall(r"[a-z0-9]+", node.GetName().lower())
@@ -50,6 +66,16 @@ def remembered_volumes(node: Node) -> dict[str, Node]:
     return {name: volume for name in SEQUENCES if (volume := node.GetNodeReference(f"BrainRL.{name}"))}
 
 
+def remember_brain_mask(volumes: VolumeNodes, mask: Node | None) -> None:
+    """Kept on the images, so that it serves both modules and never passes to the next patient."""
+    for node in volumes.values():
+        node.SetNodeReferenceID(_BRAIN_MASK, mask.GetID() if mask else None)
+
+
+def remembered_brain_mask(volumes: VolumeNodes) -> Node | None:
+    return next(filter(None, (node.GetNodeReference(_BRAIN_MASK) for node in volumes.values())), None)
+
+
 def reference_volume(volumes: VolumeNodes) -> Node | None:
     return volumes[reference_sequence(volumes)] if volumes else None
 
@@ -60,6 +86,7 @@ class StudyNodes:
 
     volumes: VolumeNodes
     frame: Frame
+    brain_mask: Node | None = None
 
     @classmethod
     def of(cls, volumes: VolumeNodes) -> "StudyNodes":
@@ -67,7 +94,10 @@ class StudyNodes:
             raise InputError(f"No image is chosen. Choose at least one of {', '.join(SEQUENCES)}.")
         if len(set(volumes.values())) < len(volumes):
             raise InputError("One image is chosen for two sequences. Set the other to None.")
-        return cls(dict(volumes), Frame.of(reference_volume(volumes)))
+        for node in volumes.values():
+            hierarchy.check_is_mri(node)
+        hierarchy.check_one_patient(volumes.values())
+        return cls(dict(volumes), Frame.of(reference_volume(volumes)), remembered_brain_mask(volumes))
 
     @property
     def reference_name(self) -> str:
@@ -77,8 +107,16 @@ class StudyNodes:
     def reference(self) -> Node:
         return self.volumes[self.reference_name]
 
+    def t1_alone(self) -> "StudyNodes":
+        """What the hippocampus and dementia jobs read."""
+        if "t1" not in self.volumes:
+            raise InputError("This needs a T1 without contrast. Choose it under Study.")
+        return replace(StudyNodes.of({"t1": self.volumes["t1"]}), brain_mask=self.brain_mask)
+
     def read(self) -> dict[str, Volume]:
-        return {name: read_volume(node) for name, node in self.volumes.items()}
+        """The sequences and, if the user chose one, the brain mask."""
+        study = {name: read_volume(node) for name, node in self.volumes.items()}
+        return study | ({BRAIN_MASK: read_region(self.brain_mask, self.reference)} if self.brain_mask else {})
 
     def check_present(self) -> None:
         if not all(map(in_scene, filter(None, [*self.volumes.values(), self.frame.parent]))):
@@ -90,6 +128,12 @@ class StudyNodes:
         """A new folder for results, beside the images."""
         self.check_present()
         return Folder.holding(self.reference).add_folder(name)
+
+    def add_volume(self, folder: Folder, name: str, volume: Volume) -> Node:
+        """A result in world coordinates. Whatever its name, it is never taken for a sequence."""
+        node = self.frame.adopt(add_volume(folder, name, self.frame.volume(volume)))
+        node.SetAttribute(_DERIVED, "true")
+        return node
 
     def add_segmentation(self, folder: Folder, name: str) -> Node:
         """An empty one that Segment Editor paints on the reference image's grid."""

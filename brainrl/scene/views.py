@@ -3,9 +3,14 @@
 import numpy as np
 import slicer
 
+from brainrl.imaging.geometry import Grid, nearest_rotation
 from brainrl.scene.nodes import Node, Scene, nodes_of_class
+from brainrl.scene.volumes import unwarped, world_affine
 
 OVERLAY_OPACITY = 0.3
+_CORONAL_VIEW = "Green"
+_PRESET = "BrainRL"
+_TURNED = "BrainRL.Turned"
 
 
 def center_views(scene: Scene, point_ras_mm: np.ndarray, pan: bool = True) -> None:
@@ -20,6 +25,56 @@ def show_image(image: Node, others: list[Node]) -> None:
     for layers in nodes_of_class(image.GetScene(), "vtkMRMLSliceCompositeNode"):
         if layers.GetBackgroundVolumeID() not in fitting:
             layers.SetBackgroundVolumeID(image.GetID())
+    view, layers = _coronal_view(image.GetScene())
+    if view and view.GetAttribute(_TURNED) not in (None, layers.GetBackgroundVolumeID()):
+        view.RemoveAttribute(_TURNED)
+        view.SetOrientationToDefault()
+        if view.HasSliceOrientationPreset(_PRESET):
+            view.RemoveSliceOrientationPreset(_PRESET)
+
+
+def show_slice(image: Node) -> None:
+    """Turn the coronal view to a coronal slice, however it is tilted, and show it there whole."""
+    view, layers = _coronal_view(image.GetScene())
+    if view is None:
+        return
+    placed = unwarped(image)
+    grid = Grid(placed.GetImageData().GetDimensions(), world_affine(placed))
+    box = grid.box(grid.bounds)
+    right, _, up = (int(np.abs(box.axes_ras[:, axis]).argmax()) for axis in range(3))
+    # As in Slicer's own coronal view, the patient's left is on the right of the screen.
+    across, upward = (box.axes_ras[n] * np.sign(box.axes_ras[n, axis]) for n, axis in ((right, 0), (up, 2)))
+    turn = nearest_rotation(np.column_stack([-across, upward, np.cross(-across, upward)]))
+    layers.SetBackgroundVolumeID(image.GetID())
+    view.SetAttribute(_TURNED, image.GetID())
+    # As a named orientation: Slicer logs an error when it opens a scene whose view has none.
+    if view.HasSliceOrientationPreset(_PRESET):
+        view.RemoveSliceOrientationPreset(_PRESET)
+    view.AddSliceOrientationPreset(_PRESET, slicer.util.vtkMatrixFromArray(turn))
+    view.SetOrientation(_PRESET)
+    view.JumpSliceByCentering(*box.center_ras_mm)
+
+
+def is_shown(volume: Node | None) -> bool:
+    return volume is not None and any(
+        volume.GetID() in (layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID())
+        for layers in nodes_of_class(volume.GetScene(), "vtkMRMLSliceCompositeNode")
+    )
+
+
+def show_study(reference: Node, others: list[Node]) -> None:
+    """Like `show_image`. A study of one slice also gets the coronal view turned to it."""
+    show_image(reference, others)
+    if reference.GetImageData() and min(reference.GetImageData().GetDimensions()) == 1:
+        show_slice(reference)
+
+
+def _coronal_view(scene: Scene) -> tuple[Node, Node]:
+    view, layers = (
+        scene.GetSingletonNode(_CORONAL_VIEW, kind)
+        for kind in ("vtkMRMLSliceNode", "vtkMRMLSliceCompositeNode")
+    )
+    return (view, layers) if view and layers else (None, None)
 
 
 def show_overlay(scene: Scene, overlay: Node | None) -> None:

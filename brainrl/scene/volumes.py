@@ -9,6 +9,8 @@ from brainrl.imaging.geometry import Volume, as_slices, mask_bounds, translation
 from brainrl.scene.frames import is_warped, matrix_to_world, warp_to_world
 from brainrl.scene.nodes import Folder, Node
 
+BLANK = Volume(np.zeros((1, 1, 1), np.float32), np.eye(4))
+"""In place of a Grad-CAM that was not kept."""
 CLEAR_BELOW = 0.2
 """Weaker Grad-CAM is not drawn, or it would tint the whole box."""
 

@@ -9,9 +9,11 @@ from slicer.i18n import tr as _
 from brainrl.errors import InputError
 from brainrl.scene import views
 from brainrl.scene.nodes import Node, in_scene, references, set_references
-from brainrl.scene.scores import Scores, read_reference, target_of
+from brainrl.scene.scores import Scores, read_reference, read_sided_reference, target_of
 from brainrl.scene.studies import StudyNodes
+from brainrl.scene.targets import HIPPOCAMPUS
 from brainrl.worker.job import Job
+from BrainRLCommon.logic import PathLike, casesPath, resultsPath
 from BrainRLLocalizerLib.logic.search import SearchLogic
 
 
@@ -37,7 +39,7 @@ class EvaluationLogic(SearchLogic):
         """Score what the agents found by themselves, from the threshold up. The result is `Scores`."""
         run, threshold = self.requiredRun(), self.minConfidence
         if run.record["origin"] != "agent":
-            raise InputError(_("This run has no search of the whole study. Press Find tumors first."))
+            raise InputError(_("This run has no search of the whole study. Press Find first."))
         if reference is not None:
             self.setReference(reference)
         study, annotation = StudyNodes.of(run.volumes), self.reference
@@ -49,13 +51,26 @@ class EvaluationLogic(SearchLogic):
                 raise InputError(_("The run was deleted or its reference changed during scoring."))
             return Scores.write(run, study.frame, result, numbers, threshold)
 
-        return self.submit(
-            "score_study",
-            reference=read_reference(annotation, study.reference),
-            study=study.read(),
-            findings=[(one.search().box, one.confidence) for one in scored],
-            model=run.record["model"] or None,
-        ).then(addScores)
+        if run.target == HIPPOCAMPUS:
+            job, given = "score_hippocampus", read_sided_reference(annotation, study.reference)
+            given["findings"] = [(one.search().box, one.label) for one in scored]
+        else:
+            job, given = "score_study", {"reference": read_reference(annotation, study.reference)}
+            given["findings"] = [(one.search().box, one.confidence) for one in scored]
+        return self.submit(job, study=study.read(), model=run.record["model"] or None, **given).then(
+            addScores
+        )
+
+    def evaluate(self, data: PathLike, out: PathLike, outlines: bool = False, **options: Any) -> Job:
+        """Score the chosen model on labeled cases, in a process of its own. The result is the metrics.
+
+        `options` go to `brainrl.jobs.evaluate_tumor` or `evaluate_hippocampus`. With `outlines`, a tumor's
+        masks are scored by `evaluate_segment`; the hippocampus's always are.
+        """
+        job, models = f"evaluate_{self.target}", {"model": self.model(self.target)}
+        if outlines and self.target != HIPPOCAMPUS:
+            job, models = "evaluate_segment", {"model": self.model("segment"), "tumor_model": models["model"]}
+        return self._runLong(job, data=casesPath(data), out=resultsPath(out), **models | options)
 
     def goToOutcome(self, outcome: dict[str, Any]) -> None:
         """Center the views on one of `scores.outcomes`."""
@@ -68,7 +83,13 @@ class EvaluationLogic(SearchLogic):
     def plotOverlap(self) -> Job:
         """Chart the selected search's IoU and reward against the reference. The result is the chart."""
         run, replay, search = self.requiredRun(), self.requiredReplay(), self.requiredFinding().search()
-        target = target_of(search, read_reference(self.reference, StudyNodes.of(run.volumes).reference))
+        study = StudyNodes.of(run.volumes)
+        if run.target == HIPPOCAMPUS:
+            job = "brainrl.jobs.scoring_hippocampus:trace_hippocampus"
+            given = {"study": study.read(), **read_sided_reference(self.reference, study.reference)}
+        else:
+            job = "trace_finding"
+            given = {"reference_box": target_of(search, read_reference(self.reference, study.reference))}
 
         def addChart(trace: dict[str, list[float]]) -> Node:
             if not in_scene(replay.browser):
@@ -77,5 +98,4 @@ class EvaluationLogic(SearchLogic):
             self.showChart(chart)
             return chart
 
-        model = run.record["model"] or None
-        return self.submit("trace_finding", finding=search, reference_box=target, model=model).then(addChart)
+        return self.submit(job, finding=search, model=run.record["model"] or None, **given).then(addChart)

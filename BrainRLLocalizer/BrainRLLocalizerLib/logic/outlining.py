@@ -13,12 +13,14 @@ from brainrl.scene.nodes import Node, remove_with_folder
 from brainrl.scene.outlines import Outline
 from brainrl.scene.segments import read_mask
 from brainrl.scene.sequences import go_to_step
-from brainrl.scene.studies import StudyNodes, VolumeNodes
+from brainrl.scene.studies import StudyNodes
+from brainrl.scene.targets import HIPPOCAMPUS, TUMOR
 from brainrl.segment.results import Segmentation
 from brainrl.worker.job import Job
-from BrainRLLocalizerLib.logic.search import TASK, SearchLogic
+from BrainRLLocalizerLib.logic.search import SearchLogic
 
 OUTLINE_TASK = "segment"
+_OUTLINE_BOXES = "brainrl.jobs.outlining_hippocampus:outline_hippocampus"
 
 
 class OutliningLogic(SearchLogic):
@@ -26,9 +28,9 @@ class OutliningLogic(SearchLogic):
 
     def outline(self) -> Job:
         """Outline the listed findings that are not rejected, as they are now. With no run, search first."""
-        study = self.study()
+        study = self.targetStudy()
         if self.run is None:
-            return self._outline(study, min_confidence=self.minConfidence)
+            return self._outline(study, min_confidence=self.minConfidence, keep_prepared=self.keepPrepared)
         kept = [finding.roi for finding in self.findings if finding.status != "rejected"]
         if not kept:
             raise InputError(_("No finding is left to outline. Lower the confidence, or draw a box."))
@@ -38,12 +40,14 @@ class OutliningLogic(SearchLogic):
         if not rois:
             raise InputError(_("Draw or choose a box first."))
         boxes = [read_drawn_box(roi) for roi in (rois if isinstance(rois, Sequence) else [rois])]
-        return self._outline(self.study(), boxes=boxes)
+        return self._outline(self.targetStudy(), boxes=boxes)
 
     def refine(self, mask: Node | None) -> Job:
         """Let the agent correct a rough segmentation or label map, which is hidden but kept."""
         if mask is None:
             raise InputError(_("Paint or choose a mask first."))
+        if self.target == HIPPOCAMPUS:
+            raise InputError(_("Only a tumor's mask can be refined. Outline the hippocampus, then edit it."))
         study = self.study()
 
         def hideRoughMask(outline: Outline) -> Outline:
@@ -54,8 +58,8 @@ class OutliningLogic(SearchLogic):
 
     @property
     def outlines(self) -> list[Outline]:
-        """Those of the chosen study."""
-        return [outline for outline in Outline.all(slicer.mrmlScene) if self.isChosen(outline.volumes)]
+        """Those of the chosen study and target."""
+        return list(filter(self._isCurrent, Outline.all(slicer.mrmlScene)))
 
     @property
     def currentOutline(self) -> Outline | None:
@@ -95,22 +99,26 @@ class OutliningLogic(SearchLogic):
             views.set_visible(outline.segmentation, current and not replaying)
             views.set_visible(outline.replayed, current and replaying)
 
-    def setVolumes(self, volumes: VolumeNodes) -> None:
-        super().setVolumes(volumes)
+    def _followChoice(self) -> None:
+        super()._followChoice()
         if self.currentOutline not in self.outlines:
             self.selectOutline(next(reversed(self.outlines), None))
 
     def _outline(self, study: StudyNodes, **where: Any) -> Job:
-        def addOutline(result: Segmentation) -> Outline:
-            outline = Outline.add(study, result)
-            if not self.isChosen(study.volumes):
-                self.setVolumes(study.volumes)
-            self.selectOutline(outline)
-            self.setGradcamVisible(False)
-            views.show_image(study.reference, list(study.volumes.values()))
-            if result.lesions:
-                views.center_views(slicer.mrmlScene, result.lesions[0].box.center_ras_mm)
-            return outline
+        if self.target == HIPPOCAMPUS:
+            job = _OUTLINE_BOXES if "boxes" in where else "segment_hippocampus"
+            models = {"model": self.model(HIPPOCAMPUS)}
+        else:
+            job, models = "segment", {"model": self.model(OUTLINE_TASK), "tumor_model": self.model(TUMOR)}
+        return self.submit(job, study=study.read(), **models, **where).then(
+            lambda result: self._addOutline(study, result)
+        )
 
-        models = {"model": self.model(OUTLINE_TASK), "tumor_model": self.model(TASK)}
-        return self.submit("segment", study=study.read(), **models, **where).then(addOutline)
+    def _addOutline(self, study: StudyNodes, result: Segmentation) -> Outline:
+        outline = Outline.add(study, result)
+        self._turnTo(outline.target, study.volumes)
+        self.selectOutline(outline)
+        self.setGradcamVisible(False)
+        if result.lesions:
+            views.center_views(slicer.mrmlScene, result.lesions[0].box.center_ras_mm)
+        return outline

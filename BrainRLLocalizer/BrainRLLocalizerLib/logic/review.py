@@ -8,10 +8,12 @@ from brainrl.errors import InputError
 from brainrl.scene import markups, views
 from brainrl.scene.findings import FindingNodes, Status
 from brainrl.scene.nodes import Node, remove_with_folder
+from brainrl.scene.outlines import Outline
 from brainrl.scene.replay import Replay
 from brainrl.scene.runs import Run
 from brainrl.scene.sequences import go_to_step, set_playing
 from brainrl.scene.studies import VolumeNodes, reference_volume
+from brainrl.scene.targets import TARGETS, TUMOR
 from BrainRLCommon.logic import StudyLogic
 
 DEFAULT_CONFIDENCE = 0.5
@@ -21,13 +23,26 @@ class ReviewLogic(StudyLogic):
     """Methods that take `finding=None` act on the selected finding."""
 
     @property
+    def target(self) -> str:
+        """`tumor` or `hippocampus`: what is searched for, outlined, scored and trained."""
+        return self.parameter("Target", TUMOR)
+
+    def setTarget(self, target: str) -> None:
+        if target not in TARGETS:
+            raise InputError(
+                _("{target}: not one of {names}.").format(target=target, names=", ".join(TARGETS))
+            )
+        self.setParameter("Target", target)
+        self._followChoice()
+
+    @property
     def run(self) -> Run | None:
         table = self.chosen("Run")
         return Run(table) if table else None
 
     def requiredRun(self) -> Run:
         if self.run is None:
-            raise InputError(_("There are no findings yet. Press Find tumors first."))
+            raise InputError(_("There are no findings yet. Press Find first."))
         return self.run
 
     def selectRun(self, run: Run | None) -> None:
@@ -36,9 +51,7 @@ class ReviewLogic(StudyLogic):
             return
         self.choose("Run", run.table if run else None)
         if run and run.volumes:
-            if not self.isChosen(run.volumes):
-                self.setVolumes(run.volumes)
-            views.show_image(reference_volume(run.volumes), list(self.volumes.values()))
+            self._turnTo(run.target, run.volumes)
         self.selectFinding(next(iter(self.findings), None))
 
     def removeRun(self) -> None:
@@ -48,9 +61,10 @@ class ReviewLogic(StudyLogic):
 
     def setVolumes(self, volumes: VolumeNodes) -> None:
         super().setVolumes(volumes)
-        # Never one patient's boxes on another's images.
-        if self.run is None or not self.isChosen(self.run.volumes):
-            self._showLatestRun()
+        if not self.parameter("Target"):  # A scene from the command line opens on its own target.
+            runs = [run for run in Run.all(slicer.mrmlScene) if self.isChosen(run.volumes)]
+            self.setParameter("Target", runs[-1].target if runs else "")
+        self._followChoice()
 
     @property
     def minConfidence(self) -> float:
@@ -164,8 +178,22 @@ class ReviewLogic(StudyLogic):
         else:
             self.selectFinding(next(iter(self.findings), None))
 
+    def _turnTo(self, target: str, volumes: VolumeNodes) -> None:
+        """Choose a result's target and study, and show an image that it was made from."""
+        self.setParameter("Target", target)
+        self.setVolumes(self.volumes if self.isChosen(volumes) else volumes)
+        views.show_study(reference_volume(volumes), list(volumes.values()))
+
+    def _followChoice(self) -> None:
+        # Never one patient's boxes on another's images.
+        if self.run is None or not self._isCurrent(self.run):
+            self._showLatestRun()
+
+    def _isCurrent(self, result: Run | Outline) -> bool:
+        return result.target == self.target and self.isChosen(result.volumes)
+
     def _showLatestRun(self) -> None:
-        runs = [run for run in Run.all(slicer.mrmlScene) if self.isChosen(run.volumes)]
+        runs = list(filter(self._isCurrent, Run.all(slicer.mrmlScene)))
         self.selectRun(runs[-1] if runs else None)
 
     def requiredFinding(self, finding: FindingNodes | None = None) -> FindingNodes:

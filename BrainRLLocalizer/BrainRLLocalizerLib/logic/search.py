@@ -1,38 +1,55 @@
 """Where findings come from: the whole study, a start that the user gives, or a drawn box."""
 
-import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
 from brainrl.errors import InputError
-from brainrl.results import Finding, Localization, Start, Step
+from brainrl.results import Localization, Start
 from brainrl.scene import markups, views
 from brainrl.scene.findings import FindingNodes, Origin
 from brainrl.scene.nodes import Node, in_scene
+from brainrl.scene.reviews import drawn_finding
 from brainrl.scene.runs import Run
 from brainrl.scene.studies import StudyNodes, VolumeNodes
+from brainrl.scene.targets import HIPPOCAMPUS
 from brainrl.worker.job import Job
 from BrainRLLocalizerLib.logic.review import ReviewLogic
 
-TASK = "tumor"
 LOWEST_CONFIDENCE = 0.05
 
 
 class SearchLogic(ReviewLogic):
-    def localize(self, volumes: VolumeNodes | None = None) -> Job:
-        """Search the whole study. The result is a new `Run`: earlier ones keep their review."""
-        study, model = self.study(volumes), self.model(TASK)
-        job = self._search(study, min_confidence=LOWEST_CONFIDENCE)
+    @property
+    def keepPrepared(self) -> bool:
+        return self.parameter("KeepPrepared") == "True"
+
+    def setKeepPrepared(self, keep: bool) -> None:
+        """Whether new results also get the brain mask and the prepared images, as nodes."""
+        self.setParameter("KeepPrepared", bool(keep))
+
+    def targetStudy(self, volumes: VolumeNodes | None = None) -> StudyNodes:
+        """The images of the study that the target is searched in."""
+        study = self.study(volumes)
+        return study.t1_alone() if self.target == HIPPOCAMPUS else study
+
+    def localize(self, volumes: VolumeNodes | None = None, target: str | None = None) -> Job:
+        """Search the whole study. The result is a new `Run`: earlier ones keep their review.
+
+        Arguments that are given become the chosen ones.
+        """
+        self.setTarget(target or self.target)
+        study, model = self.targetStudy(volumes), self.model(self.target)
+        job = self._search(study, min_confidence=LOWEST_CONFIDENCE, keep_prepared=self.keepPrepared)
         return job.then(lambda result: self._addRun(study, result, "agent", model))
 
     def searchFrom(self, start: Node, plane: str | None = None) -> Job:
         """Start an agent at each point of a point list, or at an ROI. The result is the new findings.
 
-        With `plane` (axial, coronal or sagittal) the agents stay on that slice.
+        With `plane` (axial, coronal or sagittal) the agents stay on that slice. It is for tumors only.
         """
         if start is None:
             raise InputError(_("Place a point or draw a box to start from."))
-        study, model, run = self.study(), self.model(TASK), self.run
+        study, model, run = self.targetStudy(), self.model(self.target), self.run
         starts = [Start(box, plane) for box in markups.read_places(start)]
 
         def addFindings(result: Localization) -> list[FindingNodes]:
@@ -48,12 +65,11 @@ class SearchLogic(ReviewLogic):
         return self._search(study, starts=starts).then(addFindings)
 
     def addFinding(self, roi: Node) -> FindingNodes:
-        """Add a box that the user drew around a missed lesion, as an accepted finding."""
+        """Add a box that the user drew around what was missed, as an accepted finding."""
         if roi is None:
-            raise InputError(_("Draw a box around the lesion first."))
-        run = self.requiredRun()
-        drawn = Finding("lesion", 1.0, [Step(markups.read_drawn_box(roi), "drawn", np.zeros(0))], [])
-        (finding,) = run.add_findings(self.study().frame, [drawn], "drawn")
+            raise InputError(_("Draw a box first."))
+        run, box = self.requiredRun(), markups.read_drawn_box(roi)
+        (finding,) = run.add_findings(self.targetStudy().frame, [drawn_finding(run, box)], "drawn")
         views.set_visible(roi, False)
         self.setStatus("accepted", finding)
         self.selectFinding(finding)
@@ -76,8 +92,9 @@ class SearchLogic(ReviewLogic):
         return node
 
     def _search(self, study: StudyNodes, **options: object) -> Job:
+        job = "localize_hippocampus" if self.target == HIPPOCAMPUS else "localize"
         return self.submit(
-            "localize", study=study.read(), model=self.model(TASK), step_gradcams=True, **options
+            job, study=study.read(), model=self.model(self.target), step_gradcams=True, **options
         )
 
     def _addRun(self, study: StudyNodes, result: Localization, origin: Origin, model: str | None) -> Run:

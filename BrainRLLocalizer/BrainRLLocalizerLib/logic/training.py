@@ -7,11 +7,12 @@ from slicer.i18n import tr as _
 
 from brainrl.errors import InputError
 from brainrl.scene.nodes import Node
-from brainrl.scene.segments import read_mask
+from brainrl.scene.segments import read_mask, read_named
 from brainrl.scene.studies import StudyNodes
+from brainrl.scene.targets import HIPPOCAMPUS, TUMOR
 from brainrl.worker.job import Job
-from BrainRLCommon.logic import PathLike, requiredPath
-from BrainRLLocalizerLib.logic.search import TASK, SearchLogic
+from BrainRLCommon.logic import PathLike, casesPath
+from BrainRLLocalizerLib.logic.search import SearchLogic
 
 
 class TrainingLogic(SearchLogic):
@@ -20,16 +21,24 @@ class TrainingLogic(SearchLogic):
     ) -> Job:
         """Train a localizer into the folder `out`, in a process of its own. The same call resumes.
 
-        With `fineTune` it starts from the chosen model. `options` go to `brainrl.jobs.train_tumor`, whose
-        metrics are the result. `curves` grows meanwhile, and the new model joins the list.
+        With `fineTune`, a tumor model starts from the chosen one. `options` go to `brainrl.jobs.train_tumor`
+        or `train_hippocampus`, whose metrics are the result. `curves` grows meanwhile, and the new model
+        joins the list.
         """
-        cases = requiredPath(data, _("Choose the folder of training cases."))
-        parent = (self.model(TASK) or "shipped") if fineTune else None
-        return self._train("train_tumor", out, data=cases, preset=preset, start_from=parent, **options)
+        if self.target == TUMOR:
+            options = {"start_from": (self.model(TUMOR) or "shipped") if fineTune else None, **options}
+        return self._train(f"train_{self.target}", out, data=casesPath(data), preset=preset, **options)
+
+    def trainOutliner(self, data: PathLike, out: PathLike, preset: str = "default", **options: Any) -> Job:
+        """The same for the agent that outlines tumors, with `brainrl.jobs.train_segment`."""
+        options = {"tumor_model": self.model(TUMOR), **options}
+        return self._train("train_segment", out, data=casesPath(data), preset=preset, **options)
 
     def exportFindings(self, data: PathLike) -> Job:
         """Add the run's study and its accepted boxes to the training cases. The result is its folder."""
         run = self.requiredRun()
+        if run.target == HIPPOCAMPUS:
+            raise InputError(_("A hippocampus model learns from masks. Add the study with its outline."))
         if any(finding.status == "unreviewed" for finding in self.findings):
             raise InputError(
                 _("Accept or reject every listed finding first: the rest is learned as healthy.")
@@ -41,17 +50,22 @@ class TrainingLogic(SearchLogic):
                     "Finding {number} covers one slice. Resize it to the whole lesion, or reject it."
                 )
                 raise InputError(complaint.format(number=finding.number))
-        return self._export(StudyNodes.of(run.volumes), data, boxes=[finding.box for finding in accepted])
+        boxes = [finding.box for finding in accepted]
+        return self._export("export_case", StudyNodes.of(run.volumes), data, boxes=boxes)
 
     def exportMask(self, data: PathLike, mask: Node) -> Job:
-        """Add the chosen study to the training cases, with a segmentation or label map of its tumor."""
+        """Add the chosen study to the training cases, with a segmentation or label map of the target."""
         if mask is None:
             raise InputError(_("There is no outline yet. Make one under Outline."))
-        study = self.study()
-        return self._export(study, data, mask=read_mask(mask, study.reference))
+        study = self.targetStudy()
+        if self.target == TUMOR:
+            return self._export("export_case", study, data, mask=read_mask(mask, study.reference))
+        labels, names = read_named(mask, study.reference)
+        job = "brainrl.jobs.scoring_hippocampus:export_hippocampus"
+        return self._export(job, study, data, mask=labels, segments=names)
 
-    def _export(self, study: StudyNodes, data: PathLike, **lesions: Any) -> Job:
-        cases, volumes = requiredPath(data, _("Choose the folder of training cases.")), study.read()
+    def _export(self, job: str, study: StudyNodes, data: PathLike, **lesions: Any) -> Job:
+        cases, volumes = casesPath(data), study.read()
         # Named by its voxels: no patient's name, and no study twice, which could leak into validation.
         digest = hashlib.sha256(volumes[study.reference_name].array.tobytes("A")).hexdigest()
         folder = cases / f"case-{digest[:10]}"
@@ -59,6 +73,4 @@ class TrainingLogic(SearchLogic):
             raise InputError(
                 _("This study is already there. To replace it, delete {folder}").format(folder=folder)
             )
-        return self.submit("export_case", study=volumes, folder=folder, **lesions).then(
-            lambda nothing: folder
-        )
+        return self.submit(job, study=volumes, folder=folder, **lesions).then(lambda nothing: folder)

@@ -5,6 +5,7 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from brainrl.scene.nodes import Node
+from brainrl.scene.targets import TUMOR
 from BrainRLCommon.panel import Panel
 from BrainRLCommon.section import Section, Widget, fillTable, showText, sideText
 
@@ -27,7 +28,12 @@ class EvaluationSection(Section):
         for node in set(boxes) - set(self._checkedBoxes()):
             ui.referenceBoxes.check(node)
         ui.referenceSelector.enabled = ui.referenceBoxes.enabled = self.logic.run is not None
-        fillTable(ui.outcomesTable, [_outcomeCells(one) for one in scores.outcomes] if scores else [])
+        tumor = self.logic.target == TUMOR
+        fillTable(ui.outcomesTable, [_outcomeCells(one, tumor) for one in scores.outcomes] if scores else [])
+        ui.metricsTable.setHorizontalHeaderLabels(
+            [_("Protocol") if tumor else _("Method"), _("Metric"), _("Value")]
+        )
+        ui.protocolNote.text = _protocolNote(tumor)
         fillTable(ui.metricsTable, [_metricCells(one) for one in scores.metrics] if scores else [])
         note = _("Scored from confidence {threshold:.2f} up.")
         showText(ui.thresholdNote, [note.format(threshold=scores.min_confidence)] if scores else [])
@@ -36,19 +42,38 @@ class EvaluationSection(Section):
         return list(self.ui.referenceBoxes.checkedNodes())
 
 
-def _outcomeCells(outcome: dict[str, Any]) -> list[str]:
+def _protocolNote(tumor: bool) -> str:
+    if tumor:
+        return _(
+            "Autonomous: the agents see the images only. Oracle-conditioned: your reference picks the "
+            "slices, so it measures fitting, not detection."
+        )
+    return _(
+        "No agent: the evidence network alone. Mean box: the training cases' average, which ignores the "
+        "image. Dice is of the model's own outline, without your edits."
+    )
+
+
+def _outcomeCells(outcome: dict[str, Any], tumor: bool) -> list[str]:
     kinds = {
         "finding": _("Finding {number}"),
-        "lesion": _("Your lesion {number}"),
+        "lesion": _("Your lesion {number}") if tumor else _("Your hippocampus"),
         "slice": _("Slice at S {height:.0f} mm"),
     }
-    verdicts = {"true": _("true"), "false": _("false"), "missed": _("missed"), "ignored": _("on a speck")}
+    ignored = _("on a speck") if tumor else _("not annotated")
+    verdicts = {"true": _("true"), "false": _("false"), "missed": _("missed"), "ignored": ignored}
     what = kinds[outcome["kind"]].format(number=outcome["number"], height=outcome["height_mm"])
     return [what, verdicts[outcome["verdict"]], sideText(outcome["side"]), _number(outcome["iou"])]
 
 
 def _metricCells(metric: dict[str, Any]) -> list[str]:
-    protocols = {"autonomous": _("Autonomous"), "oracle-conditioned": _("Oracle-conditioned")}
+    protocols = {
+        "autonomous": _("Autonomous"),
+        "oracle-conditioned": _("Oracle-conditioned"),
+        "agent": _("Agent"),
+        "no_agent": _("No agent"),
+        "mean_box": _("Mean box"),
+    }
     names = {
         "lesions": _("Lesions in the reference"),
         "true": _("True findings"),
@@ -67,10 +92,13 @@ def _metricCells(metric: dict[str, Any]) -> list[str]:
         "ap50": _("AP at IoU 0.5"),
         "success_rate": _("Success rate"),
         "iou": _("IoU"),
+        "dice": _("Dice"),
+        "hd95_mm": _("HD95 (mm)"),
         "reward": _("Reward"),
         "steps": _("Steps"),
     }
     name = names.get(metric["metric"], metric["metric"])
+    name += f", {sideText(metric['side'])}" if "side" in metric else ""
     return [protocols[metric["protocol"]], name, _number(metric["value"])]
 
 

@@ -1,13 +1,16 @@
 """The Outline tab."""
 
+from typing import Any
+
 import slicer
 from slicer.i18n import tr as _
 
 from brainrl.scene.nodes import Node
+from brainrl.scene.targets import TUMOR
 from BrainRLCommon.model import ModelSection
 from BrainRLCommon.panel import Panel
 from BrainRLCommon.player import PlayerSection
-from BrainRLCommon.section import Section, Widget, fillCombo, fillTable, resultTitle, showText
+from BrainRLCommon.section import Section, Widget, fillCombo, fillTable, resultTitle, showText, showWarnings
 from BrainRLLocalizerLib.logic.outlining import OUTLINE_TASK
 
 
@@ -33,7 +36,15 @@ class OutlineSection(Section):
         titles = [resultTitle(one.segmentation) for one in outlines]
         fillCombo(self.ui.outlineCombo, titles, outlines.index(outline) if outline in outlines else -1)
         self.ui.editButton.enabled = self.ui.removeOutlineButton.enabled = outline is not None
-        showText(self.ui.notesLabel, outline.record["warnings"] if outline else [])
+        showWarnings(self.ui.notesLabel, _notes(outline.record) if outline else [])
+        # A hippocampus model outlines by itself, and takes no rough mask.
+        for widget in (
+            self.ui.modelSlot,
+            self.ui.modelSlotCaption,
+            self.ui.roughRow,
+            self.ui.roughSelectorCaption,
+        ):
+            widget.visible = self.logic.target == TUMOR
         self._describeStep()
 
     def _browser(self) -> Node | None:
@@ -55,10 +66,22 @@ class OutlineSection(Section):
             "enhancing": _("Enhancing tumor"),
             "core": _("Core"),
             "whole": _("Whole tumor"),
+            "left hippocampus": _("Left hippocampus"),
+            "right hippocampus": _("Right hippocampus"),
         }
-        volumes = (step or record)["volumes_ml"]
+        areas = record.get("areas_mm2")
+        volumes = areas or (step or record)["volumes_ml"]
+        unit = _("Final area (mm²)") if areas else _("Volume (mL)")
+        self.ui.volumesTable.setHorizontalHeaderLabels([_("Part"), unit])
         fillTable(self.ui.volumesTable, [[parts[part], f"{volume:.2f}"] for part, volume in volumes.items()])
 
     def _remove(self) -> None:
         if slicer.util.confirmOkCancelDisplay(_("Delete this outline, with your edits of it?")):
             self.logic.removeOutline()
+
+
+def _notes(record: dict[str, Any]) -> list[str]:
+    if record.get("asymmetry") is None:
+        return record["warnings"]
+    note = _("Asymmetry: {share:+.1%} (right minus left, over their mean).")
+    return [note.format(share=record["asymmetry"]), *record["warnings"]]

@@ -6,8 +6,9 @@ import slicer
 from slicer.i18n import tr as _
 
 from brainrl.scene.runs import Run
+from brainrl.scene.targets import TUMOR
 from BrainRLCommon.panel import Panel
-from BrainRLCommon.section import Section, Widget, fillCombo, fillTable, resultTitle, showText, sideText
+from BrainRLCommon.section import Section, Widget, fillCombo, fillTable, resultTitle, showWarnings, sideText
 
 _RESIZE_STEP_MM = 2.0
 _PLANES = (None, "axial", "coronal", "sagittal")
@@ -46,7 +47,7 @@ class ReviewSection(Section):
         rows = dict(zip(run.findings, run.update_table(), strict=True)) if run else {}
         current = findings.index(finding) if finding in findings else -1
         fillTable(ui.findingsTable, [_cells(rows[one]) for one in findings], current)
-        showText(ui.notesLabel, _notes(run, len(findings)) if run else [])
+        showWarnings(ui.notesLabel, _notes(run, len(findings)) if run else [])
         ui.findingControls.enabled = finding is not None
         ui.handlesButton.checked = bool(finding and not finding.roi.GetLocked())
         for spin, length in zip(self._sizes, finding.box.size_mm if finding else (0, 0, 0), strict=True):
@@ -76,8 +77,12 @@ class StartSection(Section):
         self.onClick(ui.searchButton, self._search)
         self.onClick(ui.addFindingButton, lambda: logic.addFinding(logic.chosen("Start")))
 
+    def refresh(self) -> None:
+        self.ui.planeCombo.visible = self.ui.planeComboCaption.visible = self.logic.target == TUMOR
+
     def _search(self) -> None:
-        self.logic.searchFrom(self.logic.chosen("Start"), _PLANES[self.ui.planeCombo.currentIndex])
+        plane = _PLANES[self.ui.planeCombo.currentIndex] if self.logic.target == TUMOR else None
+        self.logic.searchFrom(self.logic.chosen("Start"), plane)
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
@@ -95,7 +100,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
 
 
 def _notes(run: Run, listed: int) -> list[str]:
-    notes = [] if listed else [_("No finding. That does not exclude disease.")]
+    notes = [] if listed or run.target != TUMOR else [_("No finding. That does not exclude disease.")]
     if hidden := len(run.findings) - listed:
         notes.append(_("Below the confidence threshold: {count}.").format(count=hidden))
     return notes + run.record["warnings"]

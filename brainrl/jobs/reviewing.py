@@ -1,0 +1,110 @@
+"""The jobs behind Slicer's worklist and its Report button."""
+
+import itertools
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from brainrl.dementia.results import DementiaPrediction
+from brainrl.errors import InputError
+from brainrl.files import staged_output, write_json
+from brainrl.hippocampus.images import read_t1
+from brainrl.imaging.cases import list_cases
+from brainrl.imaging.geometry import Volume
+from brainrl.imaging.io import read_volume
+from brainrl.imaging.prepare import prepare
+from brainrl.imaging.resample import resample
+from brainrl.imaging.sequences import BRAIN_MASK
+from brainrl.imaging.study import StudySource, load_study
+from brainrl.progress import Progress, Update, silent
+from brainrl.report import dementia_preview, hippocampus_preview
+from brainrl.report.pages import write_report
+from brainrl.results import RESULT_FORMAT, Localization
+from brainrl.reviews import RESULT_FILE, Review, read_result, read_review, run_id, write_review
+
+_MAPS = {"gradcam": "gradcam.nii.gz", "labels": "segmentation.nii.gz"}
+
+
+def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> dict[str, Any]:
+    """One case of a cohort, with no search: its `study`, `result` and `review`, and its stored maps.
+
+    A result keeps no path, so the images come from `data`, and must have the names and the grid it read.
+    """
+    progress(Update("Reading the case"))
+    folder, result = out / case, read_result(out / case)
+    if result.get("format", 0) > RESULT_FORMAT:
+        raise InputError(f"{case}: its result needs a newer BrainRL")
+    if "findings" not in result:
+        raise InputError(f"{case}: its result has no findings to review")
+    listed = next((one for one in list_cases(data) if one.name == case), None)
+    if listed is None:
+        raise InputError(f"{data}: has no case {case}; choose the cases that these results were made from")
+    study = load_study(listed.study)
+    maps = {
+        key: read_volume(folder / name) for key, name in _MAPS.items() if name in result.get("sha256", ())
+    }
+    if not result["inputs"].items() <= study.inputs.items() or not all(
+        _lies_on(one, study.volumes[result["reference"]]) for one in maps.values()
+    ):
+        raise InputError(f"{case}: these are not the images that its result was made from; run it again")
+    volumes = {name: volume for name, volume in study.volumes.items() if name in result["inputs"]}
+    volumes |= {BRAIN_MASK: study.brain_mask} if study.brain_mask else {}
+    return {"study": volumes, "result": result, "review": read_review(folder), **maps}
+
+
+def refresh_reports(out: Path, case: str) -> Path:
+    """Rebuild a reviewed case's page, which is returned, and the cohort's."""
+    page = write_report(out / case, case)
+    write_report(out)
+    return page
+
+
+def report_findings(
+    folder: Path,
+    study: StudySource,
+    found: Localization,
+    review: Review,
+    *,
+    outline: dict[str, Any] | None = None,
+    labels: Volume | None = None,
+    hippocampus: bool = False,
+    case_id: str = "",
+    progress: Progress = silent,
+) -> Path:
+    """Write the page of a reviewed run as a new file in `folder`. `outline` is what an outline adds to it."""
+    progress(Update("Drawing the report"))
+    prepared = read_t1(study)[1] if hippocampus else prepare(load_study(study))
+    found = replace(found, midline_ras_mm=prepared.center_ras_mm, rightward_ras=prepared.rightward_ras)
+    outlines = labels and resample(labels, prepared.grid, nearest=True).array
+    with staged_output(folder) as staging:
+        hippocampus_preview.write_preview(staging / "preview.png", prepared, found, outlines)
+        write_json(staging / RESULT_FILE, found.to_json() | (outline or {}))
+        write_review(staging, replace(review, run=run_id(read_result(staging))))
+        return _page_alone(staging, folder, case_id)
+
+
+def report_estimate(
+    folder: Path, estimate: dict[str, Any], shown: DementiaPrediction | None = None, case_id: str = ""
+) -> Path:
+    """The same for an estimate, given as in `result.json`. A dementia estimate also has a picture."""
+    with staged_output(folder) as staging:
+        if shown:
+            dementia_preview.write_preview(staging / "preview.png", shown)
+        write_json(staging / RESULT_FILE, {**estimate, "format": RESULT_FORMAT})
+        return _page_alone(staging, folder, case_id)
+
+
+def _lies_on(stored: Volume, image: Volume) -> bool:
+    """A NIfTI header rounds the affine."""
+    corners = (one.grid.box(one.grid.bounds).corners_ras_mm for one in (stored, image))
+    return stored.array.shape == image.array.shape and abs(next(corners) - next(corners)).max() < 0.1
+
+
+def _page_alone(staging: Path, folder: Path, case_id: str) -> Path:
+    """Under a name of its own, so that it replaces no other patient's page."""
+    names = (f"BrainRL-report-{number}.html" for number in itertools.count(1))
+    name = next(name for name in names if not (folder / name).exists())
+    page = write_report(staging, case_id).rename(staging / name)
+    for part in [one for one in staging.iterdir() if one != page]:
+        part.unlink()
+    return folder / name

@@ -1,0 +1,82 @@
+"""A cohort's summary as a table node, which also remembers where its cases and results are."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from brainrl.cohorts.results import COHORT_FILE
+from brainrl.errors import InputError
+from brainrl.results import RESULT_FORMAT
+from brainrl.reviews import read_review
+from brainrl.scene import tables
+from brainrl.scene.nodes import Folder, Node, Scene, nodes_of_class, read_record, write_record
+
+REVIEWED = "reviewed"
+
+
+@dataclass(frozen=True)
+class Cohort:
+    table: Node
+
+    @classmethod
+    def read(cls, scene: Scene, data: Path, out: Path) -> "Cohort":
+        """As far as the run has come. Reading the same folder again refreshes its table."""
+        job, summary = _stored(out)
+        known = (
+            one for one in nodes_of_class(scene, "vtkMRMLTableNode") if cls(one).record.get("out") == str(out)
+        )
+        table = next(known, None) or Folder.top(scene).add("vtkMRMLTableNode", f"BrainRL cohort {out.name}")
+        write_record(table, "Cohort", {"data": str(data), "out": str(out), "job": job})
+        if job.startswith(("localize", "segment")):
+            summary["review"] = [_review_mark(out / case) for case in summary["case"]]
+        return cls(tables.write_table(table, summary))
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return read_record(self.table, "Cohort")
+
+    @property
+    def data(self) -> Path:
+        return Path(self.record["data"])
+
+    @property
+    def out(self) -> Path:
+        return Path(self.record["out"])
+
+    def cases(self, status: str, column: str = "cause") -> dict[str, str]:
+        """The cases that are `done`, `failed` or `pending`, each with its cell in `column`."""
+        table = self.table.GetTable()
+        names, statuses, cells = (table.GetColumnByName(name) for name in ("case", "status", column))
+        rows = range(table.GetNumberOfRows()) if cells else ()
+        return {names.GetValue(row): cells.GetValue(row) for row in rows if statuses.GetValue(row) == status}
+
+    def mark_reviewed(self, case: str) -> None:
+        table = self.table.GetTable()
+        names = table.GetColumnByName("case")
+        for row in (row for row in range(table.GetNumberOfRows()) if names.GetValue(row) == case):
+            table.GetColumnByName("review").SetValue(row, REVIEWED)
+        table.Modified()
+
+
+def _stored(out: Path) -> tuple[str, dict[str, list[Any]]]:
+    path = out / COHORT_FILE
+    if not path.is_file():
+        raise InputError(f"{out}: holds no cohort's results yet")
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format"] > RESULT_FORMAT:
+            raise InputError(f"{path}: written by a newer BrainRL; update the extension")
+        summary = dict(content["summary"])
+        if any(Path(case).name != case or case == ".." for case in summary["case"]):
+            raise ValueError
+        return str(content["job"]), summary
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: damaged, or not written by BrainRL") from error
+
+
+def _review_mark(folder: Path) -> str:
+    try:
+        return REVIEWED if read_review(folder) else ""
+    except InputError:
+        return "unreadable"
