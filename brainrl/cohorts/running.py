@@ -1,5 +1,6 @@
 """The one loop behind every cohort run: skip what is finished, run the rest, and name what fails."""
 
+import sys
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, nullcontext, suppress
@@ -131,6 +132,7 @@ def _outcomes(
 
 
 def _run_one(job: CaseJob, progress: Progress, task: Task) -> CaseOutcome:
+    _keep_this_worker()
     if task.case.problem:
         raise InputError(task.case.problem)
     key = task.out and task.key()  # Before reading, so that a file that changes meanwhile is run again.
@@ -141,6 +143,12 @@ def _run_one(job: CaseJob, progress: Progress, task: Task) -> CaseOutcome:
     if task.out:
         folders.remember(task.out, outcome, str(key))
     return outcome
+
+
+def _keep_this_worker() -> None:
+    """loky takes 300 MB of growth for a leak, and restarts the worker. One study's arrays are that large."""
+    if loky := sys.modules.get("joblib.externals.loky.process_executor"):
+        vars(loky)["_MAX_MEMORY_LEAK_SIZE"] = WORKER_BYTES
 
 
 def _cause(error: Exception | None, task: Task) -> str:
