@@ -21,7 +21,8 @@ from brainrl.errors import InputError
 Folder = str | os.PathLike[str]
 
 _STAGING_PREFIX = ".brainrl-partial-"
-_RESULT, _DIGESTS = "result.json", "sha256"
+_RESULT, _REVIEW, _WEIGHTS = "result.json", "review.json", "weights.safetensors"
+_DIGESTS = "sha256"
 # What may belong to a result that does not list its files.
 _USUAL_OUTPUTS = ("gradcam.nii.gz", "segmentation.nii.gz", "preview.png", "scene.mrb", "predictions.csv")
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -32,7 +33,8 @@ def staged_output(out: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield an empty folder. Its entries move into `out` once the block ends without an error.
 
     A `result.json` among them gets the checksums of the others. By those, a later result knows which files
-    it may replace, and moves the rest of the earlier one, and any that were edited, to `earlier-N`.
+    it may replace, and moves the rest of the earlier one, and any that were edited, to `earlier-N`. A model
+    with other weights moves there too.
     """
     with ExitStack() as stack:
         try:
@@ -103,7 +105,13 @@ def _commit(work: Path, out: Path, inputs: list[Path]) -> None:
             is_edited = entry.name in digests and earlier.get(entry.name) != _digest(entry)
             is_left_over = entry.name in earlier and entry.name not in digests
             kept += [entry.name] * (is_edited or (is_left_over and not _holds_input(entry, inputs)))
+        # A review is of the earlier findings, and goes where they go.
+        kept += [_REVIEW] * (out / _REVIEW).exists()
         kept += [_RESULT] * bool(kept)
+    elif (
+        _WEIGHTS in names and (out / _WEIGHTS).exists() and _digest(out / _WEIGHTS) != _digest(new / _WEIGHTS)
+    ):
+        kept = [name for name in names if (out / name).exists()]
     for path in filter(Path.is_file, new.rglob("*")):
         with path.open("r+b") as stream:
             os.fsync(stream.fileno())  # Or a power cut could leave the new name on an empty file.

@@ -41,7 +41,7 @@ class ModelCard(BaseModel):
     @property
     def summary(self) -> dict[str, Any]:
         """What a result says about the model that made it."""
-        return self.model_dump(include={"name", "task", "scope", "terms"})
+        return self.model_dump(include={"name", "task", "scope", "terms", "data", "command", "figures"})
 
 
 class _Version(BaseModel):
@@ -76,7 +76,12 @@ def read_card(folder: Path, task: str | None = None) -> ModelCard:
     return card
 
 
-def refuse_replacing_model(out: Path, command: str) -> None:
+def check_model_folder(out: Path, command: str, builds_on: Path | None = None) -> None:
+    """Fail before training into the folder of another model, such as the one that it `builds_on`."""
+    if out.resolve().is_relative_to(SHIPPED.resolve()) or (
+        builds_on and out.resolve() == builds_on.resolve()
+    ):
+        raise InputError(f"{out}: training would replace the model in this folder; choose another")
     if (out / CARD_FILE).exists() and read_card(out).command != command:
         raise InputError(f"{out}: holds another model, which training would replace; choose another folder")
 

@@ -91,6 +91,11 @@ class Localization:
     def side(self, box: Box) -> str:
         return side_of(box, self.midline_ras_mm, self.rightward_ras)
 
+    def name(self, finding: Finding) -> str:
+        """The label, and the side unless the label tells it."""
+        has_side = finding.label.startswith(("left ", "right "))
+        return finding.label if has_side else f"{finding.label}, {self.side(finding.box)}"
+
     def to_json(self) -> dict[str, Any]:
         return {
             "format": RESULT_FORMAT,

@@ -29,6 +29,7 @@ def test_localize_writes_the_documented_files(brainrl_command, case, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "gradcam.nii.gz",
         "preview.png",
+        "report.html",
         "result.json",
     ]
     text = (tmp_path / "result.json").read_text()
@@ -97,7 +98,7 @@ def test_a_full_disk_leaves_the_earlier_result_whole(brainrl_command, case, tmp_
         raise OSError(28, "No space left on device")
 
     (tmp_path / "preview.png").write_text("earlier")
-    monkeypatch.setattr("brainrl.jobs.localizing.write_volume", full)
+    monkeypatch.setattr("brainrl.jobs.study_files.write_volume", full)
     status, _, errors = brainrl_command("localize", case, "--out", tmp_path)
     assert (status, "No space left" in errors) == (2, True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]

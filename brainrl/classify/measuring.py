@@ -113,7 +113,11 @@ def prepared(
     for name in sequences:
         placed_on(labels, study.volumes[name].grid)  # Refuses a mask of another scan.
     if recipe.preparation == "brain":
-        brain = prepare(replace(study, volumes={name: study.volumes[name] for name in sequences}))
+        # The mask lies in the reference image's space, to which the other sequences are registered.
+        needed = {
+            name: study.volumes[name] for name in study.volumes if name in (*sequences, study.reference_name)
+        }
+        brain = prepare(replace(study, volumes=needed))
         channels = {name: brain.image[..., SEQUENCES.index(name)] * _Z_SCALE for name in sequences}
         images = {name: Volume(channel, brain.grid.affine) for name, channel in channels.items()}
         return images, cropped(Volume(labels_on(labels, brain.grid, "the mask"), brain.grid.affine))

@@ -21,7 +21,7 @@ _STYLE = {"no_args_is_help": True, "add_completion": False, "rich_markup_mode": 
 
 # Typer's own tracebacks could print voxels and file names from local variables.
 app = typer.Typer(
-    help="Find and outline brain lesions in MRI with reinforcement-learning agents. For research only.",
+    help="Find, outline and classify brain tumors and the hippocampus in MRI. For research only.",
     pretty_exceptions_enable=False,
     **_STYLE,  # type: ignore[arg-type]
 )

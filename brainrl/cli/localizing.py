@@ -1,4 +1,4 @@
-"""The commands that find tumors, and that train and evaluate the tumor localizer."""
+"""The commands that find tumors or the hippocampus, and that train and evaluate the tumor localizer."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -83,10 +83,12 @@ def _starts(points: list[str], boxes: list[str], plane: str | None) -> list["Sta
 def show_findings(result: "Localization", out: Path) -> None:
     typer.echo(f"Read {', '.join(f'{name} ({file})' for name, file in result.inputs.items())}")
     for number, finding in enumerate(result.findings, 1):
-        name = f"lesion, {result.side(finding.box)}" if finding.label == "lesion" else finding.label
         size = " x ".join(f"{length:.0f}" for length in finding.box.size_mm)
         center = ", ".join(f"{position:.0f}" for position in finding.box.center_ras_mm)
-        typer.echo(f"{number}. {name}, {size} mm at RAS ({center}), confidence {finding.confidence:.2f}")
+        typer.echo(
+            f"{number}. {result.name(finding)}, {size} mm at RAS ({center}), "
+            f"confidence {finding.confidence:.2f}"
+        )
     if not result.findings:
         typer.echo("No finding.")
     for line in (*result.warnings, result.scope, f"Written to {out}"):

@@ -110,7 +110,7 @@ def prepare(study: Study) -> PreparedStudy:
         grid=grid,
         sequences=names,
         steps=[step for step, ran in steps.items() if ran],
-        warnings=[*warnings, *motion.warnings, *found.warnings],
+        warnings=[*study.warnings, *warnings, *motion.warnings, *found.warnings],
         center_ras_mm=_center(Volume(core, grid.affine), found),
         rightward_ras=axes[:, 0] if axes is not None and is_askew else None,
         to_reference=motion.to_reference,

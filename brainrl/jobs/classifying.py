@@ -10,12 +10,13 @@ from brainrl.classify.records import MAX_AGE
 from brainrl.classify.results import Prediction
 from brainrl.classify.stored import checked_task, load_model
 from brainrl.errors import InputError
-from brainrl.files import Folder, staged_output, write_json
+from brainrl.files import Folder
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.io import write_volume
 from brainrl.imaging.sequences import BRAIN_MASK, MASK
 from brainrl.imaging.study import ImageSource, Study, StudySource
 from brainrl.jobs.extracting import file_name, image_files, read_labels
+from brainrl.jobs.study_files import result_folder
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.tables.files import write_table
 
@@ -104,7 +105,7 @@ def classify_study(
         scope=stored.card.scope,
     )
     if out is not None:
-        _write(Path(out), result, [*loaded.files, *image_files(mask, MASK)])
+        _write(Path(out), loaded, result, image_files(mask, MASK))
     return result
 
 
@@ -119,12 +120,11 @@ def own_segmentation(study: Study, device: str, progress: Progress) -> tuple[Vol
     return result.labels, list(result.warnings)
 
 
-def _write(out: Path, result: Prediction, inputs: list[Path]) -> None:
+def _write(out: Path, study: Study, result: Prediction, mask_files: list[Path]) -> None:
     from brainrl.report.waterfall import write_waterfall  # Loads matplotlib.
 
-    with staged_output(out, inputs) as staging:
+    with result_folder(out, study, result, mask_files) as staging:
         write_table(staging / "features.csv", {name: [value] for name, value in result.features.items()})
         write_waterfall(result, staging / "shap.png")
         if result.mask:
             write_volume(result.mask, staging / "segmentation.nii.gz")
-        write_json(staging / "result.json", result.to_json())

@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from brainrl.dementia.results import CLASSES, TASK, DementiaPrediction
-from brainrl.files import Folder, staged_output, write_json
+from brainrl.files import Folder
 from brainrl.hippocampus.images import SEQUENCE
 from brainrl.hippocampus.results import NAMES
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.io import write_volume
 from brainrl.imaging.study import StudySource
 from brainrl.jobs.hippocampus import read_t1_beside_torch
+from brainrl.jobs.study_files import result_folder
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.report.dementia_preview import write_preview
 from brainrl.rl.fallback import device_warnings, falls_back_to_cpu
@@ -78,9 +79,8 @@ def classify_dementia(
         scope=card.scope,
     )
     if out is not None:
-        with staged_output(Path(out), loaded.files) as staging:
+        with result_folder(out, loaded, result) as staging:
             write_volume(result.image, staging / "aligned.nii.gz")
             write_volume(result.gradcam, staging / "gradcam.nii.gz")
             write_preview(staging / "preview.png", result)
-            write_json(staging / "result.json", result.to_json())
     return result

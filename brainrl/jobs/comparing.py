@@ -23,6 +23,7 @@ from brainrl.modelstore import check_evaluation_folder, model_folder, read_card
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.report.comparison import comparison_text, write_comparison_curves
+from brainrl.report.pages import write_report
 from brainrl.results import RESULT_FORMAT
 from brainrl.rl.training import checkpoint_folder
 
@@ -102,6 +103,7 @@ def compare(
         (staging / "report.md").write_text(comparison_text(metrics) + "\n", encoding="utf-8")
         if task not in CLASSES:
             write_comparison_curves(metrics, staging / "curves.png")
+        write_report(staging)
     return metrics
 
 

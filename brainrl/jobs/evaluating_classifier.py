@@ -26,6 +26,7 @@ from brainrl.progress import Progress, silent
 from brainrl.radiomics.parameter_files import ParameterSource
 from brainrl.report.classifier_plots import write_plots
 from brainrl.report.classifier_tables import report_text
+from brainrl.report.pages import write_report
 from brainrl.results import RESULT_FORMAT
 from brainrl.tables.files import write_table
 
@@ -72,6 +73,7 @@ def evaluate_classifier(
         with staged_output(Path(out), source.inputs) as staging:
             evaluation.write(staging)
             write_table(staging / "predictions.csv", evaluation.predictions)
+            write_report(staging)
     return evaluation.metrics
 
 

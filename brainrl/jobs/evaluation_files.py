@@ -5,6 +5,7 @@ from typing import Any
 
 from brainrl.files import staged_output, write_json
 from brainrl.report.gallery import Gallery, remove_older_entries
+from brainrl.report.pages import write_report
 
 
 def write_evaluation(out: Path, metrics: dict[str, Any], gallery: Gallery) -> None:
@@ -19,4 +20,5 @@ def write_evaluation(out: Path, metrics: dict[str, Any], gallery: Gallery) -> No
                 plots[name](metrics[name], staging / f"{name}.png")
                 metrics[name]["picture"] = f"{name}.png"
         write_json(staging / "metrics.json", metrics)
+        write_report(staging)
     remove_older_entries(out, metrics["gallery"])

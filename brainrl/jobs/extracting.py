@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from brainrl.errors import InputError
-from brainrl.files import Folder, staged_output
+from brainrl.files import staged_output
 from brainrl.imaging.archives import find_cases
-from brainrl.imaging.cases import files_of, list_cases
 from brainrl.imaging.dicom.weighting import verdict_on
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.images import locate
@@ -17,7 +16,7 @@ from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.masks import describe_mask, read_region, read_tumor_mask
 from brainrl.imaging.sequences import MASK, SEQUENCES
 from brainrl.imaging.study import ImageSource, StudySource, load_study, load_volume
-from brainrl.progress import Progress, Update, silent, track
+from brainrl.progress import Progress, Update, silent
 from brainrl.radiomics.extract import extract, placed_on
 from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, ParameterSource, load_parameters
 from brainrl.radiomics.regions import checked_labels, extract_regions, naming, region_of
@@ -79,31 +78,6 @@ def study_radiomics(
         inputs = [*loaded.files, *image_files(mask, MASK), params]
         _write_rows(Path(out), [({"case": _case_name(study)}, row)], parameters, inputs)
     return row
-
-
-def cohort_radiomics(
-    data: Folder,
-    out: str | os.PathLike[str],
-    *,
-    params: ParameterSource | None = None,
-    progress: Progress = silent,
-) -> tuple[dict[str, dict[str, float]], list[str]]:
-    """`study_radiomics` of each case of a folder or table, in its own reference mask, as rows of `out`.
-
-    Returns the features by case, and a line for each case that failed. The others go on without it.
-    """
-    parameters, cases, rows, failures = load_parameters(params), list_cases(Path(data)), {}, []
-    for case in track(cases, "cases", progress):
-        try:
-            with naming(case.name):
-                rows[case.name] = study_radiomics(case.study, case.reference(), params=params)
-        except InputError as error:
-            failures.append(str(error))
-    if not rows:
-        raise InputError(f"no case could be measured; {failures[0]}")
-    named = [({"case": name}, row) for name, row in rows.items()]
-    _write_rows(Path(out), named, parameters, [*files_of(cases), params])
-    return rows, failures
 
 
 def read_labels(mask: ImageSource) -> Volume:

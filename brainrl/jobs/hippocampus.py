@@ -4,18 +4,17 @@ import importlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from brainrl.files import Folder, staged_output, write_json
+from brainrl.files import Folder
 from brainrl.hippocampus.images import is_flat, read_t1
 from brainrl.hippocampus.results import HippocampusOutline
-from brainrl.imaging.io import write_volume
 from brainrl.imaging.prepare import PreparedStudy
-from brainrl.imaging.resample import resample
 from brainrl.imaging.study import Study, StudySource
-from brainrl.jobs.localizing import write_scene
+from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent
-from brainrl.report.hippocampus_preview import write_preview
+from brainrl.report import preview, segmentation_preview
 from brainrl.results import Localization, Start
 from brainrl.rl.fallback import falls_back_to_cpu
 
@@ -38,7 +37,7 @@ def localize_hippocampus(
 
     Args:
         study: A case folder, or `{"t1": file or Volume}`: a T1 volume, or one stripped coronal slice.
-        out: Where to write `result.json`, `gradcam.nii.gz` and `preview.png`. Without it, nothing is written.
+        out: Where to write `result.json`, `gradcam.nii.gz`, `preview.png` and `report.html`, if anywhere.
         model: A model folder, in place of the shipped model for this kind of image.
         starts: Search only from these points or boxes. Each gives one finding, however unsure.
         min_confidence: Leave out less confident findings.
@@ -57,7 +56,10 @@ def localize_hippocampus(
     network, card = load_hippocampus(model, is_flat(prepared.grid), device)
     searched = search(network, prepared, stopwatch, starts, min_confidence)
     result = as_localization(network, card, loaded, searched, stopwatch, step_gradcams or scene)
-    _write(out, loaded, prepared, result, scene)
+    if out is not None:
+        write_findings(
+            out, loaded, result, partial(preview.write_preview, study=prepared, result=result), scene
+        )
     return replace(result, prepared=prepared.volumes()) if keep_prepared else result
 
 
@@ -86,13 +88,18 @@ def segment_hippocampus(
 
     network, card = load_hippocampus(model, is_flat(prepared.grid), device)
     searched = search(network, prepared, stopwatch, min_confidence=min_confidence)
-    found, drawn = (
-        as_localization(network, card, loaded, searched, stopwatch),
-        outline(network, searched, stopwatch),
-    )
+    found = as_localization(network, card, loaded, searched, stopwatch)
+    drawn = outline(network, searched, stopwatch)
     with stopwatch.stage("measure"):
         result = measured(found, searched, drawn, loaded.reference.grid)
-    _write(out, loaded, prepared, result, scene)
+    if out is not None:
+        write_findings(
+            out,
+            loaded,
+            result,
+            partial(segmentation_preview.write_preview, study=prepared, result=result),
+            scene,
+        )
     return replace(result, prepared=prepared.volumes()) if keep_prepared else result
 
 
@@ -102,23 +109,3 @@ def read_t1_beside_torch(study: StudySource, stopwatch: Stopwatch) -> tuple[Stud
         reading = pool.submit(read_t1, study)
         importlib.import_module("torch")
         return reading.result()
-
-
-def _write(
-    out: Folder | None, study: Study, prepared: PreparedStudy, result: Localization, scene: bool
-) -> None:
-    if out is None:
-        return
-    with staged_output(Path(out), study.files) as staging, ThreadPoolExecutor(1) as pool:
-        if isinstance(result, HippocampusOutline):
-            compressing = pool.submit(write_volume, result.labels, staging / "segmentation.nii.gz")
-            outlines = resample(result.labels, prepared.grid, nearest=True).array
-            notes = [f"Outlines: left red, right green. Sizes: {result.summary}."] * bool(result.findings)
-            write_preview(staging / "preview.png", prepared, result, outlines, notes)
-        else:
-            compressing = pool.submit(write_volume, result.gradcam, staging / "gradcam.nii.gz")
-            write_preview(staging / "preview.png", prepared, result)
-        write_json(staging / "result.json", result.to_json())
-        compressing.result()
-        if scene:
-            write_scene(staging, study, result)

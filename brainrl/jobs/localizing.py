@@ -3,21 +3,20 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from brainrl.errors import InputError
-from brainrl.files import Folder, staged_output, write_json
+from brainrl.files import Folder, staged_output
 from brainrl.imaging.io import write_volume
 from brainrl.imaging.phantom import DEMO_NOTE, demo_study
 from brainrl.imaging.prepare import PreparedStudy, prepare
 from brainrl.imaging.study import Study, StudySource, load_study
+from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.report.preview import write_preview
 from brainrl.results import Localization, Start
 from brainrl.rl.fallback import falls_back_to_cpu
-
-_GRADCAM_NOTE = "BrainRL Grad-CAM. For research only, not for diagnosis."
 
 
 def localize(
@@ -37,7 +36,7 @@ def localize(
 
     Args:
         study: A case folder, or a file or `Volume` for any of t1, t1ce, t2 and flair.
-        out: Where to write `result.json`, `gradcam.nii.gz` and `preview.png`. Without it, nothing is written.
+        out: Where to write `result.json`, `gradcam.nii.gz`, `preview.png` and `report.html`, if anywhere.
         model: A model folder, in place of the shipped model.
         starts: Search only from these points or boxes. Each gives one finding, however unsure.
         min_confidence: Leave out less confident findings.
@@ -53,8 +52,7 @@ def localize(
         step_gradcams=step_gradcams or scene, keep_prepared=keep_prepared,
     )  # fmt: skip
     if out is not None:
-        with staged_output(Path(out), loaded.files) as staging:
-            write_localization(staging, loaded, prepared, result, scene)
+        write_findings(out, loaded, result, partial(write_preview, study=prepared, result=result), scene)
     return result
 
 
@@ -66,8 +64,7 @@ def demo(out: Folder, *, scene: bool = False) -> Localization:
     with staged_output(Path(out)) as staging:
         for name, volume in loaded.volumes.items():
             write_volume(volume, staging / f"synthetic_{name}.nii.gz")
-    with staged_output(Path(out)) as staging:
-        write_localization(staging, loaded, prepared, result, scene)
+    write_findings(out, loaded, result, partial(write_preview, study=prepared, result=result), scene)
     return result
 
 
@@ -95,25 +92,3 @@ def _search(
 def read_and_prepare(source: StudySource) -> tuple[Study, PreparedStudy]:
     study = load_study(source)
     return study, prepare(study)
-
-
-def write_localization(
-    folder: Path, study: Study, prepared: PreparedStudy, result: Localization, scene: bool
-) -> None:
-    with ThreadPoolExecutor(1) as pool:
-        compressing = pool.submit(write_volume, result.gradcam, folder / "gradcam.nii.gz", _GRADCAM_NOTE)
-        write_preview(folder / "preview.png", prepared, result)
-        write_json(folder / "result.json", result.to_json())
-        compressing.result()
-    if scene:
-        write_scene(folder, study, result)
-
-
-def write_scene(folder: Path, study: Study, result: Localization) -> None:
-    try:
-        from brainrl.scene.bundle import write_bundle
-    except ModuleNotFoundError as error:
-        raise InputError(
-            "--scene needs Slicer's libraries: install BrainRL with its `scene` extra"
-        ) from error
-    write_bundle(folder / "scene.mrb", study.volumes, result)

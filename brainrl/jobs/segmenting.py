@@ -2,19 +2,24 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.files import staged_output
+from brainrl.files import Folder
 from brainrl.imaging.geometry import Box, Volume
+from brainrl.imaging.images import locate
+from brainrl.imaging.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.resample import resample
-from brainrl.imaging.study import ImageSource, StudySource, load_volume
-from brainrl.jobs.localizing import Folder, read_and_prepare
-from brainrl.jobs.segmentation_files import write_segmentation
+from brainrl.imaging.sequences import MASK
+from brainrl.imaging.study import ImageSource, StudySource
+from brainrl.jobs.localizing import read_and_prepare
+from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent
+from brainrl.report.segmentation_preview import write_preview
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.segment.hints import hint_from_boxes, hint_from_findings, hint_from_mask
 from brainrl.segment.labels import segment_names, volumes_ml
@@ -41,8 +46,8 @@ def segment(
 
     Args:
         study: A case folder, or a file or `Volume` for any of t1, t1ce, t2 and flair.
-        out: Where to write `segmentation.nii.gz`, `result.json` and `preview.png`. Without it, nothing is
-            written.
+        out: Where to write `segmentation.nii.gz`, `result.json`, `preview.png`, `report.html` and, for DICOM,
+            `segmentation.dcm`. Without it, nothing is written.
         boxes: Outline only what lies inside these boxes, in place of searching.
         mask: Refine this rough mask, on any grid, in place of searching. One value marks the whole tumor;
             several are read as 1 necrosis, 2 edema, and 3 or 4 enhancing.
@@ -58,7 +63,7 @@ def segment(
     """
     if boxes and mask is not None:
         raise InputError("give boxes or a mask, not both")
-    stopwatch, mask_files = Stopwatch(progress), [] if isinstance(mask, Volume | None) else [Path(mask)]
+    stopwatch = Stopwatch(progress)
     with ThreadPoolExecutor(1) as pool, stopwatch.stage("prepare"):
         reading = pool.submit(read_and_prepare, study)  # While torch is being imported.
         from brainrl.localize.findings import localize_prepared
@@ -72,7 +77,7 @@ def segment(
     grid, sequences = loaded.reference.grid, prepared.sequences
     hint = hint_from_boxes(boxes, prepared, grid) if boxes else None
     if mask is not None:
-        hint = hint_from_mask(load_volume(mask), str(mask_files[0]) if mask_files else "the mask", prepared)
+        hint = hint_from_mask(read_tumor_mask(mask), describe_mask(mask), prepared)
     found, evidence = localize_prepared(
         localizer,
         tumor_card,
@@ -105,6 +110,7 @@ def segment(
             steps=steps,
         )
     if out is not None:
-        with staged_output(Path(out), [*loaded.files, *mask_files]) as staging:
-            write_segmentation(staging, loaded, prepared, result, scene)
+        preview = partial(write_preview, study=prepared, result=result)
+        mask_files = () if isinstance(mask, Volume | None) else locate(Path(mask), MASK).files
+        write_findings(out, loaded, result, preview, scene, mask_files)
     return result

@@ -14,12 +14,11 @@ from brainrl.classify.results import SCOPE, Columns, TableSource
 from brainrl.classify.selection import Selection
 from brainrl.classify.settings import ClassifierSettings
 from brainrl.classify.stored import CardSettings, card_figures, checked_task, model_weights
-from brainrl.errors import InputError
 from brainrl.files import staged_output
 from brainrl.jobs.classifier_data import LabelledData
 from brainrl.jobs.classifying import Folder
 from brainrl.jobs.evaluating_classifier import cross_validated
-from brainrl.modelstore import SHIPPED, TERMS, ModelCard, refuse_replacing_model, save_model, training_command
+from brainrl.modelstore import TERMS, ModelCard, check_model_folder, save_model, training_command
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.radiomics.parameter_files import ParameterSource
@@ -69,10 +68,8 @@ def train_classifier(
         InputError: If a column is missing, a class is absent, or a cell or an image cannot be used.
     """
     out, settings = Path(out), load_preset(checked_task(task), preset, ClassifierSettings)
-    if out.resolve().is_relative_to(SHIPPED.resolve()):
-        raise InputError(f"{out}: training would replace a shipped model; choose another folder")
     command = training_command(task, preset, seed)
-    refuse_replacing_model(out, command)
+    check_model_folder(out, command)
     source = LabelledData.load(task, data, labels, columns, only, segment, progress)
     cohort = source.for_training(settings, params, sequence)
     samples, classes = Samples.of(cohort, settings), cohort.outcomes.classes

@@ -38,4 +38,6 @@ def _loaded(
         network.load_state_dict({name: torch.tensor(array) for name, array in read_weights(folder).items()})
     except (ValidationError, RuntimeError) as error:
         raise InputError(f"{folder}: the model is damaged, its weights do not fit its card") from error
+    if not all(tensor.isfinite().all() for tensor in network.parameters()):
+        raise InputError(f"{folder}: the model is damaged, some of its weights are not numbers")
     return network.to(device).eval()

@@ -1,13 +1,10 @@
 """The tumor localizer: evidence, candidates, a batch of agents, duplicate suppression and confidence."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
 from torch import nn
 
 from brainrl.errors import InputError
@@ -18,11 +15,11 @@ from brainrl.localize.candidates import find_candidates
 from brainrl.localize.confidence import Calibration, box_features, softmax_confidence
 from brainrl.localize.environment import initial_states
 from brainrl.localize.evidence import EvidenceNet
+from brainrl.localize.loading import load_network
 from brainrl.localize.settings import LocalizerSettings
 from brainrl.localize.starts import fitted
 from brainrl.localize.views import PLANE_AXES, SearchImage
-from brainrl.modelstore import CARD_FILE, ModelCard, model_folder, read_card, read_weights
-from brainrl.rl.devices import choose_device
+from brainrl.modelstore import ModelCard, model_folder
 
 TASK = "tumor"
 DUPLICATE_IOU = 0.25
@@ -155,18 +152,4 @@ def _without_duplicates(best_first: list[Detection]) -> list[Detection]:
 
 def load_localizer(model: Path | str | None = None, device: str = "auto") -> tuple[Localizer, ModelCard]:
     """The shipped localizer, or the one in a model folder. Calls share it: copy it to train it."""
-    folder = model_folder(TASK, model)
-    card = read_card(folder, TASK)
-    return _loaded(folder, (folder / CARD_FILE).stat().st_mtime_ns, choose_device(device)), card
-
-
-@lru_cache(maxsize=2)
-def _loaded(folder: Path, _modified: int, device: torch.device) -> Localizer:
-    try:
-        localizer = Localizer(LocalizerSettings.model_validate(read_card(folder).settings))
-        localizer.load_state_dict({name: torch.tensor(array) for name, array in read_weights(folder).items()})
-    except (ValidationError, RuntimeError) as error:
-        raise InputError(f"{folder}: the model is damaged, its weights do not fit its card") from error
-    if not all(tensor.isfinite().all() for tensor in localizer.parameters()):
-        raise InputError(f"{folder}: the model is damaged, some of its weights are not numbers")
-    return localizer.to(device).eval()
+    return load_network(model_folder(TASK, model), TASK, LocalizerSettings, Localizer, device)

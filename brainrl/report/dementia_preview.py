@@ -1,6 +1,5 @@
 """The preview of a dementia estimate: the slice, the crops, and the classifier's Grad-CAM."""
 
-import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -27,10 +26,8 @@ def write_preview(path: Path, result: DementiaPrediction) -> None:
     for name, bounds in zip(result.crops, crops, strict=True):
         cropped.draw_box(bounds, _CROP_COLOR, name.split()[0])
     shares = ", ".join(f"{name} {share:.2f}" for name, share in result.probabilities.items())
-    footer = [
-        line
-        for text in (result.accuracy, *result.warnings, result.scope)
-        for line in textwrap.wrap(text, preview.WRAP)
+    blocks: list[str | list[Panel]] = [
+        f"Estimate: {result.prediction} ({shares})",
+        [plain, cropped, explained],
     ]
-    blocks = [f"Estimate: {result.prediction} ({shares})", [plain, cropped, explained], *footer]
-    preview.stacked(blocks).save(path, compress_level=1)
+    preview.write_page(path, blocks, result, [result.accuracy])

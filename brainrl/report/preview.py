@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from brainrl.dementia.results import DementiaPrediction
 from brainrl.imaging.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
@@ -30,6 +31,9 @@ def write_preview(
 
     `outlines` is a label map on the study's grid.
     """
+    if min(study.grid.shape) == 1:
+        write_page(path, _slice_blocks(study, result, outlines), result, notes)
+        return
     extent = next((name for name in ("flair", "t2") if name in study.sequences), result.reference)
     grays = {
         name: windowed(study.image[..., SEQUENCES.index(name)], study.brain)
@@ -39,12 +43,7 @@ def write_preview(
     heat = resample(result.gradcam, study.grid).array
     blocks: list[str | list[Panel]] = []
     for number, finding in enumerate(result.findings[:MAX_SHOWN]):
-        size = " x ".join(f"{length:.0f}" for length in finding.box.size_mm)
-        side, steps = result.side(finding.box), len(finding.trajectory)
-        blocks.append(
-            f"{number + 1}. {finding.label}, {side}, {size} mm, "
-            f"confidence {finding.confidence:.2f}, search steps: {steps}"
-        )
+        blocks.append(_heading(result, number))
         center = boxes[number].mean(axis=0)
         plain = [Panel(grays[extent], plane, center, extent, outline_overlay(outlines)) for plane in PLANES]
         explained = [
@@ -72,8 +71,38 @@ def write_preview(
     write_page(path, blocks, result, notes)
 
 
+def _heading(result: Localization, number: int) -> str:
+    finding = result.findings[number]
+    size = " x ".join(f"{length:.0f}" for length in finding.box.size_mm)
+    return (
+        f"{number + 1}. {result.name(finding)}, {size} mm, "
+        f"confidence {finding.confidence:.2f}, search steps: {len(finding.trajectory)}"
+    )
+
+
+def _slice_blocks(
+    study: PreparedStudy, result: Localization, outlines: np.ndarray | None
+) -> list[str | list[Panel]]:
+    """One coronal slice: plain, with its boxes, and with the searches."""
+    gray, center = windowed(study.image[..., SEQUENCES.index(result.reference)], study.brain), np.zeros(3)
+    heat = heat_overlay(resample(result.gradcam, study.grid).array)
+    plain = Panel(gray, "coronal", center, result.reference, None)
+    boxed = Panel(gray, "coronal", center, "findings", outline_overlay(outlines))
+    searched = Panel(gray, "coronal", center, "searches, Grad-CAM", heat)
+    for number, finding in enumerate(result.findings, 1):
+        boxes = [study.grid.bounds_of(step.box) for step in finding.trajectory]
+        searched.draw_path(boxes, _PATH_COLOR)
+        searched.draw_box(boxes[-1], _BOX_COLOR)
+        boxed.draw_box(boxes[-1], _BOX_COLOR, str(number))
+    lines = [_heading(result, number) for number in range(len(result.findings))]
+    return [*(lines or ["No finding."]), [plain, boxed, searched]]
+
+
 def write_page(
-    path: Path, blocks: list[str | list[Panel]], result: Localization, notes: Sequence[str]
+    path: Path,
+    blocks: list[str | list[Panel]],
+    result: Localization | DementiaPrediction,
+    notes: Sequence[str],
 ) -> None:
     """Lines of text and rows of panels, above the notes and the result's warnings and scope."""
     footer = [line for text in (*notes, *result.warnings, result.scope) for line in textwrap.wrap(text, WRAP)]

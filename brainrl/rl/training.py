@@ -1,6 +1,7 @@
 """The one training loop: seeds, learning curves, progress, checkpoints and resuming."""
 
 import hashlib
+import io
 import pickle
 import time
 from collections import defaultdict
@@ -72,7 +73,11 @@ def run_training(
         if checkpoint:
             with staged_output(checkpoint.parent) as staging:
                 content = {"done": done, "curve": curve, "recent": dict(recent)}
-                torch.save({**content, "trainer": trainer.state_dict()}, staging / checkpoint.name)
+                stored = (
+                    io.BytesIO()
+                )  # Writing for itself, torch would hide a full disk behind a RuntimeError.
+                torch.save({**content, "trainer": trainer.state_dict()}, stored)
+                (staging / checkpoint.name).write_bytes(stored.getbuffer())
 
     for old_point in curve:
         progress(Update(stage, int(old_point["step"]), steps, old_point))

@@ -48,6 +48,10 @@ class Segmentation(Localization):
     lesions: list[Lesion]
     steps: list[RefinementStep]
 
+    @property
+    def summary(self) -> str:
+        return volumes_text(self.volumes_ml)
+
     def to_json(self) -> dict[str, Any]:
         return {
             **super().to_json(),

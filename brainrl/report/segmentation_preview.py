@@ -1,17 +1,12 @@
-"""The files that a segmentation leaves in its output folder."""
+"""The preview of a segmentation."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from brainrl.files import write_json
-from brainrl.imaging.io import write_volume
 from brainrl.imaging.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.imaging.study import Study
-from brainrl.jobs.localizing import write_scene
 from brainrl.report import preview
 from brainrl.report.panels import PLANES, Panel, outline_overlay, windowed
 from brainrl.segment.results import Segmentation, volumes_text
@@ -19,22 +14,14 @@ from brainrl.segment.results import Segmentation, volumes_text
 _COLOR_NAMES = {1: "red", 2: "green", 3: "blue"}
 
 
-def write_segmentation(
-    folder: Path, study: Study, prepared: PreparedStudy, result: Segmentation, scene: bool
-) -> None:
-    with ThreadPoolExecutor(1) as pool:
-        compressing = pool.submit(write_volume, result.labels, folder / "segmentation.nii.gz")
-        outlines = resample(result.labels, prepared.grid, nearest=True).array
-        legend = ", ".join(f"{name} {_COLOR_NAMES[value]}" for value, name in result.segments.items())
-        notes = [f"Outlines: {legend}.", f"In all: {volumes_text(result.volumes_ml)}."] * bool(outlines.any())
-        if result.lesions and not result.findings:
-            _write_directed_preview(folder / "preview.png", prepared, result, outlines, notes)
-        else:
-            preview.write_preview(folder / "preview.png", prepared, result, outlines, notes)
-        write_json(folder / "result.json", result.to_json())
-        compressing.result()
-    if scene:
-        write_scene(folder, study, result)
+def write_preview(path: Path, study: PreparedStudy, result: Segmentation) -> None:
+    outlines = resample(result.labels, study.grid, nearest=True).array
+    legend = ", ".join(f"{name} {_COLOR_NAMES[value]}" for value, name in result.segments.items())
+    notes = [f"Outlines: {legend}.", f"In all: {result.summary}."] * bool(outlines.any())
+    if result.lesions and not result.findings:
+        _write_directed_preview(path, study, result, outlines, notes)
+    else:
+        preview.write_preview(path, study, result, outlines, notes)
 
 
 def _write_directed_preview(

@@ -1,0 +1,48 @@
+import json
+
+import nibabel
+import numpy as np
+import pytest
+from dicom_files import write_study
+
+from brainrl import jobs
+from brainrl.imaging.io import read_volume
+from brainrl.imaging.masks import read_tumor_mask
+from brainrl.imaging.phantom import phantom_study
+from brainrl.imaging.resample import resample
+from brainrl.modelstore import SHIPPED, read_card, read_weights, save_model
+
+
+@pytest.fixture(scope="module")
+def volumes():
+    return phantom_study(0, sequences=("t1ce", "flair"), spacing_mm=2)[0]
+
+
+def test_a_dicom_study_gets_a_report_and_a_seg_that_can_be_refined_again(volumes, tmp_path):
+    write_study(tmp_path / "dicom", volumes)
+    out = tmp_path / "case 7"
+    first = jobs.segment(tmp_path / "dicom", out)
+    labels = read_volume(out / "segmentation.nii.gz")
+    read_back = resample(read_tumor_mask(out / "segmentation.dcm"), labels.grid, nearest=True)
+    assert len(np.unique(labels.array)) == 4
+    assert np.array_equal(read_back.array, labels.array)
+    page = (out / "report.html").read_text()
+    assert ("case 7" in page, str(tmp_path) in page) == (True, False)
+    again = jobs.segment(tmp_path / "dicom", mask=out / "segmentation.dcm")
+    assert again.volumes_ml["whole"] == pytest.approx(first.volumes_ml["whole"], rel=0.1)
+
+
+def test_a_header_that_contradicts_itself_is_named_in_the_result(volumes, tmp_path):
+    image = nibabel.Nifti1Image(volumes["flair"].array, volumes["flair"].affine)
+    image.set_qform(np.diag([-1, 1, 1, 1]) @ volumes["flair"].affine, code="scanner")
+    image.to_filename(tmp_path / "flair.nii")
+    jobs.localize({"flair": tmp_path / "flair.nii"}, tmp_path / "out")
+    warnings = json.loads((tmp_path / "out" / "result.json").read_text())["warnings"]
+    assert any("qform" in warning for warning in warnings)
+
+
+def test_a_model_that_is_trained_over_is_kept(tmp_path):
+    for value in (1, 1, 2):
+        save_model(tmp_path, read_card(SHIPPED / "tumor"), {"layer": np.full(3, value, np.float32)})
+    assert [read_weights(folder)["layer"][0] for folder in (tmp_path, *tmp_path.glob("earlier-*"))] == [2, 1]
+    assert read_card(tmp_path / "earlier-1").task == "tumor"

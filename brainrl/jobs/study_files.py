@@ -1,0 +1,73 @@
+"""The files that a job on one study leaves in its output folder."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+from brainrl.errors import InputError
+from brainrl.files import Folder, staged_output, write_json
+from brainrl.imaging.io import write_volume
+from brainrl.imaging.study import Study
+from brainrl.report.pages import write_report
+from brainrl.results import Localization
+from brainrl.segment.results import Segmentation
+
+_GRADCAM_NOTE = "BrainRL Grad-CAM. For research only, not for diagnosis."
+
+
+class Result(Protocol):
+    def to_json(self) -> dict[str, Any]: ...
+
+
+@contextmanager
+def result_folder(
+    out: Folder, study: Study, result: Result, more_inputs: Iterable[Path] = ()
+) -> Iterator[Path]:
+    """Yield a staging folder for pictures and images. `result.json` and `report.html` then join them."""
+    with staged_output(Path(out), [*study.files, *more_inputs]) as staging:
+        yield staging
+        write_json(staging / "result.json", result.to_json())
+        write_report(staging, study.nameless(Path(out).resolve().name))
+
+
+def write_findings(
+    out: Folder,
+    study: Study,
+    result: Localization,
+    write_preview: Callable[[Path], None],
+    scene: bool,
+    more_inputs: Iterable[Path] = (),
+) -> None:
+    """A search's Grad-CAM or, for a `Segmentation`, its mask."""
+    with result_folder(out, study, result, more_inputs) as folder, ThreadPoolExecutor(1) as pool:
+        if isinstance(result, Segmentation):
+            compressing = pool.submit(write_volume, result.labels, folder / "segmentation.nii.gz")
+            if study.is_dicom and result.labels.array.any():
+                _write_dicom_seg(folder / "segmentation.dcm", study, result)
+        else:
+            compressing = pool.submit(write_volume, result.gradcam, folder / "gradcam.nii.gz", _GRADCAM_NOTE)
+        write_preview(folder / "preview.png")
+        compressing.result()
+        if scene:
+            _write_scene(folder / "scene.mrb", study, result)
+
+
+def _write_dicom_seg(path: Path, study: Study, result: Segmentation) -> None:
+    from brainrl.imaging.dicom.seg_writing import write_dicom_seg  # Slow to import.
+
+    try:
+        write_dicom_seg(path, study, result.labels, result.segments)
+    except InputError:
+        result.warnings.append("No DICOM SEG was written: the series lacks tags that one must refer to.")
+
+
+def _write_scene(path: Path, study: Study, result: Localization) -> None:
+    try:
+        from brainrl.scene.bundle import write_bundle
+    except ModuleNotFoundError as error:
+        raise InputError(
+            "--scene needs Slicer's libraries: install BrainRL with its `scene` extra"
+        ) from error
+    write_bundle(path, study.volumes, result)
