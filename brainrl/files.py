@@ -22,7 +22,8 @@ Folder = str | os.PathLike[str]
 
 _STAGING_PREFIX = ".brainrl-partial-"
 _RESULT, _REVIEW, _WEIGHTS = "result.json", "review.json", "weights.safetensors"
-_DIGESTS = "sha256"
+_DIGESTS, IMAGES = "sha256", "image_checksums"
+_REPEATS = {"scene.mrb": _RESULT, "segmentation.dcm": "segmentation.nii.gz"}
 # What may belong to a result that does not list its files.
 _USUAL_OUTPUTS = ("gradcam.nii.gz", "segmentation.nii.gz", "preview.png", "scene.mrb", "predictions.csv")
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -33,7 +34,7 @@ def staged_output(out: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield an empty folder. Its entries move into `out` once the block ends without an error.
 
     A `result.json` among them gets the checksums of the others. By those, a later result knows which files
-    it may replace, and moves the rest of the earlier one, and any that were edited, to `earlier-N`. A model
+    it may replace, and moves those of another study, and any that were edited, to `earlier-N`. A model
     with other weights moves there too.
     """
     with ExitStack() as stack:
@@ -91,7 +92,7 @@ def _sweep(out: Path) -> None:
 def _commit(work: Path, out: Path, inputs: list[Path]) -> None:
     new = work / swap.NEW
     names = sorted(entry.name for entry in new.iterdir())
-    earlier = _earlier_digests(out) if _RESULT in names else {}
+    earlier, earlier_images = _earlier_result(out) if _RESULT in names else ({}, {})
     for target in filter(Path.exists, (out / name for name in names)):
         if target.is_dir() and target.name not in earlier:
             raise InputError(f"{target}: a folder of this name is in the way; choose another output folder")
@@ -99,11 +100,19 @@ def _commit(work: Path, out: Path, inputs: list[Path]) -> None:
             raise InputError(f"{target}: the output would replace this input; choose another output folder")
     kept = []
     if _RESULT in names:
+        content = json.loads((new / _RESULT).read_bytes())
         digests = {name: _digest(new / name) for name in names if name != _RESULT}
-        write_json(new / _RESULT, json.loads((new / _RESULT).read_bytes()) | {_DIGESTS: digests})
+        same_study = _agree(earlier_images, content.get(IMAGES, {}))
+        # Another job's files on the same images still hold, unless they repeat one that is now replaced.
+        staying = {
+            name: digest
+            for name, digest in earlier.items()
+            if same_study and (out / name).exists() and _REPEATS.get(name, name) not in names
+        }
+        write_json(new / _RESULT, content | {_DIGESTS: staying | digests})
         for entry in out.iterdir():
             is_edited = entry.name in digests and earlier.get(entry.name) != _digest(entry)
-            is_left_over = entry.name in earlier and entry.name not in digests
+            is_left_over = entry.name in earlier and entry.name not in staying | digests
             kept += [entry.name] * (is_edited or (is_left_over and not _holds_input(entry, inputs)))
         # A review is of the earlier findings, and goes where they go.
         kept += [_REVIEW] * (out / _REVIEW).exists()
@@ -119,13 +128,20 @@ def _commit(work: Path, out: Path, inputs: list[Path]) -> None:
     swap.swap_in(work, kept, next(free))
 
 
-def _earlier_digests(out: Path) -> dict[str, str | None]:
+def _earlier_result(out: Path) -> tuple[dict[str, str | None], dict[str, int]]:
+    """The checksums of its files, and of the images that it was made from."""
     if not (out / _RESULT).is_file():
-        return {}
+        return {}, {}
     try:
-        return dict(json.loads((out / _RESULT).read_bytes())[_DIGESTS])
+        content = json.loads((out / _RESULT).read_bytes())
+        return dict(content[_DIGESTS]), dict(content.get(IMAGES, {}))
     except (ValueError, KeyError, TypeError):
-        return dict.fromkeys(_USUAL_OUTPUTS)
+        return dict.fromkeys(_USUAL_OUTPUTS), {}
+
+
+def _agree(first: dict[str, int], second: dict[str, int]) -> bool:
+    shared = first.keys() & second.keys()
+    return bool(shared) and all(first[name] == second[name] for name in shared)
 
 
 def _digest(entry: Path) -> str:

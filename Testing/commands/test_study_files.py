@@ -46,3 +46,13 @@ def test_a_model_that_is_trained_over_is_kept(tmp_path):
         save_model(tmp_path, read_card(SHIPPED / "tumor"), {"layer": np.full(3, value, np.float32)})
     assert [read_weights(folder)["layer"][0] for folder in (tmp_path, *tmp_path.glob("earlier-*"))] == [2, 1]
     assert read_card(tmp_path / "earlier-1").task == "tumor"
+
+
+def test_jobs_on_one_study_share_a_folder_and_another_study_does_not(volumes, tmp_path):
+    jobs.localize(volumes, tmp_path)
+    jobs.segment(volumes, tmp_path)
+    assert {"gradcam.nii.gz", "segmentation.nii.gz"} <= {path.name for path in tmp_path.iterdir()}
+    assert not (tmp_path / "earlier-1").exists()
+    jobs.segment(phantom_study(1, sequences=("flair",), spacing_mm=2)[0], tmp_path)
+    assert not (tmp_path / "gradcam.nii.gz").exists()
+    assert (tmp_path / "earlier-1" / "gradcam.nii.gz").exists()

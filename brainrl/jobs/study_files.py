@@ -1,5 +1,6 @@
 """The files that a job on one study leaves in its output folder."""
 
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from brainrl.errors import InputError
-from brainrl.files import Folder, staged_output, write_json
+from brainrl.files import IMAGES, Folder, staged_output, write_json
 from brainrl.imaging.io import write_volume
 from brainrl.imaging.study import Study
 from brainrl.report.pages import write_report
@@ -28,7 +29,10 @@ def result_folder(
     """Yield a staging folder for pictures and images. `result.json` and `report.html` then join them."""
     with staged_output(Path(out), [*study.files, *more_inputs]) as staging:
         yield staging
-        write_json(staging / "result.json", result.to_json())
+        sampled = {
+            name: zlib.crc32(one.array[::3, ::3, ::3].tobytes()) for name, one in study.volumes.items()
+        }
+        write_json(staging / "result.json", result.to_json() | {IMAGES: sampled})
         write_report(staging, study.nameless(Path(out).resolve().name))
 
 
