@@ -14,7 +14,7 @@ from orientations import axis_orders, flips, random_volume, restored
 
 from brainrl.cli.options import study_source
 from brainrl.errors import InputError
-from brainrl.imaging.cases import is_cohort
+from brainrl.imaging.cases import is_cohort, list_cases
 from brainrl.imaging.dicom.lookup import find_series
 from brainrl.imaging.dicom.patients import Patient
 from brainrl.imaging.dicom.seg_writing import write_dicom_seg
@@ -94,6 +94,16 @@ def test_a_scanners_own_enhanced_header(tmp_path):
         ("t1_mpr_tra_KM", {}, "t1ce"),
         ("T1wCE", {}, "t1ce"),
         ("sT1W_3D_TFE Gado", {}, "t1ce"),
+        ("3DT1Gd", {}, "t1ce"),
+        ("AxT1post", {}, "t1ce"),
+        ("MPRAGEpost", {}, "t1ce"),
+        ("T1 MDC", {}, "t1ce"),
+        ("AxT1pre", {"ContrastBolusAgent": "Gadovist"}, "t1"),
+        ("t1_se_tra vor KM", {}, "t1"),
+        ("T1 SIN CONTRASTE", {}, "t1"),
+        ("T1 pré gado", {}, "t1"),
+        ("t1_mp2rage_T1_Images", {}, "other"),
+        ("AX T2W*", {"ScanningSequence": "GR", "EchoTime": 20}, "other"),
         ("T1 FLAIR", {}, "t1"),
         ("Ax T1 FLAIR C+", {}, "t1ce"),
         ("t1_tirm_tra_dark-fluid", {}, "t1"),
@@ -168,6 +178,52 @@ def test_the_long_echo_of_a_dual_echo_series_is_t2(tmp_path):
     assert_same(load_study(tmp_path).volumes["t2"], STUDY["t2"])
 
 
+def test_an_echo_time_that_wavers_is_one_echo(tmp_path):
+    for path in write_series(tmp_path, VOLUME, "AX T2", EchoTime=102.48)[:3]:
+        dataset = pydicom.dcmread(path)
+        dataset.EchoTime = 102.53
+        dataset.save_as(path)
+    assert_same(load_study(tmp_path).reference, VOLUME)
+
+
+@pytest.mark.parametrize("enhanced", [False, True])
+def test_an_export_that_was_unpacked_twice_is_read_once(tmp_path, enhanced):
+    write_series(tmp_path / "a", VOLUME, enhanced=enhanced)
+    shutil.copytree(tmp_path / "a", tmp_path / "a - Copy")
+    assert_same(load_study(tmp_path).reference, VOLUME)
+
+
+def test_wiped_patients_of_one_date_stay_apart(tmp_path):
+    for person, description in (("a", "AX T1"), ("b", "AX FLAIR")):
+        identities = {"StudyInstanceUID": uid(person), "FrameOfReferenceUID": uid(person, "frame")}
+        files = write_series(
+            tmp_path / person, VOLUME, description, PatientID="", PatientName="", **identities
+        )
+        for path in files:
+            path.rename(path.with_name(f".MR.{path.name}.IMA"))
+    assert [(case.name, list(case.study)) for case in list_cases(tmp_path)] == [
+        ("a", ["t1"]),
+        ("b", ["flair"]),
+    ]
+
+
+def test_a_result_leaves_out_an_id_in_a_description(tmp_path):
+    write_series(tmp_path, VOLUME, "AX T1 MRN4711")
+    assert load_study(tmp_path).inputs == {"t1": "DICOM series 1 (AX T1)"}
+
+
+def test_another_patients_seg_is_no_reference(tmp_path):
+    write_series(tmp_path / "a", VOLUME)
+    write_series(tmp_path / "b", VOLUME, PatientID="MRN9")
+    labels = Volume((VOLUME.array > 99).astype(np.uint8), VOLUME.affine)
+    write_dicom_seg(tmp_path / "seg", load_study(tmp_path / "a"), labels, {1: "whole"})
+    (tmp_path / "cases.csv").write_text("case,t1,seg\nown,a,seg\nother,b,seg")
+    own, other = list_cases(tmp_path / "cases.csv")
+    assert own.reference() == tmp_path / "seg"
+    with pytest.raises(InputError, match="different patients"):
+        other.reference()
+
+
 def test_doubt_lists_the_candidates_and_each_can_be_given_back(tmp_path):
     folder = write_study(tmp_path / "Müller, Hildegard", STUDY, flat=True)
     write_series(folder, STUDY["t2"], "COR T1 POST", 9)
@@ -200,6 +256,10 @@ def cut(path, size):
     path.write_bytes(path.read_bytes()[:size])
 
 
+def altered_copy(path):
+    path.with_name(f"{path.name} (1)").write_bytes(path.read_bytes()[:-1] + b"\1")
+
+
 def moved(path):
     dataset = pydicom.dcmread(path)
     dataset.ImagePositionPatient[2] += 1
@@ -215,7 +275,7 @@ def moved(path):
         ({"Rows": 30000, "Columns": 30000}, None, "over the limit"),
         ({}, lambda files: files[3].unlink(), "1 of 8 slices are missing"),
         ({"SpacingBetweenSlices": 3}, lambda files: [file.unlink() for file in files[1::2]], "missing"),
-        ({}, lambda files: shutil.copy(files[2], f"{files[2]} (1)"), "1 of 9 slices are duplicates"),
+        ({}, lambda files: altered_copy(files[2]), "1 of 9 slices are duplicates"),
         ({}, lambda files: moved(files[3]), "unevenly"),
         ({}, lambda files: cut(files[0], -20), "truncated"),
         ({}, lambda files: cut(files[0], -230), "truncated"),

@@ -11,6 +11,7 @@ from dicom_files import write_series, write_study
 from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.imaging.cases import is_cohort, list_cases
+from brainrl.imaging.datasets import load_case
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.io import write_volume
 from brainrl.imaging.masks import read_tumor_mask
@@ -255,3 +256,16 @@ def test_wrong_rules_are_refused(tmp_path, text, cause):
     (tmp_path / "rules.toml").write_text(text)
     with pytest.raises(InputError, match=cause):
         jobs.scan(tmp_path, rules=tmp_path / "rules.toml")
+
+
+def test_a_linked_case_has_the_links_name_and_loads_by_its_path(tmp_path, save_case, phantom):
+    stored = save_case(tmp_path / "store" / "nifti", {"flair": phantom[0]["flair"]}, phantom[1])
+    (data := tmp_path / "data").mkdir()
+    for name in ("p1_ses-1", "p1_ses-2"):
+        (data / name).symlink_to(stored)
+    assert [(case.name, case.patient) for case in list_cases(data)] == [
+        ("p1_ses-1", "p1"),
+        ("p1_ses-2", "p1"),
+    ]
+    loaded = load_case(data / "p1_ses-2")
+    assert (loaded.name, loaded.labels.any()) == ("p1_ses-2", True)

@@ -184,3 +184,20 @@ def test_what_declares_itself_no_scan_is_refused(tmp_path):
     for name, cause in {"atlas.nii": "label map", "slice.png": "left cannot be told"}.items():
         with pytest.raises(InputError, match=cause):
             load_study({"t1": tmp_path / name})
+
+
+@pytest.mark.parametrize(
+    ("name", "role"),
+    [("t1_mpr_KM", "t1ce"), ("t1_vor_KM", "t1"), ("T1 pré gado", "t1"), ("POST_AX_T1", None)],
+)
+def test_contrast_in_a_converted_series_name(name, role):
+    assert role_of(f"{name}.nii") == role
+
+
+def test_analyze_has_no_sides_and_a_nifti_pair_has(tmp_path):
+    voxels = np.arange(24, dtype=np.int16).reshape(2, 3, 4)
+    nibabel.Nifti1Pair(voxels, np.eye(4)).to_filename(tmp_path / "pair.img")
+    nibabel.AnalyzeImage(voxels, np.eye(4)).to_filename(tmp_path / "old.img")
+    assert np.array_equal(read_volume(tmp_path / "pair.img").affine, np.eye(4))
+    with pytest.raises(InputError, match="left cannot be told from right"):
+        read_volume(tmp_path / "old.img")

@@ -12,7 +12,7 @@ from brainrl.imaging.channels import is_images_folder
 from brainrl.imaging.dicom.headers import headers_in
 from brainrl.imaging.dicom.series import common_folder, group_series
 from brainrl.imaging.dicom.visits import Visit, group_visits
-from brainrl.imaging.io import entries, is_image
+from brainrl.imaging.io import entries, is_image, own_name
 from brainrl.imaging.layouts import channel_cases, file_candidates, has_sequence, images_in
 from brainrl.imaging.references import bids_parts, reference_files
 from brainrl.progress import Progress, silent, track
@@ -77,7 +77,7 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Found | Path]:
     if len(channels) > 1 or (channels and is_images_folder(training)):
         yield from (Found(name, path) for name, path in channels.items())
     elif has_sequence(file_candidates(folder)):
-        yield Found("_".join(bids_parts(images_in(folder)[0].parent)) or folder.resolve().name, folder)
+        yield Found("_".join(bids_parts(images_in(folder)[0].parent)) or own_name(folder), folder)
     elif (real := folder.resolve()) not in above:
         yield folder
         for path in (path for path in inside if path.name.lower() not in _BESIDE_CASES):
@@ -114,15 +114,15 @@ def _of_visits(visits: list[Visit], root: Path) -> list[Found]:
     by_patient: dict[object, list[Visit]] = defaultdict(list)
     for visit in visits:
         by_patient[visit.patient.key or visit].append(visit)
-        for folder in {above for one in visit.series for above in _down_to(one.folder, root)}:
-            holders[folder].append(visit)
+        for holder in {above for one in visit.series for above in _down_to(one.folder, root)}:
+            holders[holder].append(visit)
     found = []
     for visit in visits:
         person, home = visit.patient, common_folder(one.folder for one in visit.series)
         ours, chain = by_patient[person.key or visit], _down_to(home, root)
         own = (one for one in (*chain[1:], root) if all(other in ours for other in holders[one]))
-        folder = next((one for one in own if not _ANY_CASES_FOLDER.fullmatch(one.resolve().name)), None)
-        if folder and not person.is_named_in(name := folder.resolve().name):
+        folder = next((one for one in own if not _ANY_CASES_FOLDER.fullmatch(own_name(one))), None)
+        if folder and not person.is_named_in(name := own_name(folder)):
             ours = holders[folder]
         else:
             name = f"case-{digest(person.key or visit.series[0].tags.study_uid)}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brainrl.imaging.addresses import split_address
+from brainrl.imaging.dicom.lookup import listed
 from brainrl.imaging.dicom.series import Series
 from brainrl.imaging.dicom.weighting import OTHER, is_mri_volume, verdict_on
 from brainrl.imaging.rules import IGNORE, Rules
@@ -37,9 +38,6 @@ class Candidate:
     def files(self) -> tuple[Path, ...]:
         return self.series.files if self.series else (split_address(self.address)[0],)
 
-    def __str__(self) -> str:
-        return f"{self.series} for {self.label}" if self.series else self.label
-
 
 def by_role(candidates: Iterable[Candidate], rules: Rules | None = None) -> dict[str, list[Candidate]]:
     """The best candidates for each role; several if they tie. Whatever a rule claims comes first."""
@@ -59,7 +57,7 @@ def ambiguity(found: Mapping[str, Sequence[Candidate]]) -> str:
     """Why no choice can be made, and how the user can make it. Empty if there is no doubt."""
     return "; ".join(
         f"several {'series' if found[name][0].series else 'files'} could be {name} "
-        f"({listed(found[name])}); choose with --{name}"
+        f"({listed([one.series or one.label for one in found[name]])}); choose with --{name}"
         for name in SEQUENCES
         if len(found.get(name, ())) > 1
     )
@@ -79,9 +77,4 @@ def why_no_sequence(candidates: Sequence[Candidate]) -> str:
         return f"its modality is {' and '.join(modalities)}, where an MRI is needed"
     if all(one.tags.is_color for one in series):
         return "a color (RGB) image, where one value per voxel is needed"
-    among = listed([one for one in candidates if one.series in series])
-    return f"no series is known to be a sequence ({among}); give them with {options}"
-
-
-def listed(candidates: Sequence[Candidate]) -> str:
-    return ", ".join(map(str, candidates[:12])) + " and more" * (len(candidates) > 12)
+    return f"no series is known to be a sequence ({listed(series)}); give them with {options}"

@@ -84,6 +84,12 @@ def row_names(table: Table) -> list[str]:
     return table.texts(_column(table, CASE) or CASE)
 
 
+def row_patients(table: Table) -> list[str]:
+    """Empty where the table does not tell."""
+    column = _column(table, PATIENT)
+    return [text.casefold() for text in table.texts(column)] if column else [""] * len(table)
+
+
 def _column(table: Table, role: str) -> str | None:
     return next(filter(None, map(table.find, _HEADINGS[role])), None)
 

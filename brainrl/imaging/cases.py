@@ -4,14 +4,15 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from brainrl.errors import InputError
 from brainrl.imaging.addresses import digest
 from brainrl.imaging.archives import Found, find_cases
 from brainrl.imaging.candidates import Candidate, ambiguity, by_role, why_no_sequence
-from brainrl.imaging.case_tables import Row, is_table_file, read_rows
+from brainrl.imaging.case_tables import Row, is_table_file, read_rows, row_patients
+from brainrl.imaging.dicom.lookup import check_one_patient
 from brainrl.imaging.images import locate
 from brainrl.imaging.io import is_image
 from brainrl.imaging.layouts import candidates_in
@@ -78,6 +79,9 @@ class Case:
             if is_table_file(self.folder):
                 needed = f"in the column {MASK} of {self.folder.name}"
             raise InputError(f"{self}: {cause}; it needs one {needed}")
+        if self.images and (drawn := locate(found[0], MASK).series):
+            scanned = filter(None, (locate(address, role).series for role, address in self.images))
+            check_one_patient([*scanned, drawn], f"{self}: ")
         return found[0]
 
 
@@ -141,6 +145,16 @@ def files_of(cases: Sequence[Case]) -> list[Path]:
 
 def patient_of(case_name: str) -> str:
     return _VISIT.sub("", case_name).lower()
+
+
+def with_patients(cases: Sequence[Case], labels: Table) -> list[Case]:
+    """Cases are also one person's if their rows of `labels`, one for each, name the same patient."""
+    patients = [case.patient for case in cases]
+    first_rows: dict[str, int] = {}
+    for row, listed in enumerate(row_patients(labels)):
+        if listed and (first := first_rows.setdefault(listed, row)) != row:
+            patients = [patients[first] if one == patients[row] else one for one in patients]
+    return [replace(case, patient_id=patient) for case, patient in zip(cases, patients, strict=True)]
 
 
 def split_by_patient(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,16 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import entries, is_image, stem_of
+from brainrl.imaging.io import entries, entries_named, is_image, stem_of
 from brainrl.imaging.sequences import SEQUENCES, role_of
 
 DESCRIPTION_FILE = "dataset.json"
 DECATHLON_ORDER = ("flair", "t1", "t1ce", "t2")
-_DECATHLON_LABELS = {"edema": (1,), "non-enhancing tumor": (2,), "enhancing tumor": (3,)}
+_DECATHLON_LABELS: dict[str, tuple[int, ...]] = {
+    "edema": (1,),
+    "non-enhancing tumor": (2,),
+    "enhancing tumor": (3,),
+}
 _NUMBERED = re.compile(r"(.+)_(00\d\d)")
 _SPLIT_FOLDER = re.compile(r"(images|labels)(t[rs])", re.IGNORECASE)
 
@@ -36,7 +41,9 @@ class Description:
 def description_for(image: Path) -> Description | None:
     """From the `dataset.json` beside a file, or one folder up."""
     folders = image.parent, image.absolute().parent.parent
-    path = next((p for one in folders for p in entries(one) if p.name.lower() == DESCRIPTION_FILE), None)
+    # Listing a folder of thousands of images is slow, so the usual spelling is tried first.
+    spelled = (path for one in folders for path in entries_named(one, DESCRIPTION_FILE))
+    path = next(filter(Path.is_file, chain((one / DESCRIPTION_FILE for one in folders), spelled)), None)
     if path is None:
         return None
     try:
@@ -94,7 +101,7 @@ def counterparts(path: Path, case: str) -> list[Path]:
     if not (parts := _SPLIT_FOLDER.fullmatch(folder.name)):
         return []
     wanted = ("labels" if parts[1].lower() == "images" else "images") + parts[2].lower()
-    files = (file for one in entries(folder.parent) if one.name.lower() == wanted for file in entries(one))
+    files = (file for one in entries_named(folder.parent, wanted) for file in entries(one, case))
     return [file for file in files if is_image(file) and stem_of(file).lower() == case.lower()]
 
 

@@ -1,6 +1,6 @@
 """A case's study with its reference: a mask or boxes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel, PositiveFloat, TypeAdapter, ValidationError
 from brainrl.errors import InputError
 from brainrl.imaging.cases import BOXES_SUFFIX, Case
 from brainrl.imaging.geometry import Box, Grid, Volume, as_slices
+from brainrl.imaging.io import own_name
 from brainrl.imaging.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.prepare import PreparedStudy, prepare
 from brainrl.imaging.resample import resample
@@ -38,26 +39,17 @@ class LabelledCase:
         return self.boxes is None
 
 
-def load_case(case: Case, *, tumor_free: bool = False) -> LabelledCase:
-    """Read and prepare a case. With `tumor_free` it needs no reference, and any mask in it is not read."""
-    return labelled_case(case, prepare(load_study(case.study)), tumor_free=tumor_free)
-
-
-def labelled_case(
-    case: Case,
-    study: PreparedStudy,
-    *,
-    tumor_free: bool = False,
-    read: Callable[[Path], Volume] = read_tumor_mask,
-) -> LabelledCase:
-    """A prepared study with its case's reference. `read` gives a mask's segments their labels."""
+def load_case(case: Case | Path, *, tumor_free: bool = False) -> LabelledCase:
+    """Read and prepare a case, or its folder. With `tumor_free` it needs no reference, and none is read."""
+    case = case if isinstance(case, Case) else Case(own_name(case), case)
+    study = prepare(load_study(case.study))
     if tumor_free:
         return LabelledCase(case.name, study, np.zeros(study.grid.shape, np.uint8))
     path = case.reference()
     if path.name.endswith(BOXES_SUFFIX):
         boxes = read_boxes(path)
         return LabelledCase(case.name, study, fill_boxes(boxes, study.grid, str(path)), boxes)
-    return LabelledCase(case.name, study, labels_on(read(path), study.grid, describe_mask(path)))
+    return LabelledCase(case.name, study, labels_on(read_tumor_mask(path), study.grid, describe_mask(path)))
 
 
 def labels_on(mask: Volume, grid: Grid, name: str) -> np.ndarray:

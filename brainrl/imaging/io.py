@@ -1,5 +1,6 @@
 """Reading and writing single image files."""
 
+import os
 from pathlib import Path
 
 import nibabel
@@ -21,9 +22,23 @@ def stem_of(path: Path) -> str:
     return path.name[: -len(".nii.gz")] if path.name.lower().endswith(".nii.gz") else path.stem
 
 
-def entries(folder: Path) -> list[Path]:
-    """What a folder holds, without hidden files. A file holds nothing."""
-    return sorted(folder.glob("[!.]*"))
+def entries(folder: Path, prefix: str = "") -> list[Path]:
+    """What a folder holds, without hidden files, or what starts with `prefix` in any letter case."""
+    try:
+        names, prefix = os.listdir(folder), prefix.lower()  # noqa: PTH208  Thousands of `Path`s are slow.
+    except OSError:  # A file, or a folder such as lost+found.
+        return []
+    return sorted(folder / name for name in names if name.lower().startswith(prefix) and name[0] != ".")
+
+
+def entries_named(folder: Path, name: str) -> list[Path]:
+    """In any letter case."""
+    return [path for path in entries(folder, name) if len(path.name) == len(name)]
+
+
+def own_name(folder: Path) -> str:
+    """Also of "." and "..". A link keeps its own name, which is the one that the user gave the case."""
+    return Path(os.path.normpath(folder.absolute())).name
 
 
 def check_file(path: Path) -> None:

@@ -53,7 +53,8 @@ def read_with_itk(path: Path, *, layered: bool = False) -> tuple[list[Volume], d
             layers = reader.GetNumberOfComponents()
             has_layers = layered and "Segment0_ID" in fields and layers <= _MAX_LAYERS
             shape = checked_shape(path, reader.GetSize(), 1 if has_layers else layers)
-            if reader.GetImageIO() == "NrrdImageIO" and "NRRD_space" not in fields:
+            is_analyze = fields.get("sform_code") == fields.get("qform_code") == "0"
+            if is_analyze or (reader.GetImageIO() == "NrrdImageIO" and "NRRD_space" not in fields):
                 raise InputError(f"{path}: {NO_ORIENTATION}")
             _verify_checksum(path.read_bytes())
             image = reader.Execute()

@@ -102,7 +102,7 @@ def images_in(folder: Path) -> list[Path]:
     """Also those in BIDS's `anat` folder, under its only session, and in old BraTS's folder per image."""
     inside = entries(folder)
     sessions = [path for path in inside if path.name.lower().startswith("ses-") and path.is_dir()]
-    images = []
+    images: list[Path] = []
     for path in inside:
         name = path.name.lower()
         if (name == "anat" or name.startswith("vsd.") or is_image(path)) and path.is_dir():
@@ -132,7 +132,7 @@ def _of_lone_file(path: Path) -> list[Candidate]:
     if (not own.role or is_images_folder(path.parent)) and (channels := _channels_of(path)):
         return channels
     if (numbered := numbered_channel(path)) and description_for(path):
-        beside = (one for one in entries(path.parent) if one.name.startswith(numbered[0]) and is_image(one))
+        beside = filter(is_image, entries(path.parent, numbered[0]))
         return [_of_file(one, None) for one in beside if (numbered_channel(one) or [""])[0] == numbered[0]]
     return [own]
 

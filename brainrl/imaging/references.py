@@ -5,7 +5,7 @@ from pathlib import Path
 
 from brainrl.imaging.candidates import by_role
 from brainrl.imaging.channels import counterparts, numbered_channel
-from brainrl.imaging.io import entries, is_image, stem_of
+from brainrl.imaging.io import entries, entries_named, is_image, stem_of
 from brainrl.imaging.layouts import candidates_in, files_by_role, images_in
 from brainrl.imaging.sequences import MASK, role_of
 
@@ -23,7 +23,7 @@ def references_of(source: Path) -> list[Path]:
     """The masks of the case in a folder or a file or, failing those, its files of boxes."""
     if source.is_file():
         stem = stem_of(source)
-        own = (path for path in entries(source.parent) if path.name.startswith(f"{stem}_"))
+        own = (path for path in entries(source.parent, stem) if path.name.startswith(f"{stem}_"))
         return (
             counterparts(source, stem)
             or counterparts(source, (numbered_channel(source) or (stem,))[0])
@@ -59,10 +59,10 @@ def _derivatives(folder: Path) -> list[Path]:
     if not (images and (parts := bids_parts(home := images[0].absolute().parent))):
         return []
     root = next(parent for parent in (home, *home.parents) if parent.name == parts[0]).parent
-    tops = [path for one in (root, root.parent) for path in _named(one, "derivatives")][:1]
+    tops = [path for one in (root, root.parent) for path in entries_named(one, "derivatives")][:1]
     places = [one for top in tops for one in (top, *entries(top)) if not _PIPELINES.search(one.name.lower())]
     for part in parts:
-        places = [inner for place in places for inner in _named(place, part)]
+        places = [inner for place in places for inner in entries_named(place, part)]
     spaces = _OWN_SPACES | {_space(image) for image in images}
     return [
         path
@@ -72,10 +72,6 @@ def _derivatives(folder: Path) -> list[Path]:
         and not _TISSUES.search(name)
         and _space(path) in spaces
     ]
-
-
-def _named(folder: Path, name: str) -> list[Path]:
-    return [path for path in entries(folder) if path.name.lower() == name.lower()]
 
 
 def _space(path: Path) -> str:

@@ -49,7 +49,7 @@ def read_segment_file(path: Path) -> Volume | list[Segment]:
 
 def _slicer_segments(path: Path, layers: list[Volume], fields: dict[str, str]) -> list[Segment]:
     """Overlapping segments lie in separate layers. Before Slicer 4.11, each had its own."""
-    segments = []
+    segments: list[Segment] = []
     while (prefix := f"Segment{len(segments)}_") + "ID" in fields:
         try:
             value = int(fields.get(f"{prefix}LabelValue", 1))

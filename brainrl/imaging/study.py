@@ -51,11 +51,6 @@ class Study:
         return self.reference_name in self.images and self.images[self.reference_name].series is not None
 
     @property
-    def paths(self) -> dict[str, Path]:
-        """Each image's file. Of a DICOM series, the first."""
-        return {name: image.path for name, image in self.images.items()}
-
-    @property
     def files(self) -> list[Path]:
         """Every file that was read, which no output may replace."""
         return [path for image in self.images.values() for path in image.files]

@@ -13,7 +13,7 @@ from brainrl.imaging.dicom.patients import Patient
 _MR_STORAGE = "1.2.840.10008.5.1.4.1.1.4"
 _SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
 _COMPONENTS = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY"}
-_CACHED_HEADERS = 30_000
+_CACHED_HEADERS = 200_000  # An archive in one folder is gone through for each of its series.
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +86,8 @@ def headers_in(folder: Path, *, nested: bool = True) -> Iterator[Header]:
         seen.add(real)
         folders[:] = sorted(name for name in folders if nested and not repeated and name[0] != ".")
         for name in sorted(names) if not repeated else ():
-            if name[0] != "." and name.upper() != "DICOMDIR" and (header := read_header(Path(parent, name))):
+            # Siemens starts a file's name with the patient's, and so with a dot if that was wiped.
+            if name.upper() != "DICOMDIR" and (header := read_header(Path(parent, name))):
                 yield header
 
 
@@ -121,7 +122,7 @@ def _cached_header(path: Path, *version: int) -> Header | None:
         shared = list(dataset.get("SharedFunctionalGroupsSequence") or ())
         groups = [[own, *shared] for own in dataset.get("PerFrameFunctionalGroupsSequence") or ()] or [shared]
         frames = tuple(_frame(path, index, dataset, own) for index, own in enumerate(groups))
-        tags = _tags(dataset, groups[0])
+        tags = _shared(_tags(dataset, groups[0]))
         if len(frames) != (_number(dataset.get("NumberOfFrames")) or 1):
             return Header(path, tags) if "PerFrameFunctionalGroupsSequence" in dataset else None
         whole = len(frames) > 1 or tags.modality == "SEG"
@@ -129,6 +130,12 @@ def _cached_header(path: Path, *version: int) -> Header | None:
         return Header(path, tags, frames, str(stack) if whole else "")
     except Exception:  # pydicom fails on damaged bytes in a dozen ways.
         return Header(path, Tags()) if _start(path)[128:] == b"DICM" else None
+
+
+@lru_cache
+def _shared(tags: Tags) -> Tags:
+    """One copy for all the files of a series."""
+    return tags
 
 
 def _start(path: Path) -> bytes:

@@ -1,7 +1,7 @@
 """The one series that a file, a folder or `FOLDER#NUMBER` stands for."""
 
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from itertools import combinations, islice
 from pathlib import Path
 
 from brainrl.errors import InputError
@@ -10,6 +10,8 @@ from brainrl.imaging.dicom.headers import headers_in
 from brainrl.imaging.dicom.series import Series, group_series
 from brainrl.imaging.dicom.weighting import is_mri_volume, verdict_on
 from brainrl.imaging.sequences import MASK
+
+_MAX_LISTED = 12
 
 
 def find_series(path: Path, selector: str = "", role: str | None = None) -> Series:
@@ -26,7 +28,7 @@ def find_series(path: Path, selector: str = "", role: str | None = None) -> Seri
     if selector:
         meant = [series for series in found if selector in (series.tags.number, series.code)]
         if not meant:
-            raise InputError(f"{_place(path, found)}: has no series {selector}, only {listing(found)}")
+            raise InputError(f"{_place(path, found)}: has no series {selector}, only {listed(found)}")
         found = meant
     usable = [
         one for one in found if (one.is_segmentation if role == MASK else one.frames and is_mri_volume(one))
@@ -37,14 +39,14 @@ def find_series(path: Path, selector: str = "", role: str | None = None) -> Seri
         least = min((verdict.doubt for verdict, _ in verdicts if verdict.role == role), default=0)
         found = [series for verdict, series in verdicts if verdict == (role, least)] or found
     if len(found) > 1:
-        raise InputError(f"{_place(path, found)}: holds several series; name one of {listing(found)}")
+        raise InputError(f"{_place(path, found)}: holds several series; name one of {listed(found)}")
     return found[0]
 
 
-def listing(found: Sequence[Series]) -> str:
-    return ", ".join(f"{series} for {series.label}" for series in found[:12]) + " and more" * (
-        len(found) > 12
-    )
+def listed(choices: Sequence[object]) -> str:
+    """What a message offers to choose from."""
+    texts = (f"{one} for {one.label}" if isinstance(one, Series) else str(one) for one in choices)
+    return ", ".join(islice(texts, _MAX_LISTED)) + " and more" * (len(choices) > _MAX_LISTED)
 
 
 def check_one_patient(found: Iterable[Series], before: str = "", after: str = "") -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 _PLACEHOLDER = re.compile(r"anon[a-z]*|unknown|none|removed|patient|noname|0+|")
 _NO_NAMES = {"anon", "anonymous", "anonymized", "unknown", "patient", "subject", "case", "test", "phantom"}
+_MIN_TELLING_ID = 5  # Characters. A shorter one may be part of any text.
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +30,9 @@ class Patient:
             return True
         ours, theirs = set(_words(self.name)), set(_words(other.name))
         return not (ours <= theirs or theirs <= ours)
+
+    def is_identified_in(self, text: str) -> bool:
+        return self.is_named_in(text) or (len(self.id) >= _MIN_TELLING_ID and self.id in text)
 
     def is_named_in(self, text: str) -> bool:
         """Whether `text` holds a part of the name. A code, such as UPENN-GBM-00001, is not a name."""

@@ -12,6 +12,7 @@ from brainrl.imaging.dicom.headers import Frame, Header, Tags
 _SAME_DIRECTION = 0.01
 _MAX_SCOUT_SLICES = 15
 _MAIN_SHARE = 0.8
+_SAME_ECHO = 1.02
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,9 +42,9 @@ class Series:
 
     @property
     def label(self) -> str:
-        """How a result names the series: no path, and no name."""
+        """How a result names the series: no path, and neither the patient's name nor their ID."""
         words = (self.tags.description or self.tags.protocol).split()
-        text = " ".join(word for word in words if not self.tags.patient.is_named_in(word))
+        text = " ".join(word for word in words if not self.tags.patient.is_identified_in(word))
         return f"DICOM series {self.tags.number}".strip() + (f" ({text})" if text else "")
 
     @property
@@ -98,8 +99,12 @@ def _stacks(identity: str, headers: list[Header]) -> Iterator[Series]:
     tags = {header.path: header.tags for header in headers}
     damaged = [header.path for header in headers if not header.frames]
     kinds: dict[tuple[int, str], list[Frame]] = defaultdict(list)
-    for frame in (frame for header in headers for frame in header.frames):
-        kinds[round(frame.echo_ms or 0), frame.component].append(frame)
+    echo_ms, every_frame = 0.0, (frame for header in headers for frame in header.frames)
+    for frame in sorted(every_frame, key=lambda frame: frame.echo_ms or 0):
+        # One echo's time can differ a little between the slices.
+        if frame.echo_ms and frame.echo_ms > _SAME_ECHO * echo_ms:
+            echo_ms = frame.echo_ms
+        kinds[round(echo_ms), frame.component].append(frame)
     for kind, frames in (kinds or {(0, ""): []}).items():
         planes = _by_plane(frames)
         for number, plane in enumerate(planes):

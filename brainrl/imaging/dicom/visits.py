@@ -22,7 +22,9 @@ class Visit:
     def is_continued_by(self, other: "Visit") -> bool:
         """Archives often split one examination, as before and after contrast, into two DICOM studies."""
         ours, theirs = self.series[0].tags, other.series[0].tags
-        occasions = (ours.date, theirs.date), (ours.frame_of_reference, theirs.frame_of_reference)
+        # An anonymizer that wipes the patient may give everyone the same date.
+        dates = (ours.date, theirs.date) if ours.patient.key else ("", "")
+        occasions = dates, (ours.frame_of_reference, theirs.frame_of_reference)
         first, second = next((pair for pair in occasions if all(pair)), ("", "unknown"))
         return (
             first == second

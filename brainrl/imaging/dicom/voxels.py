@@ -1,5 +1,6 @@
 """From a DICOM series to a `Volume`. All that a header can rule out is ruled out before a pixel is read."""
 
+import filecmp
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,12 +41,12 @@ def read_series(series: Series) -> Volume:
 def stacked(series: Series) -> tuple[list[Frame], Grid]:
     """The frames in the order of the volume's third axis, and its grid. A tilted stack keeps its shear."""
     check_series(series)
-    frames, heights_mm = by_height(series.frames)
+    frames, heights_mm = by_height(_without_copies(series.frames))
     gaps_mm, first = np.diff(heights_mm), frames[0]
     if repeats := np.count_nonzero(gaps_mm < SAME_PLACE_MM):
         raise InputError(
             f"{series}: {repeats} of {len(frames)} slices are duplicates, at the position of another; "
-            "it holds copies of files, or several volumes"
+            "it holds several volumes, or altered copies of files"
         )
     step_mm = float(np.quantile(gaps_mm, 0.25, method="lower")) if len(gaps_mm) else 0.0
     numbers = np.diff([frame.instance or 0 for frame in frames])
@@ -106,6 +107,17 @@ def stored_values(path: Path, series: Series) -> np.ndarray:
         raise
     except Exception:  # The decoders fail in many ways, and their messages can hold the path.
         raise InputError(f"{series}: {DAMAGED}, or compressed in a way that is not supported") from None
+
+
+def _without_copies(frames: Sequence[Frame]) -> list[Frame]:
+    """An export that was made or unpacked twice holds the same files again, byte for byte."""
+    firsts: dict[object, Frame] = {}
+    return [
+        frame
+        for frame in frames
+        if (first := firsts.setdefault((frame.position_lps_mm, frame.instance, frame.index), frame)) is frame
+        or not filecmp.cmp(first.path, frame.path, shallow=False)
+    ]
 
 
 def _decoded_by_itk(path: Path, dataset: Any) -> np.ndarray:

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from brainrl.imaging.dicom.series import Series
-from brainrl.imaging.sequences import MASK, role_of
+from brainrl.imaging.sequences import AGENT_WORDS, MASK, NOT_OF_TREATMENT, WITHOUT_WORDS, plain_words, role_of
 
 OTHER = "other"
 MRI_MODALITIES = ("MR", "OT", "")  # Converters write the last two.
@@ -14,21 +14,22 @@ _LEAD = r"\b(?:[sed]|[23]d|ax|sag|cor|tra)?"
 _OTHER = re.compile(
     r"\b(?:locali[sz]\w*|loc|\w*scout|survey|3 ?pl\w*|calibration|[de]?dwi|dti|[de]?adc|diff\w*|trace\w*|"
     r"swip?|swan|t2 ?star\w*|ha?emo|perf\w*|pwi|dsc|dce|dyn\w*|p?c?asl|bold|fmri|tof|mr[av]|angio\w*|m?mip|"
-    r"sub|subtr\w*|\w*map|phase|pha|stir|dir|psir|ciss|fiesta|screen ?save|[ctl]?spine|neck|inv[12]|uni)\b"
+    r"sub|subtr\w*|\w*map|phase|pha|stir|dir|psir|ciss|fiesta|screen ?save|[ctl]?spine|neck|inv[12]|uni|"
+    r"t1 images)\b"
 )
 _T1 = re.compile(rf"{_LEAD}(?:c?e?t1(?!\d)|mp ?rage|bravo|(?:ir)?f?spgr)")
 _T2 = re.compile(rf"{_LEAD}t2(?!\d)")
 _FLAIR = re.compile(r"flair|dark ?fl\w*|\bda fl\b|\bt2f\b")
 _PROTON_DENSITY = re.compile(r"\b(?:pdw?|dual|proton)\b")
 _GRADIENT_ECHO = re.compile(r"\b(?:gre|ffe|fl[23]d\w*|merge|medic|mpgr)\b")
-_AGENT = r"(?:c|ce|gd|gad\w*|km|cm|con|contrast\w*)"
+_AGENT = rf"(?:{AGENT_WORDS}|cm|con)"
+_WORD_START = r"(?:\b|(?<=t1)|(?<=t1w)|(?<=rage|spgr)|(?<=bravo))"  # As in 3DT1Gd.
 _EITHER = re.compile(rf"\b(?:w wo|wo w|wwo|with (?:and )?without|pre (?:and )?post)(?: {_AGENT})?\b")
 _WITHOUT = re.compile(
-    rf"\b(?:(?:no|non|without|sans|ohne) ?{_AGENT}|wo|w o|nativ\w*|"
-    rf"(?:t1w?)?pre(?:{_AGENT})?(?! (?:op|surg|treat|rt\b)))\b"
+    rf"{_WORD_START}(?:(?:{WITHOUT_WORDS}) ?{_AGENT}|wo|w o|nativ\w*|pre{NOT_OF_TREATMENT})\b"
 )
 _WITH = re.compile(
-    rf"\b(?:(?:t1w?)?(?:{_AGENT}|post(?:{_AGENT})?(?! (?:op|surg|treat|rt\b)))|ce?t1w?|"
+    rf"{_WORD_START}(?:{_AGENT}|post{_AGENT}?{NOT_OF_TREATMENT}|ce?t1w?|"
     r"dotarem|magnevist|multihance|prohance|omniscan|clariscan)\b"
 )
 _NO_AGENT = re.compile(r"(?:no|non|none|n|n a|na|nil|0|0 0|ohne|sans|without|native)(?: \D*)?|")
@@ -75,7 +76,7 @@ def is_mri_volume(series: Series) -> bool:
 def _words(name: str) -> str:
     text = re.sub(r"\+\s*c\b|\bc\s*\+|\+\s*$", " ce ", name.lower().replace("_", " "))
     text = re.sub(r"(?<=\s)-\s*c\b|\bc\s*-(?=\s|$)", " pre ", text.replace("t2*", "t2star "))
-    return " ".join(re.findall(r"[a-z0-9]+", text))
+    return plain_words(text)
 
 
 def _first(series: Series, field: str) -> float:
@@ -97,7 +98,8 @@ def _named(name: str, series: Series) -> str | None:
         return "t2" if echo_ms >= _LONG_ECHO_MS else OTHER
     if not is_t2:
         return None
-    if _GRADIENT_ECHO.search(name) or 0 < inversion_ms < _FAT_MS:
+    is_gradient_echo = series.tags.scanning & {"GR", "SE"} == {"GR"} and 0 < echo_ms < _LONG_ECHO_MS
+    if is_gradient_echo or _GRADIENT_ECHO.search(name) or 0 < inversion_ms < _FAT_MS:
         return OTHER
     return "flair" if inversion_ms >= _FLUID_MS else "t2"
 
