@@ -21,6 +21,14 @@ def coronal(anterior_mm=-15, volume=None):
     return Volume(volume.array[:, index : index + 1].copy(), volume.affine @ translation((0, index, 0)))
 
 
+def with_skull(image):
+    """Dark bone and bright fat around a small brain's slice, on a zero background."""
+    affine = np.diag([0.85, 1, 0.8, 1]) @ image.affine
+    away = ndimage.distance_transform_edt(~ndimage.binary_fill_holes(image.array[:, 0] > 0))[:, None]
+    head = image.array + np.select([away == 0, away < 7, away < 12], [0, 30, 250])
+    return Volume(head.astype(np.float32), affine), Volume(away == 0, affine)
+
+
 def blobs(volume, centers, radii_mm):
     """Ellipsoids as labels 1 and 2."""
     points = volume.grid.to_ras_mm(np.indices(volume.array.shape).reshape(3, -1).T)

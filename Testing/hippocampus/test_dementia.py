@@ -6,6 +6,7 @@ import torch
 from hippocampus.heads import SLICE_CENTERS, coronal, head, labelled_slice
 
 from brainrl import jobs
+from brainrl.dementia.labels import diagnoses, read_records
 from brainrl.dementia.networks import DementiaNet, Inputs
 from brainrl.dementia.settings import DementiaSettings
 from brainrl.dementia.training import combined_loss
@@ -135,6 +136,47 @@ def test_an_evaluation_compares_crops_and_a_pretrained_network(people, tmp_path)
 def test_an_unknown_diagnosis_is_named(people):
     with pytest.raises(InputError, match="'MCI' is neither"):
         jobs.evaluate_dementia(people, labels={"case": ["p0"], "diagnosis": ["MCI"], "age": [70]})
+
+
+def test_diagnoses_as_other_tables_spell_them(people):
+    spelled = [
+        "Non Demented",
+        "Alzheimer\u2019s disease",
+        "0.0",
+        "1.0",
+        "Controls",
+        "AD dementia",
+        "NonDemented",
+    ]
+    labels = {"case": [f"p{n}" for n in range(len(spelled))], "diagnosis": spelled}
+    records = read_records(people, labels, None)
+    found = dict(zip(records.cases, diagnoses(records), strict=True))
+    assert [found[case] for case in labels["case"]] == [0, 1, 0, 1, 0, 1, 0]
+    for doubtful in ("AD?", "-1", "0.5"):
+        with pytest.raises(InputError, match="is neither"):
+            diagnoses(read_records(people, {"case": ["p0"], "diagnosis": [doubtful]}, None))
+
+
+def test_visits_that_the_labels_give_to_one_patient_count_as_one_person(people):
+    labels = {
+        "case": ["p0", "p1", "p2", "p3"],
+        "diagnosis": [0, 1] * 2,
+        "age": [70] * 4,
+        "Subject": [*"abcb"],
+    }
+    with pytest.raises(InputError, match="two or more people"):
+        jobs.evaluate_dementia(people, labels=labels)
+    metrics = jobs.evaluate_dementia(people, labels=labels | {"Subject": [*"abcd"]}, model="shipped")
+    assert metrics["patients"] == {"control": 2, "dementia": 2}
+
+
+def test_masks_of_something_else_do_not_stop_an_evaluation(people, tmp_path, save_case):
+    for number in range(4):
+        image, labels = labelled_slice(number)
+        save_case(tmp_path / f"p{number}", {"t1": image}, Volume(labels.array * np.uint8(3), labels.affine))
+    metrics = jobs.evaluate_dementia(tmp_path, labels=people / "cases.csv", preset=people / "quick.toml")
+    assert "reference_crop" not in metrics["baselines"]
+    assert ["has the label 6" in warning for warning in metrics["warnings"]] == [True]
 
 
 def test_a_real_persons_volume_and_slice_agree(real_data):

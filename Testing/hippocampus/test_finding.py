@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from hippocampus.heads import CENTERS, SLICE_CENTERS, coronal, head
+from hippocampus.heads import CENTERS, SLICE_CENTERS, coronal, head, with_skull
 from scipy import ndimage
 
 from brainrl import jobs
@@ -127,6 +127,14 @@ def test_without_a_hippocampus_there_is_no_finding_and_a_reason(image):
     result = jobs.segment_hippocampus({"t1": image()})
     assert (result.findings, result.asymmetry, result.labels.array.any()) == ([], None, False)
     assert "No hippocampus was found" in result.warnings[-1]
+
+
+def test_a_slice_of_a_small_head_needs_its_brain_mask():
+    image, brain = with_skull(coronal())
+    with pytest.raises(InputError, match="--brain-mask"):
+        jobs.localize_hippocampus({"t1": image})
+    result = jobs.localize_hippocampus({"t1": image, "brain_mask": brain})
+    assert (set(centers(result)), result.preprocessing[0]) == (set(CENTERS), "the user's brain mask")
 
 
 def test_one_hemisphere_is_given_no_side():

@@ -100,7 +100,13 @@ def test_the_papers_3d_preset_trains_on_volumes(tmp_path, save_case):
 
 @pytest.mark.parametrize(
     ("values", "cause"),
-    [((0, 2, 1), "lies on the other side"), ((0, 1, 4), "has the label 4"), ((0, 17, 53), None)],
+    [
+        ((0, 2, 1), "lies on the other side"),
+        ((0, 0, 1), "lies on the other side"),
+        ((0, 1, 4), "has the label 4"),
+        ((0, 17, 53), None),
+        ((0, 255, 255), None),
+    ],
 )
 def test_reference_labels_must_name_the_sides(tmp_path, save_case, values, cause):
     image, labels = labelled_slice(0)
@@ -110,6 +116,30 @@ def test_reference_labels_must_name_the_sides(tmp_path, save_case, values, cause
             jobs.evaluate_hippocampus(tmp_path)
     else:
         assert jobs.evaluate_hippocampus(tmp_path)["methods"]["agent"]["iou_at_least_half"]["value"] == 1
+
+
+def test_a_z_scored_slice_is_scored_in_other_poses(tmp_path, save_case):
+    image, labels = labelled_slice(0)
+    save_case(tmp_path / "a", {"t1": Volume((image.array - 160) / 50, image.affine)}, labels)
+    poses = jobs.evaluate_hippocampus(tmp_path, thorough=True)["poses"]
+    assert [one["agent"]["iou_at_least_half"]["value"] for one in poses.values()] == [1, 1, 1]
+
+
+def test_training_refuses_references_that_would_teach_it_to_miss(tmp_path, save_case):
+    coarse = Volume(head().array[::2, ::2, ::2], head().affine @ np.diag([2, 2, 2, 1]))
+    left = blobs(coarse, {"left": CENTERS["left hippocampus"]}, (10, 18, 10))
+    image, labels = labelled_slice(0)
+    for name, kept in (("a", 1), ("b", 0)):  # The second is the one to validate.
+        save_case(tmp_path / "volumes" / name, {"t1": coarse}, left)
+        save_case(
+            tmp_path / "slices" / name, {"t1": image}, Volume(labels.array * np.uint8(kept), labels.affine)
+        )
+    for data, cause in (
+        ("volumes", "reference has no right hippocampus"),
+        ("slices", "held out to validate"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            jobs.train_hippocampus(tmp_path / data, tmp_path / "model", steps_scale=0)
 
 
 def test_segment_names_tell_the_side():

@@ -61,14 +61,16 @@ def plain_answers(cohort: Cohort, settings: DementiaSettings, seed: int) -> dict
 def _out_of_fold(
     methods: dict[str, Method], cohort: Cohort, settings: DementiaSettings, seed: int, progress: Progress
 ) -> dict[str, np.ndarray]:
-    if min(cohort.counts.values()) < 2:
-        raise InputError("cross-validation needs two or more people with dementia, and two or more controls")
     answers = {name: np.zeros((settings.repeats, len(cohort.classes), len(CLASSES))) for name in methods}
     folds = [
         patient_folds(cohort.classes, cohort.patients, settings.folds, seed + n)
         for n in range(settings.repeats)
     ]
     rounds = [(repeat, of_row == fold) for repeat, of_row in enumerate(folds) for fold in np.unique(of_row)]
+    if any(len(set(cohort.classes[~held_out])) < len(CLASSES) for _, held_out in rounds):
+        raise InputError(
+            "the cross-validated figures need two or more people with dementia, and two or more controls"
+        )
     for repeat, held_out in track(rounds, "Cross-validating", progress):
         for name, method in methods.items():
             answers[name][repeat, held_out] = method(np.flatnonzero(~held_out), np.flatnonzero(held_out))

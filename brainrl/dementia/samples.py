@@ -104,9 +104,10 @@ def _check_resolution(grid: Grid, name: str) -> None:
     spacing_mm = grid.spacing_mm
     forward = np.abs(grid.affine[1, :3] / spacing_mm).argmax()
     if np.delete(spacing_mm, forward).max() > _MAX_PIXEL_MM or spacing_mm[forward] > _MAX_THICKNESS_MM:
+        size = " x ".join(f"{mm:.2g}" for mm in spacing_mm)
         raise InputError(
-            f"{name}: voxels of {' x '.join(f'{mm:.2g}' for mm in spacing_mm)} mm are too coarse for dementia, "
-            f"which needs {_MAX_PIXEL_MM:.1g} mm in the coronal plane and {_MAX_THICKNESS_MM:.1g} mm across it"
+            f"{name}: voxels of {size} mm are too coarse for dementia, which needs {_MAX_PIXEL_MM:.1g} mm "
+            f"in the coronal plane and {_MAX_THICKNESS_MM:.1g} mm across it"
         )
 
 

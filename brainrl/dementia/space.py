@@ -83,7 +83,7 @@ def _standard_grid(flat: bool, forward_mm: float = 0) -> Grid:
 @cache
 def _template_slices() -> np.ndarray:
     t1 = template(SEQUENCE)
-    slices = (resample(t1, _standard_grid(True, forward_mm)).array[:, 0] for forward_mm in _LEVELS_MM)
+    slices = (resample(t1, _standard_grid(True, mm)).array[:, 0] for mm in _LEVELS_MM.tolist())
     return np.array([_scored(ndimage.gaussian_filter(one, 1)) for one in slices])
 
 

@@ -14,13 +14,7 @@ from brainrl.hippocampus.model import HippocampusModel
 from brainrl.hippocampus.outlining import by_side, outline
 from brainrl.hippocampus.results import NAMES
 from brainrl.imaging.datasets import LabelledCase
-from brainrl.imaging.geometry import (
-    Grid,
-    Volume,
-    bounds_iou,
-    center_distance,
-    mask_bounds,
-)
+from brainrl.imaging.geometry import Grid, Volume, bounds_iou, center_distance, mask_bounds
 from brainrl.imaging.resample import resample
 from brainrl.localize.rewards import SUCCESS_IOU, contains
 from brainrl.report.gallery import Gallery
@@ -47,8 +41,11 @@ class HippocampusScores:
             MEAN_BOX: {label: self.model.baseline(case.study, label) for label in NAMES},
         }
         if self.model.evidence:
-            seen = [side for side, _ in searched.found if side.candidate is not None]
-            boxes[NO_AGENT] = {side.label: side.oriented_bounds(side.candidate) + offset for side in seen}
+            boxes[NO_AGENT] = {
+                side.label: side.oriented_bounds(side.candidate) + offset
+                for side, _ in searched.found
+                if side.candidate is not None
+            }
         masks = self._masks(searched, case.study.grid) if self.model.refiner else {}
         references = {label: case.labels == label for label in NAMES}
         targets = {label: mask_bounds(mask) for label, mask in references.items() if mask.any()}
@@ -109,10 +106,8 @@ def _box_scores(box: np.ndarray | None, label: int, targets: dict[int, np.ndarra
         return {"found_where_absent": box is not None}
     if box is None:
         return {"iou": 0, "iou_at_least_half": False, "contained": False, "swapped": False}
-    iou, distances = (
-        bounds_iou(box, targets[label]),
-        {one: center_distance(box, targets[one]) for one in targets},
-    )
+    iou = bounds_iou(box, targets[label])
+    distances = {one: center_distance(box, targets[one]) for one in targets}
     return {
         "iou": iou,
         "iou_at_least_half": iou >= SUCCESS_IOU,

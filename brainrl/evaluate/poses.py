@@ -4,10 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from brainrl.imaging.brain import foreground
 from brainrl.imaging.geometry import Volume, rotation, translation
 from brainrl.imaging.resample import resample
 
 _TURN_DEGREES, _SHIFT_MM = 15, 30
+
+
+def on_zero_background(image: Volume, brain_mask: Volume | None) -> Volume:
+    """Moving an image fills in zeros, which must not differ from what is around the head."""
+    inside = foreground(image).array
+    if brain_mask:
+        inside &= resample(brain_mask, image.grid, nearest=True).array
+    values = image.array.astype(np.float32)
+    return Volume(np.where(inside, values - values[inside].min(initial=0), 0), image.affine)
 
 
 def other_poses(

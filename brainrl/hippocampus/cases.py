@@ -12,16 +12,21 @@ from brainrl.hippocampus.settings import KINDS
 from brainrl.imaging.cases import Case
 from brainrl.imaging.datasets import LabelledCase, labels_on
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.masks import read_mask
+from brainrl.imaging.masks import describe_mask, read_mask
 from brainrl.imaging.prepare import PreparedStudy
 from brainrl.progress import Progress, track
 
 _SIDE_WORDS = {LEFT: {"left", "l", "lh", "lt"}, RIGHT: {"right", "r", "rh", "rt"}}
 _FREESURFER = {LEFT: 17, RIGHT: 53}
+_STRAY_SHARE = 0.25
 
 
 def read_reference(case: Case) -> Volume:
     return read_mask(case.reference(), _side_named, "left hippocampus or right hippocampus")
+
+
+def reference_labels(case: Case, study: PreparedStudy) -> np.ndarray:
+    return side_labels(read_reference(case), study, describe_mask(case.reference()))
 
 
 def _side_named(segment: str) -> int | None:
@@ -36,24 +41,40 @@ def _side_named(segment: str) -> int | None:
 
 
 def side_labels(mask: Volume, study: PreparedStudy, name: str) -> np.ndarray:
-    """A reference on the study's grid. FreeSurfer's labels 17 and 53 are read as left and right too."""
+    """A reference on the study's grid. It may also have FreeSurfer's 17 and 53, or one label for both."""
     labels = labels_on(mask, study.grid, name)
     values = set(np.flatnonzero(np.bincount(labels.ravel())).tolist()) - {0}
+    sides = _hemispheres(study)
+    if len(values) == 1 and sides is not None and _lies_on_both(sides[labels > 0]):
+        return (labels > 0) * sides
     if values & set(_FREESURFER.values()):
-        labels = sum((labels == value) * np.uint8(label) for label, value in _FREESURFER.items())
+        labels = np.select([labels == value for value in _FREESURFER.values()], [*_FREESURFER]).astype(
+            np.uint8
+        )
     elif not values <= set(NAMES):
         raise InputError(
             f"{name}: has the label {max(values)}, where 1 is the left and 2 the right hippocampus"
         )
-    if study.center_ras_mm is not None:
-        midline = study.grid.to_ijk(study.center_ras_mm)[0]
-        for label, sign in ((LEFT, -1), (RIGHT, 1)):
-            offsets = sign * (np.nonzero(labels == label)[0] - midline)
-            if len(offsets) and np.mean(offsets < 0) > 0.25:
-                raise InputError(
-                    f"{name}: label {label} must be the {NAMES[label]}, but lies on the other side"
-                )
+    for label, side in NAMES.items():
+        if sides is not None and _share_beyond(sides[labels == label], label) > _STRAY_SHARE:
+            raise InputError(f"{name}: label {label} must be the {side}, but lies on the other side")
     return labels
+
+
+def _hemispheres(study: PreparedStudy) -> np.ndarray | None:
+    """Each voxel's side, if the study shows both."""
+    if study.center_ras_mm is None:
+        return None
+    is_left = np.arange(study.grid.shape[0]) < study.grid.to_ijk(study.center_ras_mm)[0]
+    return np.broadcast_to(np.where(is_left, LEFT, RIGHT).astype(np.uint8)[:, None, None], study.grid.shape)
+
+
+def _share_beyond(sides: np.ndarray, label: int) -> float:
+    return np.count_nonzero(sides != label) / max(len(sides), 1)
+
+
+def _lies_on_both(sides: np.ndarray) -> bool:
+    return all(_share_beyond(sides, label) > _STRAY_SHARE for label in NAMES)
 
 
 def check_kind(case: Case, study: PreparedStudy, flat: bool) -> None:
@@ -66,6 +87,9 @@ def load_cases(cases: Sequence[Case], flat: bool, progress: Progress) -> list[La
     for case in track(cases, "Reading cases", progress):
         study = read_t1(case.study)[1]
         check_kind(case, study, flat)
-        labels = side_labels(read_reference(case), study, str(case.reference()))
+        labels = reference_labels(case, study)
+        # A slice can miss a hippocampus. A volume's reference that lacks one is unfinished.
+        for side in (side for label, side in NAMES.items() if not flat and label not in labels):
+            raise InputError(f"{case}: its reference has no {side}, and training would learn to miss it")
         loaded.append(LabelledCase(case.name, study, labels))
     return loaded

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.hippocampus.images import SEQUENCE, cropped, field_bounds
+from brainrl.hippocampus.field import cropped, field_bounds
+from brainrl.hippocampus.images import SEQUENCE
 from brainrl.hippocampus.model import HippocampusModel
 from brainrl.hippocampus.results import LEFT, NAMES
 from brainrl.hippocampus.sides import Side

@@ -1,4 +1,4 @@
-"""The T1 volume or single coronal slice that the hippocampus jobs read, and its reference."""
+"""The T1 volume or single coronal slice that the hippocampus jobs read."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from brainrl.errors import InputError
-from brainrl.imaging.brain import foreground
+from brainrl.imaging.brain import finite, foreground, has_skull
 from brainrl.imaging.geometry import Grid, Volume, as_slices, mask_bounds, translation
 from brainrl.imaging.prepare import MARGIN_MM, Z_LIMIT, PreparedStudy, prepare
 from brainrl.imaging.resample import resample
@@ -16,11 +16,9 @@ from brainrl.imaging.study import Study, StudySource, load_study
 SEQUENCE = "t1"
 CHANNEL = SEQUENCES.index(SEQUENCE)
 _PLANES = ("sagittal", "coronal", "axial")
-# The hippocampus lies this far below the brain's center.
-_FIELD_DROP_MM = 14
 _MIN_SLICE_MM2, _MIN_SLICE_WIDTH_MM = 500, 70
-# A coronal section of a brain, even scaled to a template, stays below these. One of a head does not.
-_MAX_SLICE_CM2, _MAX_SLICE_FILL = 190, 0.9
+# A coronal section of a brain, even scaled to a template, stays below this.
+_MAX_SLICE_CM2 = 190
 _FEWEST_VALUES, _MIN_NEIGHBOR_CORRELATION = 13, 0.25
 
 
@@ -32,29 +30,26 @@ def read_t1(source: StudySource) -> tuple[Study, PreparedStudy]:
             f"{', '.join(study.volumes)}; give it with --t1"
         )
     study = replace(study, volumes={SEQUENCE: study.volumes[SEQUENCE]}, unused=())
-    return study, prepare_t1(study)
-
-
-def prepare_t1(study: Study) -> PreparedStudy:
-    if not is_flat(study.reference.grid):
-        return prepare(study)
-    prepared = prepare_slice(study.reference, study.describe(SEQUENCE), study.brain_mask)
-    return replace(prepared, warnings=list(study.warnings))
+    return study, _prepared_slice(study) if is_flat(study.reference.grid) else prepare(study)
 
 
 def is_flat(grid: Grid) -> bool:
     return min(grid.shape) == 1
 
 
-def prepare_slice(volume: Volume, name: str, brain_mask: Volume | None = None) -> PreparedStudy:
+def _prepared_slice(study: Study) -> PreparedStudy:
     """One stripped coronal slice at 1 mm, indexed [x, 0, z], and z-scored inside the brain."""
-    grid = _slice_grid(volume.grid, name)
-    inside = foreground(volume) if brain_mask is None else Volume(brain_mask.array > 0, brain_mask.affine)
+    volume, name = study.reference, study.describe(SEQUENCE)
+    grid, inside = _slice_grid(volume.grid, name), study.brain_mask or foreground(volume)
     brain = ndimage.binary_fill_holes(resample(inside, grid, nearest=True).array[:, 0])[:, None]
-    values = resample(Volume(np.nan_to_num(volume.array, posinf=0, neginf=0), volume.affine), grid).array
+    values = resample(finite(volume), grid).array
     _check_is_brain_slice(values[:, 0], brain[:, 0], volume, name)
+    if not study.brain_mask:
+        _check_is_stripped(values[:, 0], brain[:, 0], name)
     bounds = (mask_bounds(brain) + np.array([[-MARGIN_MM], [MARGIN_MM]])).clip(0, grid.shape)
-    return z_scored(values[as_slices(bounds)], brain[as_slices(bounds)], grid.crop(bounds))
+    prepared = z_scored(values[as_slices(bounds)], brain[as_slices(bounds)], grid.crop(bounds))
+    steps = ["the user's brain mask"] * bool(study.brain_mask) + prepared.steps
+    return replace(prepared, steps=steps, warnings=list(study.warnings))
 
 
 def z_scored(values: np.ndarray, brain: np.ndarray, grid: Grid) -> PreparedStudy:
@@ -85,8 +80,7 @@ def _slice_grid(grid: Grid, name: str) -> Grid:
 
 
 def _check_is_brain_slice(values: np.ndarray, brain: np.ndarray, volume: Volume, name: str) -> None:
-    area_mm2 = np.count_nonzero(brain)
-    if area_mm2 < _MIN_SLICE_MM2:
+    if np.count_nonzero(brain) < _MIN_SLICE_MM2:
         raise InputError(f"{name}: holds under {_MIN_SLICE_MM2} mm2, too little for a slice of a brain")
     if len(np.unique(volume.array)) < _FEWEST_VALUES:
         raise InputError(
@@ -95,26 +89,13 @@ def _check_is_brain_slice(values: np.ndarray, brain: np.ndarray, volume: Volume,
     paired = brain[1:] & brain[:-1]
     if not np.corrcoef(values[1:][paired], values[:-1][paired])[0, 1] > _MIN_NEIGHBOR_CORRELATION:
         raise InputError(f"{name}: shows noise and no anatomy")
-    low, high = mask_bounds(brain)
-    if area_mm2 > _MAX_SLICE_CM2 * 100 or area_mm2 > _MAX_SLICE_FILL * (high - low).prod():
+
+
+def _check_is_stripped(values: np.ndarray, brain: np.ndarray, name: str) -> None:
+    # `has_skull` looks for a scalp in an axial section, so the slice is handed over as one.
+    section, inside = (Volume(one[..., None], np.eye(4)) for one in (values, brain))
+    if np.count_nonzero(brain) > _MAX_SLICE_CM2 * 100 or has_skull(section, inside, SEQUENCE):
         raise InputError(
             f"{name}: not a brain on an empty background, and one slice is too little to remove a skull; "
             "give the whole volume, or the brain with --brain-mask"
         )
-
-
-def field_bounds(
-    study: PreparedStudy, field_mm: tuple[int, int, int] | None, margin_mm: int = 0
-) -> np.ndarray:
-    """The part of a study in which a hippocampus can lie."""
-    if field_mm is None or study.center_ras_mm is None:
-        return study.grid.bounds
-    center = study.grid.to_ijk(study.center_ras_mm) - (0, 0, _FIELD_DROP_MM)
-    low = np.rint(center - np.divide(field_mm, 2)).astype(int)
-    return np.array([low - margin_mm, low + field_mm + margin_mm]).clip(0, study.grid.shape)
-
-
-def cropped(study: PreparedStudy, bounds: np.ndarray) -> PreparedStudy:
-    where = as_slices(bounds)
-    image, brain = np.ascontiguousarray(study.image[where]), np.ascontiguousarray(study.brain[where])
-    return replace(study, image=image, brain=brain, grid=study.grid.crop(bounds), margin=None)

@@ -41,7 +41,8 @@ class MeanBox(nn.Module):
         self.from_center.fill_(best)
 
     def bounds(self, study: PreparedStudy, label: int) -> np.ndarray:
-        return self.offsets[label - 1].cpu().numpy() + _anchor(study, bool(self.from_center))
+        bounds = self.offsets[label - 1].cpu().numpy() + _anchor(study, bool(self.from_center))
+        return bounds.round(4)  # Or the offsets' single precision decides whether a box contains another.
 
 
 def _anchor(study: PreparedStudy, from_center: bool) -> np.ndarray:

@@ -30,7 +30,8 @@ class HippocampusModel(nn.Module):
     def __init__(self, settings: HippocampusSettings) -> None:
         super().__init__()
         self.settings, flat = settings, settings.flat
-        self.plane, self._axes = ("coronal", [0, 2]) if flat else (None, [0, 1, 2])
+        self.plane: str | None = "coronal" if flat else None
+        self._axes = [0, 2] if flat else [0, 1, 2]
         self.evidence = (
             EvidenceNet(settings.evidence.widths, [SEQUENCE], 1, flat) if settings.evidence else None
         )

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from brainrl.hippocampus.counterexamples import template_slices, textures
-from brainrl.hippocampus.images import SEQUENCE, cropped, field_bounds
+from brainrl.hippocampus.field import cropped, field_bounds
+from brainrl.hippocampus.images import SEQUENCE
 from brainrl.hippocampus.model import HippocampusModel
 from brainrl.hippocampus.settings import HippocampusSettings
 from brainrl.hippocampus.sides import Side, sides_of
@@ -133,7 +134,8 @@ def validate_agent(model: HippocampusModel, checks: Practice) -> dict[str, float
 
 def _hard_checks(model: HippocampusModel, cases: list[PackedCase], count: int, run: Run) -> Practice:
     """Poor scans and other contrasts, in which the evidence is a fragment. Confidence must know those."""
-    inverted = [replace(case, voxels=case.voxels * np.int8([*[-1] * len(SEQUENCES), 1])) for case in cases]
+    signs = np.array([*[-1] * len(SEQUENCES), 1], np.int8)
+    inverted = [replace(case, voxels=case.voxels * signs) for case in cases]
     return [
         side
         for some in filter(None, (cases, inverted))

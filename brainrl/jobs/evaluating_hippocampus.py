@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from brainrl.evaluate.hippocampus import HippocampusScores
-from brainrl.evaluate.poses import other_poses
+from brainrl.evaluate.poses import on_zero_background, other_poses
 from brainrl.files import Folder
 from brainrl.hippocampus.cases import check_kind, read_reference, side_labels
 from brainrl.hippocampus.images import SEQUENCE, is_flat, read_t1
 from brainrl.hippocampus.model import HippocampusModel, load_hippocampus
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.imaging.datasets import LabelledCase
+from brainrl.imaging.masks import describe_mask
 from brainrl.jobs.evaluation_files import write_evaluation
 from brainrl.modelstore import check_evaluation_folder
 from brainrl.progress import Progress, silent, track
@@ -65,10 +66,14 @@ def measure(
     scores = HippocampusScores(model, gallery)
     posed: defaultdict[str, HippocampusScores] = defaultdict(lambda: HippocampusScores(model))
     for case in track(cases, "Evaluating", progress):
-        (study, prepared), mask, name = read_t1(case.study), read_reference(case), str(case.reference())
+        study, prepared = read_t1(case.study)
+        mask, name = read_reference(case), describe_mask(case.reference())
         check_kind(case, prepared, model.settings.flat)
         scores.add(LabelledCase(case.name, prepared, side_labels(mask, prepared, name)), case.patient)
-        for pose, image, moved_mask in other_poses(study.reference, mask, poses) if poses else ():
+        if not poses:
+            continue
+        head = on_zero_background(study.reference, study.brain_mask)
+        for pose, image, moved_mask in other_poses(head, mask, poses):
             moved = read_t1({SEQUENCE: image})[1]
             posed[pose].add(
                 LabelledCase(case.name, moved, side_labels(moved_mask, moved, name)), case.patient

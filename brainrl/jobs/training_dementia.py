@@ -3,24 +3,20 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from brainrl.classify.image_cohort import cases_of, folder_table, labels_beside
-from brainrl.classify.records import Records
+from brainrl.classify.image_cohort import cases_of
 from brainrl.classify.results import TableSource
-from brainrl.dementia.cohort import Cohort, diagnoses, load_cohort
+from brainrl.dementia.cohort import load_cohort
 from brainrl.dementia.cross_validation import NETWORK, cross_validate, plain_answers
+from brainrl.dementia.labels import read_records
 from brainrl.dementia.model import load_dementia
 from brainrl.dementia.pretrained import PretrainedFeatures
-from brainrl.dementia.results import CLASSES, SCOPE, TASK, DementiaColumns
+from brainrl.dementia.results import SCOPE, TASK, DementiaColumns
+from brainrl.dementia.scores import cross_validation_metrics, held_out_metrics
 from brainrl.dementia.settings import DementiaSettings
 from brainrl.dementia.training import DementiaTrainer, probabilities
 from brainrl.errors import InputError
-from brainrl.evaluate.class_comparison import compared
-from brainrl.evaluate.class_scores import Scorer
 from brainrl.files import Folder, staged_output, write_json
 from brainrl.hippocampus.images import SEQUENCE
-from brainrl.hippocampus.model import load_hippocampus
 from brainrl.imaging.cases import files_of
 from brainrl.jobs.extracting import input_paths
 from brainrl.jobs.trained_models import check_model_folder, write_trained
@@ -29,11 +25,9 @@ from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.report.classifier_plots import write_plots
 from brainrl.report.classifier_tables import report_text
-from brainrl.results import RESULT_FORMAT
 from brainrl.rl.devices import choose_device
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import checkpoint_folder, run_training
-from brainrl.tables.table import Table
 
 
 @falls_back_to_cpu
@@ -54,17 +48,17 @@ def train_dementia(
 
     Args:
         data: Cases with a T1 volume or coronal slice. They need no mask.
-        labels: A table of `case`, `diagnosis` and `age`. By default, `cases.csv` in or beside `data`.
+        labels: A table of `case`, `diagnosis`, `age` and, for repeat visits, `patient`. By default,
+            `cases.csv` in or beside `data`.
         hippocampus_model: The model that finds the crops, in place of the shipped one.
         credit: Whose data this is, for the model card.
     """
     out, settings = Path(out), load_preset(TASK, preset, DementiaSettings)
-    command, records = training_command(TASK, preset, seed), _records(Path(data), labels, columns)
+    command, records = training_command(TASK, preset, seed), read_records(Path(data), labels, columns)
     check_model_folder(out, command)
-    cohort = _cohort(records, settings, hippocampus_model, device, progress)
-    metrics = _cross_validation(
-        cohort, settings, cross_validate(cohort, settings, seed, choose_device(device), progress)
-    )
+    cohort = load_cohort(records, settings, hippocampus_model, device, progress)
+    answers = cross_validate(cohort, settings, seed, choose_device(device), progress)
+    metrics = cross_validation_metrics(cohort, answers, settings)
     identity = [command, settings.model_dump_json(), str(cohort.classes.tolist()), str(cohort.ages.tolist())]
     checkpoints = checkpoint_folder(out, identity, files_of(cases_of(records)))
     trainer = DementiaTrainer(settings, cohort.inputs, cohort.classes, seed, choose_device(device))
@@ -133,76 +127,23 @@ def evaluate_dementia(
     network = load_dementia(None if model == "shipped" else model, device)[0] if model else None
     settings = network.settings if network else load_preset(TASK, preset, DementiaSettings)
     settings = settings.model_copy(update={"repeats": repeats or settings.repeats})
-    records, features = (
-        _records(Path(data), labels, columns),
-        PretrainedFeatures(pretrained) if pretrained else None,
-    )
+    records = read_records(Path(data), labels, columns)
+    features = PretrainedFeatures(pretrained) if pretrained else None
     if out is not None:
         check_evaluation_folder(Path(out))
-    cohort = _cohort(records, settings, hippocampus_model, device, progress, with_references=network is None)
+    cohort = load_cohort(records, settings, hippocampus_model, device, progress, with_references=not network)
     if network:
         answers = {
             NETWORK: probabilities(network, cohort.inputs)[None],
             **plain_answers(cohort, settings, seed),
         }
-        metrics = _metrics(cohort, answers, "held_out", {})
+        metrics = held_out_metrics(cohort, answers)
     else:
         answers = cross_validate(cohort, settings, seed, choose_device(device), progress, features)
-        metrics = _cross_validation(cohort, settings, answers)
+        metrics = cross_validation_metrics(cohort, answers, settings)
     if out is not None:
         with staged_output(Path(out), input_paths([data, labels])) as staging:
             write_plots(cohort.classes, {name: one[0] for name, one in answers.items()}, metrics, staging)
             (staging / "report.md").write_text(report_text(metrics), encoding="utf-8")
             write_json(staging / "metrics.json", metrics)
     return metrics
-
-
-def _records(data: Path, labels: TableSource | None, columns: DementiaColumns | None) -> Records:
-    labels = labels_beside(data) if labels is None and data.is_dir() else labels
-    return Records.of(
-        folder_table(data), None if labels is None else Table.load(labels), columns or DementiaColumns()
-    )
-
-
-def _cohort(
-    records: Records,
-    settings: DementiaSettings,
-    hippocampus_model: Path | str | None,
-    device: str,
-    progress: Progress,
-    with_references: bool = False,
-) -> Cohort:
-    classes = diagnoses(records)
-    if settings.uses_age or settings.min_age:
-        records.need("age")
-    finder = load_hippocampus(hippocampus_model, settings.flat, device)[0]
-    return load_cohort(
-        cases_of(records), classes, records.ages(), settings, finder, progress, with_references
-    )
-
-
-def _cross_validation(
-    cohort: Cohort, settings: DementiaSettings, answers: dict[str, np.ndarray]
-) -> dict[str, Any]:
-    return _metrics(
-        cohort, answers, "cross_validation", {"folds": settings.folds, "repeats": settings.repeats}
-    )
-
-
-def _metrics(
-    cohort: Cohort, answers: dict[str, np.ndarray], protocol: str, notes: dict[str, int]
-) -> dict[str, Any]:
-    scorer = Scorer(cohort.classes, cohort.patients)
-    others = {("baselines", name): one for name, one in answers.items() if name != NETWORK}
-    return {
-        "format": RESULT_FORMAT,
-        "task": TASK,
-        "scope": SCOPE,
-        "method": NETWORK,
-        "class_names": {name: name for name in CLASSES},
-        "equal_priors": True,
-        "patients": cohort.counts,
-        protocol: scorer.summary(answers[NETWORK], CLASSES) | notes,
-        **compared(scorer, answers[NETWORK], others, CLASSES),
-        "warnings": cohort.warnings,
-    }

@@ -62,6 +62,8 @@ def train_hippocampus(
     checkpoints = checkpoint_folder(out, [command, settings.model_dump_json()], files_of([*cases, *extra]))
 
     learned, held_out = (load_cases(part, flat, progress) for part in (training, validation))
+    if not any(case.labels.any() for case in held_out):
+        raise InputError(f"{validation[0]}: no case that is held out to validate has a hippocampus; add more")
     with seeded(seed):
         model = HippocampusModel(settings).to(choose_device(device))
     model.mean_box.fit(learned)
