@@ -163,11 +163,12 @@ def test_an_edited_outline_is_kept_and_wrong_images_are_refused(localizer, slice
     labels, names = read_named(logic.currentOutline.segmentation, logic.volumes["t1"])
     assert names[1] == "Left hippocampus" and np.array_equal(labels.array == 1, edited.T > 0)
 
-    image = labelled_slice(0)[0]
-    image.affine[0, 3] += 5
-    write_volume(image, data / "c/c_t1.nii.gz")
-    with pytest.raises(InputError, match="not the images"):
-        logic.stepCase().wait()
+    another, moved = labelled_slice(0)[0], labelled_slice(2)[0]
+    moved.affine[0, 3] += 5
+    for image in (another, moved):
+        write_volume(image, data / "c/c_t1.nii.gz")
+        with pytest.raises(InputError, match="not the images"):
+            logic.openCase("c").wait()
     result = json.loads((out / "b/result.json").read_text())
     (out / "b/result.json").write_text(json.dumps(result | {"timings_s": {}}))
     for action in (lambda: logic.setStatus("accepted"), lambda: logic.openCase(CASES[0])):

@@ -1,13 +1,14 @@
 """The jobs behind Slicer's worklist and its Report button."""
 
 import itertools
+import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from brainrl.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
-from brainrl.files import staged_output, write_json
+from brainrl.files import IMAGES, staged_output, write_json
 from brainrl.hippocampus.images import read_t1
 from brainrl.imaging.cases import list_cases
 from brainrl.imaging.geometry import Volume
@@ -15,20 +16,18 @@ from brainrl.imaging.io import read_volume
 from brainrl.imaging.prepare import prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import BRAIN_MASK
-from brainrl.imaging.study import StudySource, load_study
+from brainrl.imaging.study import Study, StudySource, load_study
 from brainrl.progress import Progress, Update, silent
-from brainrl.report import dementia_preview, hippocampus_preview
+from brainrl.report import dementia_preview, preview
 from brainrl.report.pages import write_report
 from brainrl.results import RESULT_FORMAT, Localization
 from brainrl.reviews import RESULT_FILE, Review, read_result, read_review, run_id, write_review
 
-_MAPS = {"gradcam": "gradcam.nii.gz", "labels": "segmentation.nii.gz"}
-
 
 def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> dict[str, Any]:
-    """One case of a cohort, with no search: its `study`, `result` and `review`, and its stored maps.
+    """One case of a cohort, with no search: its `study`, `result` and `review`, and `gradcam` or `labels`.
 
-    A result keeps no path, so the images come from `data`, and must have the names and the grid it read.
+    A result keeps no path, so the images come from `data`, and must have the voxels and the grid it read.
     """
     progress(Update("Reading the case"))
     folder, result = out / case, read_result(out / case)
@@ -40,16 +39,13 @@ def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> 
     if listed is None:
         raise InputError(f"{data}: has no case {case}; choose the cases that these results were made from")
     study = load_study(listed.study)
-    maps = {
-        key: read_volume(folder / name) for key, name in _MAPS.items() if name in result.get("sha256", ())
-    }
-    if not result["inputs"].items() <= study.inputs.items() or not all(
-        _lies_on(one, study.volumes[result["reference"]]) for one in maps.values()
-    ):
+    key, name = ("labels", "segmentation.nii.gz") if "segments" in result else ("gradcam", "gradcam.nii.gz")
+    stored = read_volume(folder / name)
+    if not (_has_voxels(study, result) and _lies_on(stored, study.volumes[result["reference"]])):
         raise InputError(f"{case}: these are not the images that its result was made from; run it again")
     volumes = {name: volume for name, volume in study.volumes.items() if name in result["inputs"]}
     volumes |= {BRAIN_MASK: study.brain_mask} if study.brain_mask else {}
-    return {"study": volumes, "result": result, "review": read_review(folder), **maps}
+    return {"study": volumes, "result": result, "review": read_review(folder), key: stored}
 
 
 def refresh_reports(out: Path, case: str) -> Path:
@@ -75,9 +71,9 @@ def report_findings(
     progress(Update("Drawing the report"))
     prepared = read_t1(study)[1] if hippocampus else prepare(load_study(study))
     found = replace(found, midline_ras_mm=prepared.center_ras_mm, rightward_ras=prepared.rightward_ras)
-    outlines = labels and resample(labels, prepared.grid, nearest=True).array
+    outlines = None if labels is None else resample(labels, prepared.grid, nearest=True).array
     with staged_output(folder) as staging:
-        hippocampus_preview.write_preview(staging / "preview.png", prepared, found, outlines)
+        preview.write_preview(staging / "preview.png", prepared, found, outlines)
         write_json(staging / RESULT_FILE, found.to_json() | (outline or {}))
         write_review(staging, replace(review, run=run_id(read_result(staging))))
         return _page_alone(staging, folder, case_id)
@@ -92,6 +88,12 @@ def report_estimate(
             dementia_preview.write_preview(staging / "preview.png", shown)
         write_json(staging / RESULT_FILE, {**estimate, "format": RESULT_FORMAT})
         return _page_alone(staging, folder, case_id)
+
+
+def _has_voxels(study: Study, result: dict[str, Any]) -> bool:
+    """By the samples that `result_folder` keeps."""
+    sampled = {name: zlib.crc32(one.array[::3, ::3, ::3].tobytes()) for name, one in study.volumes.items()}
+    return IMAGES in result and result[IMAGES].items() <= sampled.items()
 
 
 def _lies_on(stored: Volume, image: Volume) -> bool:

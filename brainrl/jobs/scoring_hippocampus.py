@@ -10,7 +10,7 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.evaluate.hippocampus import AGENT, HippocampusScores
-from brainrl.hippocampus.cases import _side_named, side_labels
+from brainrl.hippocampus.cases import side_named, side_labels
 from brainrl.hippocampus.images import SEQUENCE, is_flat, read_t1
 from brainrl.hippocampus.model import load_hippocampus
 from brainrl.hippocampus.results import LEFT, NAMES, RIGHT
@@ -162,7 +162,7 @@ def _by_side(mask: Volume, segments: Mapping[int, str] | None) -> Volume:
     table = np.zeros(max(segments) + 1, np.uint8)
     for value, name in segments.items():
         numbered = re.fullmatch(r"(?:Segment|Label)_(\d+)", name)  # As Slicer names the labels of a file.
-        label = min(int(numbered[1]), 255) if numbered else _side_named(name)
+        label = min(int(numbered[1]), 255) if numbered else side_named(name)
         if label is None:
             raise InputError(f"the segment {name} tells no side; name it left or right hippocampus")
         table[value] = label

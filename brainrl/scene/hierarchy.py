@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
 
@@ -37,6 +38,7 @@ def sequence_of(node: Node) -> Verdict:
     # Slicer names a series "<number>: <description>". That is all there is in a scene from another computer.
     named = Tags(modality=modality(node), description=re.sub(r"^\d+: ", "", node.GetName() or ""))
     header = _first_header(node) or Header(Path(), named)
+    # One header stands for the stack: given as one frame, it would be doubted as a single slice.
     role, doubt = verdict_on(Series(header.tags, header.frames[:1] * 2, (), Path(), ""))
     image = node.GetImageData()
     return Verdict(role, doubt + _SINGLE_SLICE_DOUBT * (image is None or min(image.GetDimensions()) == 1))
@@ -68,4 +70,6 @@ def _ancestor(node: Node, level: str) -> int:
 def _first_header(node: Node) -> Header | None:
     database, instances = getattr(slicer, "dicomDatabase", None), node.GetAttribute("DICOM.instanceUIDs")
     file = database.fileForInstance(instances.split()[0]) if database and instances else ""
-    return read_header(Path(file)) if file else None
+    with suppress(OSError):  # Its drive may be gone.
+        return read_header(Path(file)) if file else None
+    return None

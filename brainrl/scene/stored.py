@@ -153,7 +153,12 @@ def _localization(result: Mapping[str, Any], gradcam: Volume | None) -> Localiza
 
 def _segmentation(found: Localization, result: Mapping[str, Any], labels: Volume) -> Segmentation:
     segments = {int(value): name for value, name in result["segments"].items()}
-    fields = vars(found) | {"labels": labels, "segments": segments, "volumes_ml": result["volumes_ml"]}
+    fields: dict[str, Any] = {
+        **vars(found),
+        "labels": labels,
+        "segments": segments,
+        "volumes_ml": result["volumes_ml"],
+    }
     if "asymmetry" in result:
         return HippocampusOutline(
             **fields, lesions=[], steps=[], areas_mm2=result["areas_mm2"], asymmetry=result["asymmetry"]

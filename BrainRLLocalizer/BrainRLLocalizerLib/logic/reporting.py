@@ -64,7 +64,7 @@ class ReportingLogic(WorklistLogic):
 
     def _agentsLabels(self, outline: Outline, study: StudyNodes) -> tuple[Volume | None, list[str]]:
         """The mask that the volumes are of, and a warning if the reviewer has changed it."""
-        if outline.replayed is None:
+        if outline.browser is None or outline.replayed is None:
             return None, []
         self.goToRefinementStep(outline.browser.GetNumberOfItems())
         labels, now = (
