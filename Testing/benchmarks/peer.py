@@ -30,9 +30,8 @@ def monai_pass_seconds():
     return float(subprocess.run([sys.executable, "-c", _ONE_PASS], check=True, stdout=subprocess.PIPE).stdout)
 
 
-def warm_seconds(function, repeats=5):
-    """Median wall seconds, after one call to warm up."""
-    function()
+def warm_seconds(function, repeats=3):
+    """Median wall seconds of a function that has run before."""
     seconds = []
     for _ in range(repeats):
         start = time.perf_counter()

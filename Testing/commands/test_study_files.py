@@ -6,6 +6,7 @@ import pytest
 from dicom_files import write_study
 
 from brainrl import jobs
+from brainrl.errors import InputError
 from brainrl.imaging.io import read_volume
 from brainrl.imaging.masks import read_tumor_mask
 from brainrl.imaging.phantom import phantom_study
@@ -30,6 +31,9 @@ def test_a_dicom_study_gets_a_report_and_a_seg_that_can_be_refined_again(volumes
     assert ("case 7" in page, str(tmp_path) in page) == (True, False)
     again = jobs.segment(tmp_path / "dicom", mask=out / "segmentation.dcm")
     assert again.volumes_ml["whole"] == pytest.approx(first.volumes_ml["whole"], rel=0.1)
+    write_study(tmp_path / "other", volumes, PatientID="another", PatientName="Another^Person")
+    with pytest.raises(InputError, match="different patients"):
+        jobs.segment(tmp_path / "other", mask=out / "segmentation.dcm")
 
 
 def test_a_header_that_contradicts_itself_is_named_in_the_result(volumes, tmp_path):

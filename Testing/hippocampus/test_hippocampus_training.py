@@ -6,7 +6,7 @@ from hippocampus.heads import CENTERS, blobs, coronal, head, labelled_slice
 
 from brainrl import jobs
 from brainrl.errors import InputError
-from brainrl.hippocampus.cases import _side_named
+from brainrl.hippocampus.cases import side_named
 from brainrl.hippocampus.settings import preset_for
 from brainrl.imaging.geometry import Volume, bounds_size
 from brainrl.localize.actions import STOP
@@ -152,4 +152,4 @@ def test_segment_names_tell_the_side():
         "hippocampus",
         "Segment_1",
     ]
-    assert [_side_named(name) for name in names] == [1, 2, 2, 1, 0, None, None]
+    assert [side_named(name) for name in names] == [1, 2, 2, 1, 0, None, None]

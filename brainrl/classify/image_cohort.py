@@ -15,7 +15,7 @@ from brainrl.classify.records import Records
 from brainrl.classify.settings import ClassifierSettings, Recipe
 from brainrl.errors import InputError
 from brainrl.imaging.case_tables import is_table_file, row_names
-from brainrl.imaging.cases import Case, cases_in_table, list_cases
+from brainrl.imaging.cases import Case, cases_in_table, list_cases, with_patients
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.progress import Progress, track
@@ -83,7 +83,7 @@ def training_cohort(
     rows = [augment(row, 0) for row in track(range(len(cases)), "radiomics", progress)]
     return Cohort(
         task, records.cases, _columns(rows), records.ages(), outcomes, recipe, augment, warnings=warnings,
-        patients=[case.patient for case in cases],
+        patients=_patients(records),
     )  # fmt: skip
 
 
@@ -99,8 +99,12 @@ def held_out_cohort(
             rows.append(measure(study, outline(case), columns, own_recipe))
     return Cohort(
         task, records.cases, _columns(rows), records.ages(), outcomes, recipe, warnings=warnings,
-        patients=[case.patient for case in cases_of(records)],
+        patients=_patients(records),
     )  # fmt: skip
+
+
+def _patients(records: Records) -> list[str]:
+    return [case.patient for case in with_patients(cases_of(records), records.tables[0])]
 
 
 def _columns(rows: list[dict[str, float]]) -> dict[str, np.ndarray]:

@@ -1,5 +1,7 @@
 """The `brainrl` command. Commands import the engine only when they run, so that help is instant."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -57,6 +59,9 @@ app.add_typer(evaluate, name="evaluate")
 
 
 def main() -> None:
+    # Torch's import makes a million lasting objects. Collecting among them, then and at exit, takes a second.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="brainrl")
     except InputError as error:

@@ -22,14 +22,14 @@ _STRAY_SHARE = 0.25
 
 
 def read_reference(case: Case) -> Volume:
-    return read_mask(case.reference(), _side_named, "left hippocampus or right hippocampus")
+    return read_mask(case.reference(), side_named, "left hippocampus or right hippocampus")
 
 
 def reference_labels(case: Case, study: PreparedStudy) -> np.ndarray:
     return side_labels(read_reference(case), study, describe_mask(case.reference()))
 
 
-def _side_named(segment: str) -> int | None:
+def side_named(segment: str) -> int | None:
     """Other structures, as in a whole-brain parcellation, are left out."""
     words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", segment).lower()))
     sides = [label for label, names in _SIDE_WORDS.items() if words & names]

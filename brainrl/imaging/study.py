@@ -64,6 +64,14 @@ class Study:
             for name in names
         }
 
+    def mask_files(self, mask: ImageSource | None) -> list[Path]:
+        """The files of a mask of this study. A DICOM SEG of another patient is refused."""
+        if isinstance(mask, Volume | None):
+            return []
+        drawn = locate(Path(mask), MASK)
+        check_one_patient(image.series for image in (*self.images.values(), drawn) if image.series)
+        return list(drawn.files)
+
     def nameless(self, file_name: str) -> str:
         """A file beside DICOM images, such as a mask, may be named for their patient."""
         return _nameless(file_name, self.images)

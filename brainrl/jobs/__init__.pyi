@@ -6,6 +6,7 @@ from .cohorts import run_cohort as run_cohort
 from .comparing import compare as compare
 from .denoising import denoise as denoise
 from .evaluating_classifier import evaluate_classifier as evaluate_classifier
+from .evaluating_dementia import evaluate_dementia as evaluate_dementia
 from .evaluating_hippocampus import evaluate_hippocampus as evaluate_hippocampus
 from .evaluating_segment import evaluate_segment as evaluate_segment
 from .evaluating_tumor import evaluate_tumor as evaluate_tumor
@@ -25,7 +26,6 @@ from .scanning import scan as scan
 from .scoring_hippocampus import score_hippocampus as score_hippocampus
 from .segmenting import segment as segment
 from .training_classifier import train_classifier as train_classifier
-from .training_dementia import evaluate_dementia as evaluate_dementia
 from .training_dementia import train_dementia as train_dementia
 from .training_hippocampus import train_hippocampus as train_hippocampus
 from .training_segment import train_segment as train_segment

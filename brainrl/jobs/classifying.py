@@ -15,7 +15,7 @@ from brainrl.imaging.geometry import Volume
 from brainrl.imaging.io import write_volume
 from brainrl.imaging.sequences import BRAIN_MASK, MASK
 from brainrl.imaging.study import ImageSource, Study, StudySource
-from brainrl.jobs.extracting import file_name, image_files, read_labels
+from brainrl.jobs.extracting import file_name, read_labels
 from brainrl.jobs.study_files import result_folder
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.tables.files import write_table
@@ -58,7 +58,7 @@ def classify_study(
         if age is not None and not 0 <= age <= MAX_AGE:
             raise InputError(f"--age {age:g}: not an age in years from 0 to {MAX_AGE}")
         loaded, recipe = load_for(study, stored.columns, stored.settings.recipe, whole=mask is None)
-    own_mask = None
+    own_mask, mask_files = None, loaded.mask_files(mask)
     warnings = list(loaded.warnings)
     if mask is None and stored.columns:
         with watch.stage("segmentation"):
@@ -105,7 +105,7 @@ def classify_study(
         scope=stored.card.scope,
     )
     if out is not None:
-        _write(Path(out), loaded, result, image_files(mask, MASK))
+        _write(Path(out), loaded, result, mask_files)
     return result
 
 

@@ -71,11 +71,12 @@ def study_radiomics(
     """
     parameters = load_parameters(params)
     loaded, labels = load_study(study), read_labels(mask)
+    mask_files = loaded.mask_files(mask)
     pairs = [(sequence, region) for sequence in loaded.volumes for region in REGIONS]
     with naming(describe_mask(mask)):
         row = extract_regions(loaded.volumes, labels, pairs, parameters, progress)
     if out is not None:
-        inputs = [*loaded.files, *image_files(mask, MASK), params]
+        inputs = [*loaded.files, *mask_files, params]
         _write_rows(Path(out), [({"case": _case_name(study)}, row)], parameters, inputs)
     return row
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.evaluate.hippocampus import AGENT, HippocampusScores
-from brainrl.hippocampus.cases import side_named, side_labels
+from brainrl.hippocampus.cases import side_labels, side_named
 from brainrl.hippocampus.images import SEQUENCE, is_flat, read_t1
 from brainrl.hippocampus.model import load_hippocampus
 from brainrl.hippocampus.results import LEFT, NAMES, RIGHT

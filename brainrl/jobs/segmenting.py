@@ -11,10 +11,8 @@ import numpy as np
 from brainrl.errors import InputError
 from brainrl.files import Folder
 from brainrl.imaging.geometry import Box, Volume
-from brainrl.imaging.images import locate
 from brainrl.imaging.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.resample import resample
-from brainrl.imaging.sequences import MASK
 from brainrl.imaging.study import ImageSource, StudySource
 from brainrl.jobs.localizing import read_and_prepare
 from brainrl.jobs.study_files import write_findings
@@ -74,7 +72,7 @@ def segment(
         localizer, tumor_card = load_localizer(tumor_model, device)
         outliner, card = load_outliner(model, preset, localizer)
         loaded, prepared = reading.result()
-    grid, sequences = loaded.reference.grid, prepared.sequences
+    grid, sequences, mask_files = loaded.reference.grid, prepared.sequences, loaded.mask_files(mask)
     hint = hint_from_boxes(boxes, prepared, grid) if boxes else None
     if mask is not None:
         hint = hint_from_mask(read_tumor_mask(mask), describe_mask(mask), prepared)
@@ -111,6 +109,5 @@ def segment(
         )
     if out is not None:
         preview = partial(write_preview, study=prepared, result=result)
-        mask_files = () if isinstance(mask, Volume | None) else locate(Path(mask), MASK).files
         write_findings(out, loaded, result, preview, scene, mask_files)
     return result

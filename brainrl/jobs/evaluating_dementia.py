@@ -1,0 +1,79 @@
+"""The job that evaluates a dementia classifier."""
+
+from pathlib import Path
+from typing import Any
+
+from brainrl.classify.results import TableSource
+from brainrl.dementia.cohort import load_cohort
+from brainrl.dementia.cross_validation import NETWORK, cross_validate, plain_answers
+from brainrl.dementia.labels import read_records
+from brainrl.dementia.model import load_dementia
+from brainrl.dementia.pretrained import PretrainedFeatures
+from brainrl.dementia.results import TASK, DementiaColumns
+from brainrl.dementia.scores import cross_validation_metrics, held_out_metrics
+from brainrl.dementia.settings import DementiaSettings
+from brainrl.dementia.training import probabilities
+from brainrl.errors import InputError
+from brainrl.files import Folder, staged_output, write_json
+from brainrl.jobs.extracting import input_paths
+from brainrl.modelstore import check_evaluation_folder
+from brainrl.presets import load_preset
+from brainrl.progress import Progress, silent
+from brainrl.report.classifier_plots import write_plots
+from brainrl.report.classifier_tables import report_text
+from brainrl.report.pages import write_report
+from brainrl.rl.devices import choose_device
+from brainrl.rl.fallback import falls_back_to_cpu
+
+
+@falls_back_to_cpu
+def evaluate_dementia(
+    data: Folder,
+    out: Folder | None = None,
+    *,
+    model: Path | str | None = None,
+    preset: str | Path = "default",
+    labels: TableSource | None = None,
+    columns: DementiaColumns | None = None,
+    hippocampus_model: Path | str | None = None,
+    pretrained: str | None = None,
+    repeats: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Cross-validate a preset beside its baselines, or test a trained model. Writes `metrics.json` and plots.
+
+    If every case has a mask, the agent's crop is also compared with the reference crop.
+
+    Args:
+        model: Test this model folder, or "shipped", and train nothing.
+        pretrained: Add this pretrained image network as a baseline: a folder, or a name on Hugging Face.
+        repeats: Cross-validate so many times, in place of the preset's number.
+    """
+    if model and pretrained:
+        raise InputError("--pretrained is a baseline of cross-validation, so it does not go with --model")
+    network = load_dementia(None if model == "shipped" else model, device)[0] if model else None
+    settings = network.settings if network else load_preset(TASK, preset, DementiaSettings)
+    settings = settings.model_copy(update={"repeats": repeats or settings.repeats})
+    records = read_records(Path(data), labels, columns)
+    features = PretrainedFeatures(pretrained) if pretrained else None
+    if out is not None:
+        check_evaluation_folder(Path(out))
+    cohort = load_cohort(records, settings, hippocampus_model, device, progress, with_references=not network)
+    if network:
+        answers = {
+            NETWORK: probabilities(network, cohort.inputs)[None],
+            **plain_answers(cohort, settings, seed),
+        }
+        metrics = held_out_metrics(cohort, answers)
+    else:
+        answers = cross_validate(cohort, settings, seed, choose_device(device), progress, features)
+        metrics = cross_validation_metrics(cohort, answers, settings)
+    if out is not None:
+        with staged_output(Path(out), input_paths([data, labels])) as staging:
+            write_plots(cohort.classes, {name: one[0] for name, one in answers.items()}, metrics, staging)
+            (staging / "report.md").write_text(report_text(metrics), encoding="utf-8")
+            write_json(staging / "metrics.json", metrics)
+            write_report(staging)
+    return metrics
