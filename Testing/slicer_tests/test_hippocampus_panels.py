@@ -229,6 +229,7 @@ def test_dementia_is_trained_from_a_folder(open_panel, warm_training, tmp_path, 
     (tmp_path / "labels.csv").write_text("\n".join(table))
     (tmp_path / "quick.toml").write_text("folds = 2\nrepeats = 1\nepochs = 4")
     classifier.logic.setTask("dementia")
+    finish(classifier)  # The shared worker may still be preloading.
     job = classifier.logic.train(
         tmp_path / "people", tmp_path / "mine", tmp_path / "quick.toml", tmp_path / "labels.csv"
     )
