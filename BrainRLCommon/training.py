@@ -44,7 +44,7 @@ class TrainingSection(Section):
 
     def _onJob(self, job: Job) -> None:
         self._showCurves()
-        if job.done and not job.error:
+        if job.done and not job.error and job.name.startswith("train_"):  # Evaluations run here too.
             lines = [_("Training is finished. The new model is in the model list.")]
             if figures := job.result.get("cross_validation"):
                 measured = _("Cross-validated: balanced accuracy {balanced_accuracy:.2f}, AUC {auc:.2f}.")
