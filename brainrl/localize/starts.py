@@ -32,7 +32,7 @@ def around(point: np.ndarray, size_mm: float | np.ndarray = POINT_BOX_MM) -> np.
 def anywhere(size_mm: Sequence[int], shape: Sequence[int], rng: np.random.Generator) -> np.ndarray:
     """A box of this size at a random place in an image."""
     size = np.minimum(size_mm, shape[: len(size_mm)])
-    low = rng.integers(shape[: len(size)] - size + 1)
+    low = rng.integers(0, np.array(shape[: len(size)]) - size + 1)
     return np.array([low, low + size])
 
 

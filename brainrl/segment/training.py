@@ -13,7 +13,7 @@ from brainrl.localize.training import Run
 from brainrl.rl import ppo
 from brainrl.rl.devices import device_of
 from brainrl.rl.optimizer import Optimizer, annealed
-from brainrl.rl.training import Curve
+from brainrl.rl.training import Curve, Trainer
 from brainrl.segment.agent import Refiner, as_regions
 from brainrl.segment.environment import RefinementEnvironment
 from brainrl.segment.episodes import EpisodeSource
@@ -72,7 +72,7 @@ def train_refiner(
     agent: Refiner, source: EpisodeSource, held_out: EpisodeSource, run: Run
 ) -> dict[str, Curve]:
     validate, settings = partial(validation_agreement, agent, held_out), source.settings
-    lessons = {
+    lessons: dict[str, tuple[Trainer, int]] = {
         "imitation": (Imitation(agent, source), settings.imitation.steps),
         "PPO": (Reinforcement(agent, source), settings.reinforcement.steps),
     }
