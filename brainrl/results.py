@@ -111,12 +111,12 @@ class Localization:
 
 
 def side_of(box: Box, midline_ras_mm: np.ndarray | None, rightward_ras: np.ndarray | None = None) -> str:
-    """`left`, `right`, or `midline` for a box whose middle third holds the brain's center plane."""
+    """`left`, `right`, or `midline` for a box whose middle fifth holds the brain's center plane."""
     if midline_ras_mm is None:
         return "side unknown"
     rightward_ras = np.eye(3)[0] if rightward_ras is None else rightward_ras
     offset_mm = (box.center_ras_mm - midline_ras_mm) @ rightward_ras
-    if abs(offset_mm) <= np.ptp(box.corners_ras_mm @ rightward_ras) / 6:
+    if abs(offset_mm) <= np.ptp(box.corners_ras_mm @ rightward_ras) / 10:
         return "midline"
     return "right" if offset_mm > 0 else "left"
 
