@@ -157,6 +157,7 @@ def test_a_comparison_keeps_a_variants_name_whole(tmp_path):
         ("C:\\scans\\Jane Doe\\SE2: no slices; try again", "a file: no slices; try again"),
         ("/data/P1 Jane Doe/t1.nii: empty", "a file: empty"),
         ("/data/P1: several (Doe_a.nii.gz, Doe_b.nrrd)", "P1: several (a file, a file)"),
+        ("Jane Doe scan.nii was not read: its name is odd.", "A file was not read: its name is odd."),
         ("t1/t2 differ by 3 mm / slice; use *_seg.nii.gz", "t1/t2 differ by 3 mm / slice; use *_seg.nii.gz"),
     ],
 )
@@ -195,3 +196,9 @@ def test_a_browser_loads_the_page_alone_with_names_as_text(study, tmp_path):
     )
     assert "<h1>P&lt;1&gt;</h1>" in shown.stdout and "A vessel &lt;script&gt;" in shown.stdout
     assert "<script" not in shown.stdout and "CONSOLE" not in shown.stderr
+
+
+def test_a_name_that_the_output_cannot_spell_is_no_error(study):
+    command = [sys.executable, "-m", "brainrl", "report", study.rename(study.with_name("症例"))]
+    ended = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (ended.returncode, ended.stderr) == (0, b"")

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 import typer
@@ -14,6 +15,7 @@ from brainrl.cli import (
     hippocampus,
     localizing,
     models,
+    radiomics,
     scanning,
     segmenting,
 )
@@ -35,7 +37,7 @@ app.command("demo")(localizing.demo)
 app.command("localize")(localizing.localize)
 app.command("segment")(segmenting.segment)
 app.command("denoise")(segmenting.denoise)
-app.command("radiomics")(classifying.radiomics)
+app.command("radiomics")(radiomics.radiomics)
 app.command("scan")(scanning.scan)
 app.command("report")(cohorts.report)
 app.command("compare")(comparing.compare)
@@ -62,6 +64,8 @@ def main() -> None:
     # Torch's import makes a million lasting objects. Collecting among them, then and at exit, takes a second.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe cannot take every letter of a name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="brainrl")
     except InputError as error:

@@ -1,4 +1,4 @@
-"""The commands for radiomics, and those that estimate, train and evaluate grade and survival."""
+"""The commands that estimate, train and evaluate grade and survival."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -18,71 +18,12 @@ if TYPE_CHECKING:
 Data = Annotated[
     Path, Argument(metavar="DATA", help="A table of features, or a folder or table of labelled cases.")
 ]
-Params = Annotated[Path | None, Option("--params", help="A pyradiomics parameter file.")]
 Labels = Annotated[Path | None, Option(help="A second table with outcomes and ages, joined by case.")]
-Column = Annotated[str | None, Option(help="This column's name in your table.", metavar="NAME")]
 Only = Annotated[
     list[str] | None, Option(metavar="COLUMN=VALUE", help="Use only such rows; != leaves them out.")
 ]
 Sequence = Annotated[str | None, Option(help="The sequence that the table describes, or the one to measure.")]
 Segment = Annotated[bool, Option("--segment", help="Segment every case, even one that has a mask.")]
-
-
-def radiomics(
-    image: Annotated[
-        Path, Argument(metavar="IMAGE", help="An image or series, a case, or a folder or table of cases.")
-    ],
-    out: Annotated[Path, Option("--out", help="The CSV file to write; for many cases, also a folder.")],
-    mask: Annotated[
-        Path | None,
-        Argument(
-            metavar="MASK",
-            help="A label map, .seg.nrrd or DICOM SEG. Many cases bring their own, or take a pattern.",
-        ),
-    ] = None,
-    params: Params = None,
-    label: Annotated[str | None, Option(help="Measure this label or named segment, and not all.")] = None,
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-) -> None:
-    """Measure the 107 standard radiomics features. For a case folder: of every sequence in three regions."""
-    from brainrl.imaging.layouts import is_whole_study
-
-    is_pattern = mask is None or not mask.exists()
-    if cohorts.names_cohort(image if is_pattern and not label else None, scheduler):
-        pattern = mask and str(mask)
-        _measure_cohort(image, out, mask_pattern=pattern, params=params, workers=workers, scheduler=scheduler)
-    if mask is None:
-        raise InputError(
-            f"{image}: needs a MASK; only a folder or table of cases, without --label, has its own"
-        )
-    is_number = label is not None and label.lstrip("-").isdecimal()
-    if is_number and int(str(label)) < 1:
-        raise InputError(f"--label {label}: labels count from 1")
-    if not is_whole_study(image):
-        row = jobs.radiomics(image, mask, out, params=params, label=int(str(label)) if is_number else label)
-    elif label:
-        raise InputError("--label needs a single image; a case folder is measured in all three regions")
-    else:
-        row = jobs.study_radiomics(image, mask, out, params=params)
-    typer.echo(f"{len(row)} features written to {out}")
-
-
-def _measure_cohort(data: Path, out: Path, **given: Any) -> None:
-    """With `--out FILE.csv`, the cases go into the folder `FILE-cases` beside it."""
-    from brainrl.files import staged_output
-    from brainrl.jobs.cohort_cases import FEATURES_FILE
-
-    is_file = out.suffix.lower() == ".csv" and not out.is_dir()
-    if is_file and out.exists() and out.samefile(data):
-        raise InputError(f"{out}: the output would replace this input; choose another name")
-    folder = out.with_name(f"{out.stem}-cases") if is_file else out
-    result = cohorts.run("radiomics", data, folder, **given)
-    if not is_file or len(result.failed) == len(result.cases):
-        cohorts.finish(result, folder)
-    with staged_output(out.parent) as staging:
-        (staging / out.name).write_bytes((folder / FEATURES_FILE).read_bytes())
-    cohorts.finish(result, folder, f"{len(result.cases) - len(result.failed)} cases written to {out}")
 
 
 def classify(
@@ -104,8 +45,8 @@ def classify(
     age: Annotated[float | None, Option(help="In years.")] = None,
     model: options.Model = None,
     labels: Labels = None,
-    case_column: Column = None,
-    age_column: Column = None,
+    case_column: options.Column = None,
+    age_column: options.Column = None,
     device: options.Device = "auto",
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -158,13 +99,13 @@ def train(
     out: options.Out,
     preset: options.Preset = "default",
     labels: Labels = None,
-    case_column: Column = None,
-    grade_column: Column = None,
-    survival_column: Column = None,
-    event_column: Column = None,
-    age_column: Column = None,
+    case_column: options.Column = None,
+    grade_column: options.Column = None,
+    survival_column: options.Column = None,
+    event_column: options.Column = None,
+    age_column: options.Column = None,
     only: Only = None,
-    params: Params = None,
+    params: options.Params = None,
     sequence: Sequence = None,
     segment: Segment = False,
     seed: options.Seed = 0,
@@ -183,13 +124,13 @@ def evaluate(
     ] = None,
     preset: options.Preset = "default",
     labels: Labels = None,
-    case_column: Column = None,
-    grade_column: Column = None,
-    survival_column: Column = None,
-    event_column: Column = None,
-    age_column: Column = None,
+    case_column: options.Column = None,
+    grade_column: options.Column = None,
+    survival_column: options.Column = None,
+    event_column: options.Column = None,
+    age_column: options.Column = None,
     only: Only = None,
-    params: Params = None,
+    params: options.Params = None,
     sequence: Sequence = None,
     segment: Segment = False,
     ablation: Annotated[bool, Option("--ablation", help="Also train the five simpler Q-networks.")] = False,

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from brainrl import jobs
 from brainrl.cli import options
 from brainrl.cli.bars import progress_bars
-from brainrl.cli.classifying import Column, Data, Labels, Only
+from brainrl.cli.classifying import Data, Labels, Only
 
 Task = Annotated[
     Literal["tumor", "hippocampus", "grade", "survival"],
@@ -33,11 +33,11 @@ def compare(
     model: Annotated[Path | None, Option(help="The tumor model whose evidence the agents see.")] = None,
     preset: Annotated[str | None, Option(help="The classifier's preset, or a TOML file.")] = None,
     labels: Labels = None,
-    case_column: Column = None,
-    grade_column: Column = None,
-    survival_column: Column = None,
-    event_column: Column = None,
-    age_column: Column = None,
+    case_column: options.Column = None,
+    grade_column: options.Column = None,
+    survival_column: options.Column = None,
+    event_column: options.Column = None,
+    age_column: options.Column = None,
     only: Only = None,
     workers: Annotated[int, Option(min=1, help="Local processes. Each holds all the images.")] = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,

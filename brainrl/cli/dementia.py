@@ -9,7 +9,6 @@ from typer import Option
 from brainrl import jobs
 from brainrl.cli import cohorts, options
 from brainrl.cli.bars import progress_bars
-from brainrl.cli.classifying import Column
 from brainrl.errors import InputError
 
 Labels = Annotated[Path | None, Option(help="A table of case, diagnosis and age. By default, cases.csv.")]
@@ -27,8 +26,8 @@ def classify_dementia(
     labels: Annotated[
         Path | None, Option(help="For many cases: a table of ages. By default, cases.csv.")
     ] = None,
-    case_column: Column = None,
-    age_column: Column = None,
+    case_column: options.Column = None,
+    age_column: options.Column = None,
     device: options.Device = "auto",
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -61,9 +60,9 @@ def train_dementia(
     out: options.Out,
     preset: options.Preset = "default",
     labels: Labels = None,
-    case_column: Column = None,
-    diagnosis_column: Column = None,
-    age_column: Column = None,
+    case_column: options.Column = None,
+    diagnosis_column: options.Column = None,
+    age_column: options.Column = None,
     hippocampus_model: Finder = None,
     seed: options.Seed = 0,
     credit: options.Credit = None,
@@ -82,9 +81,9 @@ def evaluate_dementia(
     ] = None,
     preset: options.Preset = "default",
     labels: Labels = None,
-    case_column: Column = None,
-    diagnosis_column: Column = None,
-    age_column: Column = None,
+    case_column: options.Column = None,
+    diagnosis_column: options.Column = None,
+    age_column: options.Column = None,
     hippocampus_model: Finder = None,
     pretrained: Annotated[
         str | None, Option(help="Add a pretrained network as a baseline: a folder, or a Hugging Face name.")

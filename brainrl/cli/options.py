@@ -27,6 +27,8 @@ Model = Annotated[Path | None, Option("--model", help="A model folder, in place 
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
 Scene = Annotated[bool, Option("--scene", help="Also write scene.mrb, which opens in 3D Slicer.")]
 Preset = Annotated[str, Option(help="A named preset, or a TOML file of settings.")]
+Params = Annotated[Path | None, Option("--params", help="A pyradiomics parameter file.")]
+Column = Annotated[str | None, Option(help="This column's name in your table.", metavar="NAME")]
 Credit = Annotated[str | None, Option(help="Whose data this is, for the model card.")]
 Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
 StepsScale = Annotated[float, Option(min=0, help="Train for this multiple of the preset's steps.")]

@@ -6,6 +6,7 @@ from typing import Any, Literal, cast
 
 SUMMARY_FILE = "summary.csv"
 COHORT_FILE = "cohort.json"
+FEATURES_FILE = "features.csv"
 
 JobName = Literal[
     "localize",
@@ -66,6 +67,13 @@ class CohortResult:
             "warnings": [" | ".join(one.warnings) for one in self.cases],
             "cause": [one.cause for one in self.cases],
         }
+
+    @property
+    def features(self) -> dict[str, list[Any]]:
+        """The columns of a radiomics cohort's `features.csv`. Only a case that is done has a row."""
+        done = [one for one in self.cases if one.status == "done"]
+        names = dict.fromkeys(name for one in done for name in one.row)
+        return {"case": [one.case for one in done], **{n: [one.row.get(n) for one in done] for n in names}}
 
 
 @dataclass(frozen=True)

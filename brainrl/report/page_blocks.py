@@ -98,7 +98,7 @@ def model_cards(content: Mapping[str, Any]) -> list[Block]:
     for role, card in cards.items():
         facts = [(label(key), value) for key, value in card.items() if key not in ("name", "figures")]
         blocks += [Text(f"{label(role)}: {card['name']}", "h3"), Table((), facts)]
-        if figures := list(flattened(card.get("figures", {}))):
+        if figures := [row for row in flattened(card.get("figures", {})) if row[1]]:
             blocks.append(Group([Table((), figures)], "Measured figures"))
     return section("Models", blocks)
 

@@ -1,21 +1,14 @@
 """The page of one study, from its `result.json`."""
 
 import csv
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
-from brainrl.errors import InputError
-from brainrl.imaging.geometry import Box
 from brainrl.report import page_blocks as parts
-from brainrl.report.page_blocks import Block, Chart, Group, Page, Table, Text, label, section
+from brainrl.report.page_blocks import Block, Group, Page, Table, Text, label, section
+from brainrl.report.page_findings import PLACE, Result, findings_blocks, place
 from brainrl.report.privacy import role_text, without_paths
-from brainrl.reviews import REVIEW_FILE, Review, read_review
 
-Result = Mapping[str, Any]
-_PLACE = ("Center R, A, S (mm)", "Size (mm)")
-_CHART_SIZE = (520, 120)  # As in the template.
 _SHAP_ROWS = 10
 # What stands in `inputs` where there is no file name. Nothing else of them is shown.
 _NO_FILE = ("in memory", "segmented by BrainRL")
@@ -30,11 +23,7 @@ def study_page(folder: Path, result: Result) -> Page:
     names = {name: role_text(role) for role, name in inputs.items() if name not in _NO_FILE}
     blocks = parts.warnings(result.get("warnings", ()), names)
     if "findings" in result:
-        review, notes = _review(folder)
-        blocks += section("Findings", [*notes, *_findings(result, review)])
-        blocks += section("Volumes" if not result.get("areas_mm2") else "Areas", _volumes(result))
-        blocks += parts.picture(folder, "preview.png", "The findings in the images, before any review")
-        blocks += section("The search", _searches(result["findings"]))
+        blocks += findings_blocks(folder, result)
     elif "prediction" in result:
         blocks += section("Estimate", _prediction(folder, result))
     else:
@@ -50,103 +39,6 @@ def _kind(result: Result) -> str:
     return (
         f"{'Hippocampus' if is_hippocampus else 'Tumor'} {'outlines' if 'segments' in result else 'search'}"
     )
-
-
-def _review(folder: Path) -> tuple[Review | None, list[Block]]:
-    try:
-        review = read_review(folder)
-    except InputError:
-        return None, [Text(f"{REVIEW_FILE} cannot be read, so no review is shown.", "warning")]
-    if review is None and (folder / REVIEW_FILE).exists():
-        return None, [Text("The review in this folder is of an earlier run, and is not shown.", "warning")]
-    return review, []
-
-
-def _findings(result: Result, review: Review | None) -> Iterator[Block]:
-    verdicts, rows = {one.number: one for one in review.findings} if review else {}, []
-    for number, one in enumerate(result["findings"], 1):
-        name = f"lesion, {one['side']}" if one["label"] == "lesion" and "side" in one else one["label"]
-        decision = verdicts[number].decision if number in verdicts else "unreviewed"
-        rows.append([number, name, f"{one['confidence']:.2f}", *_place(one), decision])
-    if rows:
-        yield Table(("No.", "Finding", "Confidence", *_PLACE, "Decision"), rows)
-    elif result.get("lesions"):
-        yield Text("No search was made: the user marked what to outline.")
-    else:
-        yield Text("No finding.", "lead")
-    if review:
-        yield from _decisions(review)
-
-
-def _decisions(review: Review) -> Iterator[Block]:
-    rows = [
-        [f"Finding {one.number}" + ", corrected box" * bool(one.box), one.decision, *_box(one.box), one.note]
-        for one in review.findings
-        if one.box or one.note
-    ]
-    origins = {"started": "Added, searched from the reviewer's start"}
-    rows += [
-        [origins.get(one.origin, "Added, drawn"), one.decision, *_box(one.box), one.note]
-        for one in review.added
-    ]
-    yield Text("Review", "h3")
-    if rows:
-        yield Table(("Box", "Decision", *_PLACE, "Note"), rows)
-    if review.note:
-        yield Text(review.note)
-    yield Text("The pictures, and any volumes, are the run's own. The review does not change them.", "note")
-
-
-def _volumes(result: Result) -> Iterator[Block]:
-    unit, total = (
-        ("mm²", result["areas_mm2"]) if result.get("areas_mm2") else ("mL", result.get("volumes_ml"))
-    )
-    if not total:
-        return
-    lesions = [] if "asymmetry" in result else result.get("lesions", [])
-    rows = [(f"{number}, {one['side']}", one["volumes_ml"]) for number, one in enumerate(lesions, 1)]
-    rows += [("In all" if rows else "Outlined", total)] * (len(rows) != 1)
-    yield Table(
-        ["Lesion" if lesions else "", *(f"{label(part)} ({unit})" for part in total)],
-        [[name, *(_size(sizes.get(part), unit) for part in total)] for name, sizes in rows],
-    )
-    if result.get("asymmetry") is not None:
-        yield Text(f"Asymmetry: {result['asymmetry']:+.1%} (right minus left, over their mean).")
-    if steps := result.get("refinement"):
-        cells = [
-            [one["name"], one["changed_voxels"], *(_size(ml, "mL") for ml in one["volumes_ml"].values())]
-            for one in steps
-        ]
-        heading = ["Stage", "Changed voxels", *(f"{label(part)} (mL)" for part in steps[-1]["volumes_ml"])]
-        yield Group([Table(heading, cells)], "Stages of the outline")
-
-
-def _searches(findings: Sequence[Result]) -> Iterator[Block]:
-    for number, one in enumerate(findings, 1):
-        steps = one["trajectory"]
-        rows = [
-            [index, *_place(step), step["action"], f"{max(step['q_values']):.2f}" if step["q_values"] else ""]
-            for index, step in enumerate(steps, 1)
-        ]
-        yield Text(f"Finding {number}", "h3")
-        table = Table(("Step", *_PLACE, "Action", "Highest Q-value"), rows)
-        yield from (_chart(steps), Group([table], "Every step")) if len(steps) > 1 else (table,)
-
-
-def _chart(steps: Sequence[Result]) -> Chart:
-    series = {
-        "Longest side of the box": [max(step["size_mm"]) for step in steps],
-        "Distance from the last center": [
-            math.dist(one["center_ras_mm"], steps[-1]["center_ras_mm"]) for one in steps
-        ],
-    }
-    top, last = 10 * math.ceil(max(1, *map(max, series.values())) / 10), len(steps) - 1
-    width, height = _CHART_SIZE
-    lines = {
-        name: " ".join(f"{width * n / last:.1f},{height * (1 - mm / top):.1f}" for n, mm in enumerate(values))
-        for name, values in series.items()
-    }
-    return Chart(lines, top, len(steps))
 
 
 def _prediction(folder: Path, result: Result) -> Iterator[Block]:
@@ -173,7 +65,7 @@ def _prediction(folder: Path, result: Result) -> Iterator[Block]:
         yield Group([Table(("Feature", "Value", "SHAP"), cells)], "The features that weigh most")
     else:
         yield from parts.picture(folder, "preview.png", "What the classifier read, with its Grad-CAM")
-        yield Table(("Crop", *_PLACE), [[one["label"], *_place(one)] for one in result.get("crops", ())])
+        yield Table(("Crop", *PLACE), [[one["label"], *place(one)] for one in result.get("crops", ())])
 
 
 def _features(folder: Path, result: Result) -> Iterator[Block]:
@@ -206,16 +98,3 @@ def _provenance(result: Result, names: Mapping[str, str]) -> Iterator[Block]:
     }
     if rows := [(name, value) for name, value in facts.items() if value]:
         yield Table((), rows)
-
-
-def _place(box: Result) -> list[str]:
-    center, size = ([str(round(float(mm))) for mm in box[key]] for key in ("center_ras_mm", "size_mm"))
-    return [", ".join(center), " x ".join(size)]
-
-
-def _box(box: Box | None) -> list[str]:
-    return _place(vars(box)) if box else ["", ""]
-
-
-def _size(value: float | None, unit: str) -> str:
-    return "" if value is None else f"{value:.{2 if unit == 'mL' else 0}f}"

@@ -8,6 +8,8 @@ from brainrl.imaging.sequences import BRAIN_MASK, MASK
 # A path may hold spaces and commas, so it runs to the end of its clause.
 _PATH = re.compile(r"""(?<![^\s('"])(?:[A-Za-z]:|~|\.\.?)?[/\\](?=\S).*?(?=[:;] |$)""", re.MULTILINE)
 _IMAGE_FILE = re.compile(r"[^\s(]+\.(?:nii|nrrd|nhdr|mha|mhd|dcm|ima|img|hdr|mgz)(?:\.gz)?(?:#\w+)?\b", re.I)
+# A name with spaces is known for one only by what follows it.
+_UNREAD_FILE = re.compile(r"^(?!DICOM series).+(?= was not read: )")
 
 
 def role_text(role: str) -> str:
@@ -20,7 +22,7 @@ def without_paths(text: str, known: Mapping[str, str] | None = None) -> str:
         names = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
         whole = rf"""(?<![^\s('"])(?:{names})(?=$|[\s)'"]|[:;,.](?:\s|$))"""
         text = re.sub(whole, lambda match: match[0] if _goes_on(match) else known[match[0]], text)
-    text = _PATH.sub("a file", text)
+    text = _PATH.sub("a file", _UNREAD_FILE.sub("A file", text))
     return _IMAGE_FILE.sub(lambda name: name[0] if re.search(r"\*|^<case>", name[0]) else "a file", text)
 
 
