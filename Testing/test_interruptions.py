@@ -147,6 +147,12 @@ def test_a_result_without_checksums_is_set_aside_whole(tmp_path):
     }
 
 
+def test_a_result_of_another_program_is_kept(tmp_path):
+    (tmp_path / "result.json").write_text('{"run": "the user\'s"}')
+    write(tmp_path, "new")
+    assert contents(tmp_path) == {"result.json": "new", "earlier-1/result.json": "the user's"}
+
+
 @pytest.fixture(scope="module")
 def study():
     return phantom_study(0, sequences=["flair"], spacing_mm=2)[0]
@@ -178,14 +184,16 @@ def test_killed_training_resumes_and_ends_as_an_unbroken_run(tmp_path):
 
 @pytest.mark.parametrize("job", ["localize", "segment"])
 def test_a_gpu_without_memory_hands_over_to_the_cpu(study, tmp_path, monkeypatch, job):
-    asked, look = [], localizer.Localizer.look
+    asked, look, load = [], localizer.Localizer.look, localizer.load_localizer
 
     def look_on_small_gpu(self, prepared):
         if asked[-1] == "cuda":
             raise torch.cuda.OutOfMemoryError("a mock")
         return look(self, prepared)
 
-    monkeypatch.setattr(localizer, "choose_device", lambda name: asked.append(name) or torch.device("cpu"))
+    monkeypatch.setattr(
+        localizer, "load_localizer", lambda _, device: asked.append(device) or load(None, "cpu")
+    )
     monkeypatch.setattr(localizer.Localizer, "look", look_on_small_gpu)
     result = getattr(jobs, job)(study, tmp_path, device="cuda")
     assert (asked, len(result.findings)) == (["cuda", "cpu"], 1)

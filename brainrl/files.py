@@ -1,8 +1,6 @@
 """Writing that leaves either the whole output or nothing, and never touches an input or a user's edit."""
 
 import errno
-import hashlib
-import itertools
 import json
 import os
 import secrets
@@ -15,17 +13,13 @@ from typing import Any
 
 from filelock import FileLock
 
-from brainrl import swap
+from brainrl import reruns, swap
 from brainrl.errors import InputError
+from brainrl.reruns import IMAGES as IMAGES
 
 Folder = str | os.PathLike[str]
 
 _STAGING_PREFIX = ".brainrl-partial-"
-_RESULT, _REVIEW, _WEIGHTS = "result.json", "review.json", "weights.safetensors"
-_DIGESTS, IMAGES = "sha256", "image_checksums"
-_REPEATS = {"scene.mrb": _RESULT, "segmentation.dcm": "segmentation.nii.gz"}
-# What may belong to a result that does not list its files.
-_USUAL_OUTPUTS = ("gradcam.nii.gz", "segmentation.nii.gz", "preview.png", "scene.mrb", "predictions.csv")
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -33,9 +27,7 @@ _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 def staged_output(out: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield an empty folder. Its entries move into `out` once the block ends without an error.
 
-    A `result.json` among them gets the checksums of the others. By those, a later result knows which files
-    it may replace, and moves those of another study, and any that were edited, to `earlier-N`. A model
-    with other weights moves there too.
+    What they may not replace moves to `earlier-N`, by the rules of `brainrl.reruns`.
     """
     with ExitStack() as stack:
         try:
@@ -91,65 +83,10 @@ def _sweep(out: Path) -> None:
 
 def _commit(work: Path, out: Path, inputs: list[Path]) -> None:
     new = work / swap.NEW
-    names = sorted(entry.name for entry in new.iterdir())
-    earlier, earlier_images = _earlier_result(out) if _RESULT in names else ({}, {})
-    for target in filter(Path.exists, (out / name for name in names)):
-        if target.is_dir() and target.name not in earlier:
-            raise InputError(f"{target}: a folder of this name is in the way; choose another output folder")
-        if _holds_input(target, inputs):
-            raise InputError(f"{target}: the output would replace this input; choose another output folder")
-    kept = []
-    if _RESULT in names:
-        content = json.loads((new / _RESULT).read_bytes())
-        digests = {name: _digest(new / name) for name in names if name != _RESULT}
-        same_study = _agree(earlier_images, content.get(IMAGES, {}))
-        # Another job's files on the same images still hold, unless they repeat one that is now replaced.
-        staying = {
-            name: digest
-            for name, digest in earlier.items()
-            if same_study and (out / name).exists() and _REPEATS.get(name, name) not in names
-        }
-        write_json(new / _RESULT, content | {_DIGESTS: staying | digests})
-        for entry in out.iterdir():
-            is_edited = entry.name in digests and earlier.get(entry.name) != _digest(entry)
-            is_left_over = entry.name in earlier and entry.name not in staying | digests
-            kept += [entry.name] * (is_edited or (is_left_over and not _holds_input(entry, inputs)))
-        # A review is of the earlier findings, and goes where they go.
-        kept += [_REVIEW] * (out / _REVIEW).exists()
-        kept += [_RESULT] * bool(kept)
-    elif (
-        _WEIGHTS in names and (out / _WEIGHTS).exists() and _digest(out / _WEIGHTS) != _digest(new / _WEIGHTS)
-    ):
-        kept = [name for name in names if (out / name).exists()]
+    kept, content = reruns.settle(new, out, inputs)
+    if content is not None:
+        write_json(new / reruns.RESULT, content)
     for path in filter(Path.is_file, new.rglob("*")):
         with path.open("r+b") as stream:
             os.fsync(stream.fileno())  # Or a power cut could leave the new name on an empty file.
-    free = (f"earlier-{number}" for number in itertools.count(1) if not (out / f"earlier-{number}").exists())
-    swap.swap_in(work, kept, next(free))
-
-
-def _earlier_result(out: Path) -> tuple[dict[str, str | None], dict[str, int]]:
-    """The checksums of its files, and of the images that it was made from."""
-    if not (out / _RESULT).is_file():
-        return {}, {}
-    try:
-        content = json.loads((out / _RESULT).read_bytes())
-        return dict(content[_DIGESTS]), dict(content.get(IMAGES, {}))
-    except (ValueError, KeyError, TypeError):
-        return dict.fromkeys(_USUAL_OUTPUTS), {}
-
-
-def _agree(first: dict[str, int], second: dict[str, int]) -> bool:
-    shared = first.keys() & second.keys()
-    return bool(shared) and all(first[name] == second[name] for name in shared)
-
-
-def _digest(entry: Path) -> str:
-    digest = hashlib.sha256()
-    for path in filter(Path.is_file, [entry, *sorted(entry.rglob("*"))]):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
-
-
-def _holds_input(target: Path, inputs: list[Path]) -> bool:
-    return any(one.samefile(target) or one.resolve().is_relative_to(target.resolve()) for one in inputs)
+    swap.swap_in(work, kept, swap.free_path(out, reruns.EARLIER).name)

@@ -1,7 +1,6 @@
 """`review.json`: a reviewer's decisions on one run. NumPy only, so that Slicer can import it."""
 
 import hashlib
-import itertools
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -13,6 +12,7 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box
+from brainrl.swap import free_path
 
 REVIEW_FORMAT = 1
 REVIEW_FILE = "review.json"
@@ -110,8 +110,7 @@ def write_review(folder: Path, review: Review) -> None:
             stream.flush()
             os.fsync(stream.fileno())
         if path.exists() and not _is_of(review.run, path):
-            names = (folder / f"review-earlier-{number}.json" for number in itertools.count(1))
-            path.replace(next(name for name in names if not name.exists()))
+            path.replace(free_path(folder, "review-earlier-{}.json"))
         partial.replace(path)
     except OSError as error:
         partial.unlink(missing_ok=True)

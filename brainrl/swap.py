@@ -4,6 +4,7 @@ Run as a script, it waits for the end of the process that started it, and then c
 So it imports nothing but the standard library.
 """
 
+import itertools
 import json
 import shutil
 import sys
@@ -17,6 +18,12 @@ SIGNS = ("result.json", "model.json")
 
 def lock_of(work: Path) -> Path:
     return work.with_name(f"{work.name}.lock")
+
+
+def free_path(folder: Path, pattern: str) -> Path:
+    """The first of `pattern`'s names, numbered from 1, that `folder` does not have."""
+    paths = (folder / pattern.format(number) for number in itertools.count(1))
+    return next(path for path in paths if not path.exists())
 
 
 def swap_in(work: Path, kept: Iterable[str] = (), keep_in: str = "") -> None:

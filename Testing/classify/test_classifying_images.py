@@ -39,7 +39,12 @@ def test_a_prediction_names_its_classes_and_explains_itself(tumor, tmp_path):
     assert explanation.base_value + explanation.shap_values.sum() == pytest.approx(
         result.probabilities["HGG"]
     )
-    assert {path.name for path in tmp_path.iterdir()} == {"result.json", "features.csv", "shap.png"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "result.json",
+        "features.csv",
+        "shap.png",
+        "report.html",
+    }
     assert json.loads((tmp_path / "result.json").read_text())["probabilities"] == result.probabilities
 
 

@@ -17,6 +17,7 @@ from brainrl import jobs
 from brainrl.cohorts import folders, running
 from brainrl.cohorts.results import CaseEvent
 from brainrl.errors import Cancelled, InputError
+from brainrl.jobs import cohorts
 from brainrl.modelstore import SHIPPED
 
 
@@ -194,3 +195,46 @@ def test_default_workers_follow_cases_cores_and_memory(monkeypatch):
             psutil, "virtual_memory", lambda g=gigabytes: SimpleNamespace(available=g * 10**9)
         )
         assert running.default_workers(cases) == expected
+
+
+def test_an_edited_feature_table_and_a_page_of_the_users_are_kept(data, tmp_path):
+    keep(data, "P0", "P1")
+    (out := tmp_path / "out").mkdir()
+    (out / "report.html").write_text("my page")
+    ran("radiomics", data, out)
+    (out / "features.csv").write_text("my grades")
+    for _ in range(2):
+        ran("radiomics", data, out)
+    assert [path.read_text() for path in sorted(out.glob("*-earlier-*"))] == ["my grades", "my page"]
+
+
+def test_a_stopped_run_leaves_no_rows_of_an_earlier_one(data, tmp_path):
+    def stop(event):
+        raise Cancelled
+
+    keep(data, "P0", "P1")
+    out = tmp_path / "out"
+    ran("survival", data, out, mask_pattern="seg")
+    (data / "cases.csv").write_text("case,age\nP0,80\nP1,80\n")
+    with pytest.raises(Cancelled):
+        jobs.run_cohort("survival", data, out, mask_pattern="seg", on_case=stop)
+    assert [bool(row["prediction"]) for row in rows(out / "predictions.csv").values()] == [True, False]
+
+
+def test_a_table_that_a_spreadsheet_has_locked_stops_no_case(data, tmp_path, monkeypatch):
+    def locked(*arguments):
+        raise PermissionError
+
+    monkeypatch.setattr(cohorts, "write_summary", locked)
+    with pytest.raises(PermissionError):
+        ran("radiomics", data, tmp_path / "out")
+    assert len(list(tmp_path.glob("out/*/result.json"))) == 6
+
+
+def test_jobs_share_a_cases_folder_and_a_failure_leaves_its_mask(phantom, save_case, tmp_path):
+    data = save_case(tmp_path / "data/A", {"flair": phantom[0]["flair"]}).parent
+    ran("segment", data, data)
+    assert not jobs.run_cohort("radiomics", data, data, mask_pattern="segmentation.nii.gz").failed
+    assert (data / "A/preview.png").exists()
+    (failed,) = jobs.run_cohort("grade", data, data, mask_pattern="segmentation.nii.gz").failed
+    assert "needs a t1ce" in failed.cause and (data / "A/segmentation.nii.gz").exists()

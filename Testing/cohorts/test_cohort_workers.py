@@ -53,13 +53,35 @@ def test_a_case_that_crashes_its_worker_stops_no_other(small_cases, unbroken, tm
     assert [(out / name).read_bytes() for name in TABLES] == unbroken
 
 
+_CRASHING = """
+import os, sys
+from brainrl.jobs import cohorts
+run = cohorts.run_case
+cohorts.run_case = lambda *given: os._exit(9) if given[2].case.name == "P1" else run(*given)
+cohorts.run_cohort("radiomics", *sys.argv[1:], workers=1)
+"""
+
+
+def test_a_case_that_crashes_the_only_process_goes_last_next_time(small_cases, tmp_path):
+    for _ in range(2):
+        assert subprocess.run([sys.executable, "-c", _CRASHING, small_cases, tmp_path]).returncode == 9
+    lines = (tmp_path / "features.csv").read_text().splitlines()[1:]
+    assert [line[:2] for line in lines] == ["P0", "P2", "P3", "P4", "P5"]
+
+
+def test_loky_still_has_the_private_limit_that_workers_raise():
+    from joblib.externals.loky import process_executor
+
+    assert "_MAX_MEMORY_LEAK_SIZE" in process_executor._process_worker.__code__.co_names
+
+
 def test_an_unforeseen_error_hands_on_only_its_kind(small_cases):
     def fail(task, progress):
         raise ValueError("Jane Doe")
 
     tasks = [Task(case, None, "") for case in list_cases(small_cases)]
     result = run_tasks(
-        "radiomics", fail, tasks, [], workers=1, scheduler=None, on_case=silent, progress=silent
+        "radiomics", fail, tasks, silent, workers=1, scheduler=None, on_case=silent, progress=silent
     )
     assert {one.cause.split(";")[0] for one in result.cases} == {"unexpected ValueError"}
 

@@ -59,4 +59,5 @@ def test_jobs_on_one_study_share_a_folder_and_another_study_does_not(volumes, tm
     assert not (tmp_path / "earlier-1").exists()
     jobs.segment(phantom_study(1, sequences=("flair",), spacing_mm=2)[0], tmp_path)
     assert not (tmp_path / "gradcam.nii.gz").exists()
-    assert (tmp_path / "earlier-1" / "gradcam.nii.gz").exists()
+    kept = {path.name for path in (tmp_path / "earlier-1").iterdir()}
+    assert kept == {"gradcam.nii.gz", "segmentation.nii.gz", "preview.png", "report.html", "result.json"}

@@ -166,3 +166,19 @@ def test_alignment_to_the_template_finds_an_affine_and_tells_a_t1(coarse):
     alignment = align_to_template(t1, brain)
     assert largest_move_mm(alignment.to_template @ affine) < 1.5
     assert alignment.similarity > 0.6 > 0 > align_to_template(t2, brain).similarity
+
+
+@pytest.mark.parametrize("turn_degrees", [(90, 0, 0), (0, 0, -90)])
+def test_a_head_at_a_right_angle_is_set_upright_and_meets_the_template(coarse, turn_degrees):
+    turn = rotation(turn_degrees)
+    study = prepared(t1=moved(coarse["t1"], turn))
+    assert np.allclose(study.grid.affine[:3, :3], turn[:3, :3], atol=0.06)
+    assert study.center_ras_mm is not None and not study.warnings
+    image, brain = (Volume(one, study.grid.affine) for one in (study.image[..., 0], study.brain))
+    assert largest_move_mm(align_to_template(image, brain).to_template @ turn) < 2
+
+
+@pytest.mark.parametrize("signs", [(-1, -1, 1), (1, 1, -1)])
+def test_a_header_that_has_the_head_back_to_front_or_upside_down_gives_no_sides(coarse, signs):
+    study = prepared(flair=moved(coarse["flair"], np.diag([*signs, 1])))
+    assert study.center_ras_mm is None and "left and right are unknown" in study.warnings[0]

@@ -1,6 +1,5 @@
 """A cohort's output folder: what each finished case leaves for a later run, and the summary."""
 
-import itertools
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,17 +8,18 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from brainrl.cohorts.results import COHORT_FILE, SUMMARY_FILE, CaseOutcome, CohortResult
+from brainrl.cohorts.results import COHORT_FILE, FEATURES_FILE, SUMMARY_FILE, CaseOutcome, CohortResult
 from brainrl.cohorts.sources import checksum
 from brainrl.errors import InputError
 from brainrl.files import staged_output, write_json
-from brainrl.report.pages import REPORT_FILE, write_report
+from brainrl.report.pages import REPORT_FILE, case_id_in, write_report
+from brainrl.reruns import set_aside
 from brainrl.results import RESULT_FORMAT
-from brainrl.reviews import RESULT_FILE, REVIEW_FILE, read_result, run_id
+from brainrl.reviews import read_result, run_id
+from brainrl.swap import free_path
 from brainrl.tables.files import write_table
 
 _RECORDS = ".cohort"
-_RELEASED_OUTPUTS = ("gradcam.nii.gz", "segmentation.nii.gz", "preview.png", "scene.mrb", "shap.png")
 
 
 @contextmanager
@@ -54,20 +54,26 @@ def recall(out: Path, case: str) -> tuple[str, CaseOutcome] | None:
     return None
 
 
-def withdraw(out: Path, case: str) -> None:
+@contextmanager
+def attempt(out: Path, case: str) -> Iterator[None]:
+    """Only the death of this process leaves the mark that `has_crashed` finds."""
+    mark = _mark_of(out, case)
+    mark.touch()
+    try:
+        yield
+    finally:
+        mark.unlink(missing_ok=True)
+
+
+def has_crashed(out: Path, case: str) -> bool:
+    return _mark_of(out, case).exists()
+
+
+def withdraw(out: Path, case: str, inputs: list[Path]) -> None:
     """Move a failed case's earlier result to `earlier-N`, where it cannot pass for this run's."""
-    folder = out / case
     _record_of(out, case).unlink(missing_ok=True)
-    if (folder / RESULT_FILE).is_file():
-        names = {*_RELEASED_OUTPUTS, "features.csv"}
-        with suppress(InputError, KeyError, TypeError):
-            names = set(read_result(folder)["sha256"])
-        names |= {REPORT_FILE, REVIEW_FILE}
-        earlier = _free(folder, "earlier-{}")
-        earlier.mkdir()
-        for entry in [folder / RESULT_FILE, *(one for one in folder.iterdir() if one.name in names)]:
-            entry.replace(earlier / entry.name)
-    tidy(folder)
+    set_aside(out / case, inputs)
+    tidy(out / case)
 
 
 def tidy(folder: Path) -> None:
@@ -80,22 +86,29 @@ def tidy(folder: Path) -> None:
 
 
 def write_summary(out: Path, result: CohortResult, inputs: list[Path]) -> None:
-    """A summary that the user has edited is kept as `summary-earlier-N.csv`."""
-    summary = out / SUMMARY_FILE
+    """A table that the user has edited, or a page of their own, is kept as `NAME-earlier-N`."""
+    tables = {SUMMARY_FILE: result.summary} | (
+        {FEATURES_FILE: result.features} if result.job == "radiomics" else {}
+    )
+    about = {"format": RESULT_FORMAT, "job": result.job, **result.about, "summary": result.summary}
+    users = [out / REPORT_FILE] * (case_id_in(out) is None)
     with staged_output(out, inputs) as staging:
-        if summary.is_file() and checksum(None, [summary]) != _summary_checksum(out):
-            (staging / _free(out, "summary-earlier-{}.csv").name).write_bytes(summary.read_bytes())
-        write_table(staging / SUMMARY_FILE, result.summary)
-        about = {"format": RESULT_FORMAT, "job": result.job, **result.about, "summary": result.summary}
-        write_json(
-            staging / COHORT_FILE, about | {"summary_sha256": checksum(None, [staging / SUMMARY_FILE])}
-        )
+        for name, columns in tables.items():
+            write_table(staging / name, columns)
+            key = f"{Path(name).stem}_sha256"
+            about[key] = checksum(None, [staging / name])
+            if (out / name).is_file() and checksum(None, [out / name]) not in (about[key], _stored(out, key)):
+                users.append(out / name)
+        for path in filter(Path.is_file, users):
+            kept = free_path(out, f"{path.stem}-earlier-{{}}{path.suffix}")
+            (staging / kept.name).write_bytes(path.read_bytes())
+        write_json(staging / COHORT_FILE, about)
         write_report(staging, cases_in=out)
 
 
-def _summary_checksum(out: Path) -> str | None:
+def _stored(out: Path, key: str) -> str | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return str(json.loads((out / COHORT_FILE).read_bytes())["summary_sha256"])
+        return str(json.loads((out / COHORT_FILE).read_bytes())[key])
     return None
 
 
@@ -103,7 +116,5 @@ def _record_of(out: Path, case: str) -> Path:
     return out / _RECORDS / f"{case}.json"
 
 
-def _free(folder: Path, pattern: str) -> Path:
-    return next(
-        path for number in itertools.count(1) if not (path := folder / pattern.format(number)).exists()
-    )
+def _mark_of(out: Path, case: str) -> Path:
+    return out / _RECORDS / f"{case}.running"

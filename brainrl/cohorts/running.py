@@ -64,18 +64,21 @@ def run_tasks(
     name: JobName,
     job: CaseJob,
     tasks: Sequence[Task],
-    inputs: list[Path],
+    save: Callable[[CohortResult], None],
     *,
     workers: int | None,
     scheduler: str | None,
     on_case: Callable[[CaseEvent], None],
     progress: Progress,
 ) -> CohortResult:
-    """The tasks share one `out`. Its summary is kept up to date, also when the run is interrupted."""
+    """The tasks share one `out`. `save` keeps its tables up to date, also when the run is interrupted."""
     out = tasks[0].out
     with folders.held(out) if out else nullcontext():
         outcomes = {task.case.name: _earlier(task) for task in track(tasks, "checking", progress)}
         waiting = [task for task in tasks if outcomes[task.case.name].status == "pending"]
+        # A case that killed an earlier run goes last, or every run would end at it.
+        crashed = {task.case.name for task in waiting if out and folders.has_crashed(out, task.case.name)}
+        waiting.sort(key=lambda task: task.case.name in crashed)
         skipped = [case for case, outcome in outcomes.items() if outcome.status == "done"]
         for finished, case in enumerate(skipped, 1):
             on_case(CaseEvent(finished, len(tasks), "skipped", case))
@@ -94,8 +97,9 @@ def run_tasks(
             with closing(_outcomes(job, waiting, count, scheduler, tick)) as ended:
                 for ran, outcome in enumerate(ended, 1):
                     outcomes[outcome.case], finished, now = outcome, finished + 1, time.monotonic()
-                    if out and now > due and finished < len(tasks):
-                        folders.write_summary(out, so_far(), inputs)
+                    if finished < len(tasks) and (now > due or len(waiting) - ran <= len(crashed)):
+                        with suppress(PermissionError):  # On Windows, a spreadsheet locks the table it shows.
+                            save(so_far())
                         due = now + _SUMMARY_EVERY_S
                     left = round((now - started) / ran * (len(waiting) - ran))
                     status: Ended = "failed" if outcome.status == "failed" else "done"
@@ -106,7 +110,7 @@ def run_tasks(
                 for case in (case for case, outcome in outcomes.items() if outcome.status == "pending"):
                     folders.tidy(out / case)
                 if finished > len(skipped) or not waiting:
-                    folders.write_summary(out, so_far(), inputs)
+                    save(so_far())
     return so_far()
 
 
@@ -127,8 +131,15 @@ def _outcomes(
             task = one.item
             if one.result is None and task.out:
                 with suppress(OSError):  # A folder that cannot be written is this case's cause already.
-                    folders.withdraw(task.out, task.case.name)
+                    folders.withdraw(task.out, task.case.name, _masks(task))
             yield one.result or CaseOutcome(task.case.name, "failed", _cause(one.error, task))
+
+
+def _masks(task: Task) -> list[Path]:
+    """A case's mask may be an earlier job's output in its folder."""
+    with suppress(InputError):
+        return [task.mask] if task.mask and task.mask.exists() else []
+    return []
 
 
 def _run_one(job: CaseJob, progress: Progress, task: Task) -> CaseOutcome:
@@ -136,7 +147,8 @@ def _run_one(job: CaseJob, progress: Progress, task: Task) -> CaseOutcome:
     if task.case.problem:
         raise InputError(task.case.problem)
     key = task.out and task.key()  # Before reading, so that a file that changes meanwhile is run again.
-    outcome = job(task, progress)
+    with folders.attempt(task.out, task.case.name) if task.out else nullcontext():
+        outcome = job(task, progress)
     if outcome.warnings:
         names = private_names(task.case)
         outcome = replace(outcome, warnings=[without_paths(text, names) for text in outcome.warnings])
@@ -154,7 +166,7 @@ def _keep_this_worker() -> None:
 def _cause(error: Exception | None, task: Task) -> str:
     """The text of an unforeseen error could hold anything, so only its kind is handed on."""
     if isinstance(error, InputError | WorkerLost):
-        names = private_names(task.case) | {str(task.folder or ""): "its output folder"}
+        names = {str(task.folder or ""): "its output folder"} | private_names(task.case)
         text = without_paths(" ".join(str(error).splitlines()), names).removeprefix(f"{task.case.name}: ")
         return text.replace("--age ", "age ") if text.startswith("--age ") else text  # It is from a table.
     if isinstance(error, OSError) and error.strerror:

@@ -37,6 +37,12 @@ def finite(volume: Volume) -> Volume:
     return Volume(np.nan_to_num(volume.array, posinf=0, neginf=0), volume.affine)
 
 
+def checked_foreground(volume: Volume, name: str) -> Volume:
+    inside = foreground(volume)
+    check_is_anatomy(volume, inside, name)
+    return inside
+
+
 def check_is_anatomy(volume: Volume, inside: Volume, name: str) -> None:
     """Refuse what cannot be an MRI of a brain: a sliver, a mask, a CT or noise."""
     grid = volume.grid

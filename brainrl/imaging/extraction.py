@@ -12,6 +12,7 @@ from scipy import ndimage
 
 from brainrl.errors import InputError
 from brainrl.imaging.brain import MAX_BRAIN_ML, MIN_BRAIN_ML, cut_axes, finite, has_skull
+from brainrl.imaging.drawn import drawn_on
 from brainrl.imaging.geometry import Volume, nearest_rotation
 from brainrl.imaging.registration import Alignment, align_outline
 from brainrl.imaging.resample import coarsened, resample, trimmed
@@ -77,12 +78,12 @@ class Brain:
 def find_brain(study: Study, foregrounds: Mapping[str, Volume]) -> Brain:
     """The reference image gives the brain, unless it is a slab or its mask is implausible."""
     sizes = {name: np.count_nonzero(one.array) * one.grid.voxel_mm3 for name, one in foregrounds.items()}
-    widest, reference = max(sizes, key=sizes.__getitem__), study.reference_name
+    widest = max(sizes, key=sizes.__getitem__)
+    reference = drawn_on(study.brain_mask, study.volumes) if study.brain_mask else study.reference_name
     is_smaller = sizes[reference] < FULL_COVERAGE * sizes[widest]
     if study.brain_mask:
-        return _given(
-            study.brain_mask, study, [reference, widest] if is_smaller else [reference], foregrounds
-        )
+        names = [reference, widest] if is_smaller else [reference]
+        return _given(study.brain_mask, study, names, foregrounds)
     best: Brain | None = None
     for found in _attempts(study, foregrounds, list(dict.fromkeys([reference, widest, *sizes]))):
         best = found if best is None or _rank(found) > _rank(best) else best

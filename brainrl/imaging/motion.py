@@ -1,15 +1,17 @@
 """Decides which sequences of a study have moved against each other, and by how much."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
 from scipy import ndimage
 
 from brainrl.errors import InputError
+from brainrl.imaging.brain import checked_foreground
 from brainrl.imaging.coregistration import Target, quick_agreement
-from brainrl.imaging.extraction import Brain
+from brainrl.imaging.drawn import drawn_on
+from brainrl.imaging.extraction import Brain, find_brain
 from brainrl.imaging.geometry import Grid, Volume, translation
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import Study
@@ -61,6 +63,29 @@ def find_motion(study: Study, foregrounds: Mapping[str, Volume], brain: Brain) -
         back = np.linalg.inv(moves.pop(study.reference_name))
         moves = {n: back @ moves.get(n, np.eye(4)) for n in study.volumes if n != study.reference_name}
     return Motion(moves, warnings)
+
+
+def registered_to_mask(study: Study, mask: Volume, only: Collection[str] | None = None) -> Study:
+    """For measuring: each sequence, or each of `only`, placed on the one that `mask` was drawn on.
+
+    Only the affines change, and no voxel. Images that cannot be registered stay, with a warning.
+    """
+    anchor = drawn_on(mask, study.volumes)
+    volumes = {name: one for name, one in study.volumes.items() if name in (anchor, *(only or [name]))}
+    if len(volumes) == 1:
+        return study
+    some = replace(study, volumes=volumes)
+    try:
+        foregrounds = {name: checked_foreground(one, name) for name, one in volumes.items()}
+        motion = find_motion(some, foregrounds, find_brain(some, foregrounds))
+    except InputError:
+        doubt = "The sequences could not be registered, so each is measured where its header places it."
+        return replace(study, warnings=[*study.warnings, doubt])
+    if motion.to_reference:
+        to_mask = np.linalg.inv(motion.to_reference.get(anchor, np.eye(4)))
+        for name in volumes.keys() - {anchor}:
+            volumes[name] = Volume(volumes[name].array, to_mask @ motion.undone(name, volumes[name]).affine)
+    return replace(study, volumes=study.volumes | volumes, warnings=[*study.warnings, *motion.warnings])
 
 
 class _Probes:

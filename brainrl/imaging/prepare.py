@@ -5,14 +5,14 @@ Each step runs only where the study needs it, so that one that is already clean 
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 from scipy import ndimage
 
 from brainrl.errors import InputError
 from brainrl.imaging.bias import bias_field, unevenness
-from brainrl.imaging.brain import check_is_anatomy, finite, foreground
+from brainrl.imaging.brain import checked_foreground, finite
+from brainrl.imaging.drawn import drawn_on
 from brainrl.imaging.extraction import FULL_COVERAGE, Brain, find_brain, widened
 from brainrl.imaging.geometry import Grid, Volume, degrees_of, mask_bounds
 from brainrl.imaging.motion import find_motion
@@ -27,6 +27,9 @@ MIN_COVERAGE = 0.02
 MIN_BRAIN_WIDTH_MM = 100
 # The training scans lie up to 25 degrees from the template, and up to 5 degrees from its midline plane.
 MAX_TURN_DEGREES, MAX_SIDE_TURN_DEGREES = 30, 8
+# No neck turns further, so the header is wrong. It may also mirror, which no outline can show.
+MAX_REAL_TURN_DEGREES = 110
+_WRONG_HEADER = "The head does not lie as the header says, so left and right are unknown."
 # The networks learned from processed scans that are up to 2.1 times as bright in one part as in another.
 MAX_UNEVENNESS, MAX_UNEVENNESS_IF_PROCESSED = 1.3, 2.2
 THICK_SLICE_MM = 2.5
@@ -40,8 +43,8 @@ class PreparedStudy:
 
     `grid` says where the voxels lie in the reference image's RAS space. `to_reference` takes the RAS of each
     sequence that had moved to that space. `margin` is the part of `brain` that lies beyond a computed mask.
-    The brain's center is None when the images do not show both of its sides. `rightward_ras` is the normal of
-    its midline plane, or None where that is close to the R axis.
+    The brain's center is None when the images do not show, or cannot tell, its two sides.
+    `rightward_ras` is the normal of its midline plane, or None where that is close to the R axis.
     """
 
     image: np.ndarray
@@ -70,13 +73,16 @@ class PreparedStudy:
 def prepare(study: Study) -> PreparedStudy:
     names = tuple(study.volumes)
     with ThreadPoolExecutor() as pool:
-        foregrounds = dict(zip(names, pool.map(partial(_foreground, study), names), strict=True))
+        checked = pool.map(checked_foreground, study.volumes.values(), map(study.describe, names))
+        foregrounds = dict(zip(names, checked, strict=True))
         found = find_brain(study, foregrounds)
         motion = find_motion(study, foregrounds, found)
-        moved = motion.to_reference.get(found.sequence, np.eye(4))
+        drawn = drawn_on(study.brain_mask, study.volumes) if study.brain_mask else found.sequence
+        mask, moved = motion.undone(drawn, found.mask), motion.to_reference.get(drawn, np.eye(4))
         axes = None if found.head_axes is None else moved[:3, :3] @ found.head_axes
-        grid, is_turned = _brain_grid(study, found, moved, axes)
-        core = resample(motion.undone(found.sequence, found.mask), grid, nearest=True).array
+        source = motion.undone(found.sequence, study.volumes[found.sequence]).grid
+        grid, is_turned = _brain_grid(study.reference.grid, mask, source, axes)
+        core = resample(mask, grid, nearest=True).array
         brain = widened(core) if found.extracted else core
 
         def channel(name: str) -> tuple[np.ndarray, float, bool]:
@@ -104,14 +110,21 @@ def prepare(study: Study) -> PreparedStudy:
         "z-scoring inside the brain": True,
     }
     is_askew = axes is not None and axes[0, 0] < np.cos(np.radians(MAX_SIDE_TURN_DEGREES))
+    is_misplaced = axes is not None and degrees_of(axes) > MAX_REAL_TURN_DEGREES
     return PreparedStudy(
         image=image,
         brain=np.ascontiguousarray(brain),
         grid=grid,
         sequences=names,
         steps=[step for step, ran in steps.items() if ran],
-        warnings=[*study.warnings, *warnings, *motion.warnings, *found.warnings],
-        center_ras_mm=_center(Volume(core, grid.affine), found),
+        warnings=[
+            *study.warnings,
+            *warnings,
+            *motion.warnings,
+            *found.warnings,
+            *[_WRONG_HEADER] * is_misplaced,
+        ],
+        center_ras_mm=None if is_misplaced else _center(Volume(core, grid.affine), found),
         rightward_ras=axes[:, 0] if axes is not None and is_askew else None,
         to_reference=motion.to_reference,
         margin=brain & ~core if found.extracted else None,
@@ -124,24 +137,16 @@ def quantized(image: np.ndarray) -> np.ndarray:
     return np.rint(scaled, out=scaled).astype(np.int8)
 
 
-def _foreground(study: Study, name: str) -> Volume:
-    inside = foreground(study.volumes[name])
-    check_is_anatomy(study.volumes[name], inside, study.describe(name))
-    return inside
-
-
-def _brain_grid(study: Study, brain: Brain, moved: np.ndarray, axes: np.ndarray | None) -> tuple[Grid, bool]:
+def _brain_grid(reference: Grid, mask: Volume, source: Grid, axes: np.ndarray | None) -> tuple[Grid, bool]:
     """Along the reference image's axes or, for a head that is turned too far from those, along its own."""
-    whole = study.reference.grid.isotropic()
-    mask = Volume(brain.mask.array, moved @ brain.mask.affine)
+    whole = reference.isotropic()
     is_turned = axes is not None and degrees_of(whole.affine[:3, :3].T @ axes) > MAX_TURN_DEGREES
     if axes is not None and is_turned:
         whole = mask.grid.covered_along(axes)
         mask = resample(mask, whole, nearest=True)
     bounds = whole.bounds_of(mask.grid.box(mask_bounds(mask.array)))
     bounds = np.array([np.floor(bounds[0] + 1e-2) - MARGIN_MM, np.ceil(bounds[1] - 1e-2) + MARGIN_MM])
-    source = study.volumes[brain.sequence].grid
-    seen = whole.bounds_of(Grid(source.shape, moved @ source.affine).box(source.bounds)).round()
+    seen = whole.bounds_of(source.box(source.bounds)).round()
     return whole.crop(bounds.clip(*seen).astype(int)), is_turned
 
 

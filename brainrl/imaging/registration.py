@@ -6,7 +6,16 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from brainrl.imaging.geometry import Volume, as_slices, mask_bounds, rotation, transform_points, translation
+from brainrl.imaging.geometry import (
+    Volume,
+    as_slices,
+    degrees_of,
+    mask_bounds,
+    nearest_rotation,
+    rotation,
+    transform_points,
+    translation,
+)
 from brainrl.imaging.phantom import template
 from brainrl.imaging.resample import block_means, resample, values_at
 
@@ -14,7 +23,11 @@ _VOXEL_MM = 3
 # The blur and the distance between samples of each level, in voxels of that size.
 _LEVELS = ((2.5, 4), (1.3, 3), (0.5, 2))
 _BORDER_VOXELS = 5
-_FIRST_TURNS_DEGREES = np.vstack([np.zeros(3), 35 * np.eye(3), -35 * np.eye(3)])
+_NEAR_DEGREES = 35
+_NEAR_TURNS = [np.eye(4), *(rotation(sign * _NEAR_DEGREES * axis) for sign in (1, -1) for axis in np.eye(3))]
+_FAR_TURNS = [rotation(degrees * axis) for degrees in (90, -90, 180) for axis in np.eye(3)]
+# Dice with the template. Brains reach the first; fitted back to front, they fall short by over the second.
+_GOOD_OUTLINE, _CLEAR_GAIN = 0.93, 0.02
 _MAX_STEPS, _SETTLED_MM, _RADIUS_MM = 30, 0.05, 70
 _MAX_STRETCH = 1.8
 # How many standard deviations a T1 image's background lies below its mean.
@@ -52,7 +65,12 @@ def align_to_template(image: Volume, brain: Volume) -> Alignment:
     """Align a T1 image, raw or z-scored, of which only the part inside the mask `brain` is read."""
     inside = resample(brain, image.grid, nearest=True).array.astype(bool, copy=False)
     coarse, share = _coarse(image, inside)
-    to_study = _fit(coarse, share, _field(Volume(inside, image.affine)), outline_only=False)
+    # A prepared study's axes are those of a head that was turned far.
+    along = np.eye(4)
+    along[:3, :3] = nearest_rotation(image.affine[:3, :3])
+    is_turned = np.linalg.det(along) > 0 and degrees_of(along[:3, :3]) > _NEAR_DEGREES
+    turns = [*_NEAR_TURNS, along] if is_turned else _NEAR_TURNS
+    to_study = _fit(coarse, share, _field(Volume(inside, image.affine)), turns, outline_only=False)
     fixed, fixed_share = _template()
     core = ndimage.binary_erosion(fixed_share.array > 0.99)
     points_ras_mm = transform_points(to_study, fixed.grid.to_ras_mm(np.argwhere(core)))
@@ -67,8 +85,16 @@ def align_outline(brain: Volume) -> Alignment:
 
     Its `similarity` is the Dice overlap with the template's brain, as far as the scan reaches.
     """
-    share, field, fixed = _padded(block_means(brain, _VOXEL_MM)), _field(brain), _template()[1]
-    to_study = _fit(share, share, field, outline_only=True)
+    share, field = _padded(block_means(brain, _VOXEL_MM)), _field(brain)
+    near = _outline_from(_NEAR_TURNS[:1], share, field)
+    if near.similarity >= _GOOD_OUTLINE:
+        return near
+    far = _outline_from(_FAR_TURNS, share, field)
+    return far if far.similarity > max(_GOOD_OUTLINE, near.similarity + _CLEAR_GAIN) else near
+
+
+def _outline_from(turns: list[np.ndarray], share: Volume, field: np.ndarray) -> Alignment:
+    to_study, fixed = _fit(share, share, field, turns, outline_only=True), _template()[1]
     sparse = Volume(share.array[::2, ::2, ::2], share.affine @ np.diag([2, 2, 2, 1]))
     points_ras_mm = sparse.grid.to_ras_mm(np.indices(sparse.array.shape).reshape(3, -1).T)
     expected = values_at(Volume(fixed.array, to_study @ fixed.affine), points_ras_mm)
@@ -127,14 +153,13 @@ def _samples(blur: float, stride: int, outline_only: bool) -> _Samples:
     return _Samples(points_ras_mm, blurred[every][near], derivatives.reshape(-1, 12))
 
 
-def _fit(image: Volume, share: Volume, field: np.ndarray, outline_only: bool) -> np.ndarray:
-    """The affine from the template to the study."""
+def _fit(
+    image: Volume, share: Volume, field: np.ndarray, turns: list[np.ndarray], outline_only: bool
+) -> np.ndarray:
+    """The affine from the template to the study, from the best of the first `turns`."""
     here, there = (one.grid.to_ras_mm(ndimage.center_of_mass(one.array)) for one in (share, _template()[1]))
-    # An outline is smooth: it has no false optima nearby, and no detail for the finest level.
-    turns, levels = (
-        (_FIRST_TURNS_DEGREES[:1], _LEVELS[:2]) if outline_only else (_FIRST_TURNS_DEGREES, _LEVELS)
-    )
-    guesses = [translation(here) @ rotation(turn) @ translation(-there) for turn in turns]
+    levels = _LEVELS[:2] if outline_only else _LEVELS  # An outline has no detail for the finest.
+    guesses = [translation(here) @ turn @ translation(-there) for turn in turns]
     for level, (blur, stride) in enumerate(levels):
         sigmas = blur * _VOXEL_MM / image.grid.spacing_mm
         blurred = Volume(ndimage.gaussian_filter(image.array, sigmas), image.affine)

@@ -1,19 +1,25 @@
 """The job that estimates the grade or survival of one study."""
 
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from brainrl.classify.measuring import load_for, measure
+from brainrl.classify.measuring import images_of, load_for, load_only, measure, origin_of
 from brainrl.classify.portable import lacks_true_zero
 from brainrl.classify.records import MAX_AGE
 from brainrl.classify.results import Prediction
+from brainrl.classify.settings import Recipe
 from brainrl.classify.stored import checked_task, load_model
 from brainrl.errors import InputError
 from brainrl.files import Folder
+from brainrl.imaging.drawn import shares_voxels
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.io import write_volume
-from brainrl.imaging.sequences import BRAIN_MASK, MASK
+from brainrl.imaging.motion import registered_to_mask
+from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES
 from brainrl.imaging.study import ImageSource, Study, StudySource
 from brainrl.jobs.extracting import file_name, read_labels
 from brainrl.jobs.study_files import result_folder
@@ -65,8 +71,12 @@ def classify_study(
             own_mask, about_mask = own_segmentation(loaded, device, progress)
             warnings += about_mask
     with watch.stage("radiomics"):
-        outline = (own_mask or mask) if stored.columns else None  # A model may read the age alone.
-        row = {} if outline is None else measure(loaded, read_labels(outline), stored.columns, recipe)
+        row: dict[str, float] = {}
+        if stored.columns and (outline := own_mask or mask):  # A model may read the age alone.
+            labels = read_labels(outline)
+            placed = _placed_on_mask(study, loaded, labels, stored.columns, recipe)
+            row = measure(placed, labels, stored.columns, recipe)
+            warnings += [one for one in placed.warnings if one not in warnings]
     with watch.stage("prediction"):
         measured = {name: np.array([value]) for name, value in row.items()}
         if lacks_true_zero(stored.model.names, measured).any():
@@ -120,10 +130,25 @@ def own_segmentation(study: Study, device: str, progress: Progress) -> tuple[Vol
     return result.labels, list(result.warnings)
 
 
+def _placed_on_mask(
+    source: StudySource, study: Study, labels: Volume, columns: Collection[str], recipe: Recipe
+) -> Study:
+    """The mask may have been drawn on a sequence that the model does not read, and that had moved."""
+    whole = study
+    if not any(shares_voxels(labels.grid, one.grid) for one in study.volumes.values()):
+        with suppress(InputError):  # Doubt about the other sequences stops nothing.
+            whole = load_only(images_of(source, study.volumes), SEQUENCES)
+    read = {str(origin_of(column, recipe)[0]) for column in columns}
+    if recipe.preparation == "brain":
+        read.add(study.reference_name)
+    placed = registered_to_mask(replace(whole, warnings=[]), labels, read)
+    return replace(placed, volumes={name: placed.volumes[name] for name in study.volumes})
+
+
 def _write(out: Path, study: Study, result: Prediction, mask_files: list[Path]) -> None:
     from brainrl.report.waterfall import write_waterfall  # Loads matplotlib.
 
-    with result_folder(out, study, result, mask_files) as staging:
+    with result_folder(out, study, result.to_json, mask_files) as staging:
         write_table(staging / "features.csv", {name: [value] for name, value in result.features.items()})
         write_waterfall(result, staging / "shap.png")
         if result.mask:

@@ -79,7 +79,7 @@ def classify_dementia(
         scope=card.scope,
     )
     if out is not None:
-        with result_folder(out, loaded, result) as staging:
+        with result_folder(out, loaded, result.to_json) as staging:
             write_volume(result.image, staging / "aligned.nii.gz")
             write_volume(result.gradcam, staging / "gradcam.nii.gz")
             write_preview(staging / "preview.png", result)

@@ -13,8 +13,8 @@ from brainrl.classify.stored import StoredModel, checked_task, load_model
 from brainrl.classify.table_features import read_measured
 from brainrl.cohorts.results import JobName
 from brainrl.errors import InputError
-from brainrl.files import staged_output, write_json
-from brainrl.jobs.classifying import FAR, SHIFTED, Folder
+from brainrl.files import Folder, staged_output, write_json
+from brainrl.jobs.classifying import FAR, SHIFTED
 from brainrl.jobs.cohorts import predictions_of, run_cohort
 from brainrl.jobs.extracting import input_paths
 from brainrl.progress import Progress, Update, silent

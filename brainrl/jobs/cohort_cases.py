@@ -1,20 +1,21 @@
 """What a cohort's worker does with one case."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 from brainrl import jobs
 from brainrl.cohorts.figures import figures_of, prediction_row
-from brainrl.cohorts.results import CaseOutcome, JobName
+from brainrl.cohorts.results import FEATURES_FILE, CaseOutcome, JobName
 from brainrl.cohorts.running import Task
-from brainrl.files import staged_output, write_json
+from brainrl.imaging.labels import REGIONS
+from brainrl.imaging.motion import registered_to_mask
 from brainrl.imaging.study import load_study
+from brainrl.jobs.study_files import result_folder
 from brainrl.progress import Progress
-from brainrl.report.pages import write_report
 from brainrl.results import RESULT_FORMAT
 from brainrl.tables.files import write_table
 
-FEATURES_FILE = "features.csv"
 _SHARED = ("scope", "task", "models", "class_names", "accuracy")
 _RADIOMICS_SCOPE = "For research only, not for diagnosis."
 
@@ -44,12 +45,21 @@ def _measure(
     task: Task, options: Mapping[str, Any], progress: Progress
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The case's `result.json`, and its row of features."""
+    from brainrl.jobs.extracting import read_labels
     from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, load_parameters
+    from brainrl.radiomics.regions import extract_regions
 
     case, mask = task.case, task.mask or task.case.reference()
-    study = load_study(case.study)
-    features = jobs.study_radiomics(study.volumes, mask, progress=progress, **options)
-    settings = load_parameters(options.get("params")).texture_settings.model_dump(exclude_defaults=True)
+    study, labels, parameters = (
+        load_study(case.study),
+        read_labels(mask),
+        load_parameters(options.get("params")),
+    )
+    mask_files, study = study.mask_files(mask), registered_to_mask(study, labels)
+    features = extract_regions(
+        study.volumes, labels, list(product(study.volumes, REGIONS)), parameters, progress
+    )
+    settings = parameters.texture_settings.model_dump(exclude_defaults=True)
     row = {SETTINGS_COLUMN: repr(settings), **{name: float(value) for name, value in features.items()}}
     result = {
         "format": RESULT_FORMAT,
@@ -61,8 +71,6 @@ def _measure(
         "warnings": study.warnings,
     }
     if task.folder:
-        with staged_output(task.folder, [*study.files, mask]) as staging:
+        with result_folder(task.folder, study, result.copy, mask_files) as staging:
             write_table(staging / FEATURES_FILE, {"case": [case.name], **{n: [v] for n, v in row.items()}})
-            write_json(staging / "result.json", result)
-            write_report(staging, case.name)
     return result, row

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from brainrl.classify.results import CLASSES, Columns, TablePrediction, TableSource
-from brainrl.cohorts.results import COHORT_FILE, SUMMARY_FILE, CaseEvent, CohortResult, JobName
+from brainrl.cohorts.folders import write_summary
+from brainrl.cohorts.results import COHORT_FILE, FEATURES_FILE, SUMMARY_FILE, CaseEvent, CohortResult, JobName
 from brainrl.cohorts.running import Task, run_tasks
 from brainrl.errors import InputError
 from brainrl.files import Folder, staged_output, write_json
 from brainrl.imaging.sequences import MASK
 from brainrl.jobs import cohort_plans
-from brainrl.jobs.cohort_cases import FEATURES_FILE, run_case
+from brainrl.jobs.cohort_cases import run_case
 from brainrl.progress import Progress, silent
 from brainrl.report.pages import REPORT_FILE
 from brainrl.tables.files import write_table
@@ -94,20 +95,10 @@ def run_cohort(
             raise InputError(f"{path}: the output would replace this input; choose another output folder")
     pattern = mask_pattern or (MASK if job == "radiomics" else None)
     tasks = [Task(case, folder, settings, pattern, age) for case, age in zip(cases, ages, strict=True)]
-    result = run_tasks(
-        job, partial(run_case, job, options), tasks, inputs,
+    return run_tasks(
+        job, partial(run_case, job, options), tasks, partial(_write_tables, folder, inputs),
         workers=workers, scheduler=scheduler, on_case=on_case, progress=progress,
     )  # fmt: skip
-    if folder and (job in (*CLASSES, "dementia", "radiomics")):
-        _write_rows(folder, result, inputs)
-    return result
-
-
-def features_of(result: CohortResult) -> dict[str, list[Any]]:
-    """The columns of a radiomics cohort's `features.csv`. A case that failed has no row."""
-    done = [one for one in result.cases if one.status == "done"]
-    names = dict.fromkeys(name for one in done for name in one.row)
-    return {"case": [one.case for one in done], **{n: [one.row.get(n) for one in done] for n in names}}
 
 
 def predictions_of(result: CohortResult) -> TablePrediction:
@@ -131,11 +122,12 @@ def predictions_of(result: CohortResult) -> TablePrediction:
     )  # fmt: skip
 
 
-def _write_rows(out: Path, result: CohortResult, inputs: list[Path]) -> None:
-    with staged_output(out, inputs) as staging:
-        if result.job == "radiomics":
-            write_table(staging / FEATURES_FILE, features_of(result))
-        else:
-            predictions = predictions_of(result)
+def _write_tables(out: Path | None, inputs: list[Path], result: CohortResult) -> None:
+    if out is None:
+        return
+    write_summary(out, result, inputs)
+    if result.job in (*CLASSES, "dementia"):
+        predictions = predictions_of(result)
+        with staged_output(out, inputs) as staging:
             write_table(staging / PREDICTIONS_FILE, predictions.columns)
             write_json(staging / "result.json", predictions.to_json())

@@ -10,6 +10,7 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.files import Folder
+from brainrl.imaging.drawn import drawn_on
 from brainrl.imaging.geometry import Box, Volume
 from brainrl.imaging.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.resample import resample
@@ -75,7 +76,9 @@ def segment(
     grid, sequences, mask_files = loaded.reference.grid, prepared.sequences, loaded.mask_files(mask)
     hint = hint_from_boxes(boxes, prepared, grid) if boxes else None
     if mask is not None:
-        hint = hint_from_mask(read_tumor_mask(mask), describe_mask(mask), prepared)
+        painted = read_tumor_mask(mask)
+        moved = prepared.to_reference.get(drawn_on(painted, loaded.volumes), np.eye(4))
+        hint = hint_from_mask(Volume(painted.array, moved @ painted.affine), describe_mask(mask), prepared)
     found, evidence = localize_prepared(
         localizer,
         tumor_card,

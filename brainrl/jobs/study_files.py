@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from brainrl.errors import InputError
 from brainrl.files import IMAGES, Folder, staged_output, write_json
@@ -18,13 +18,9 @@ from brainrl.segment.results import Segmentation
 _GRADCAM_NOTE = "BrainRL Grad-CAM. For research only, not for diagnosis."
 
 
-class Result(Protocol):
-    def to_json(self) -> dict[str, Any]: ...
-
-
 @contextmanager
 def result_folder(
-    out: Folder, study: Study, result: Result, more_inputs: Iterable[Path] = ()
+    out: Folder, study: Study, to_json: Callable[[], dict[str, Any]], more_inputs: Iterable[Path] = ()
 ) -> Iterator[Path]:
     """Yield a staging folder for pictures and images. `result.json` and `report.html` then join them."""
     with staged_output(Path(out), [*study.files, *more_inputs]) as staging:
@@ -32,7 +28,7 @@ def result_folder(
         sampled = {
             name: zlib.crc32(one.array[::3, ::3, ::3].tobytes()) for name, one in study.volumes.items()
         }
-        write_json(staging / "result.json", result.to_json() | {IMAGES: sampled})
+        write_json(staging / "result.json", to_json() | {IMAGES: sampled})
         write_report(staging, study.nameless(Path(out).resolve().name))
 
 
@@ -45,7 +41,7 @@ def write_findings(
     more_inputs: Iterable[Path] = (),
 ) -> None:
     """A search's Grad-CAM or, for a `Segmentation`, its mask."""
-    with result_folder(out, study, result, more_inputs) as folder, ThreadPoolExecutor(1) as pool:
+    with result_folder(out, study, result.to_json, more_inputs) as folder, ThreadPoolExecutor(1) as pool:
         if isinstance(result, Segmentation):
             compressing = pool.submit(write_volume, result.labels, folder / "segmentation.nii.gz")
             if study.is_dicom and result.labels.array.any():
