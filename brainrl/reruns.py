@@ -71,6 +71,12 @@ def set_aside(out: Path, inputs: Collection[Path]) -> None:
             entry.replace(earlier / entry.name)
 
 
+def is_own_output(path: Path) -> bool:
+    """Whether a job wrote this file, and nobody has edited it since."""
+    recorded = _earlier_result(path.parent)[0].get(path.name)
+    return recorded is not None and recorded == _digest(path)
+
+
 def _earlier_result(out: Path) -> tuple[dict[str, str | None], dict[str, int]]:
     """The checksums of its files, and of the images that it was made from."""
     if not (out / RESULT).is_file():

@@ -7,7 +7,9 @@ from dicom_files import write_study
 
 from brainrl import jobs
 from brainrl.errors import InputError
-from brainrl.imaging.io import read_volume
+from brainrl.imaging.cases import list_cases
+from brainrl.imaging.geometry import Volume
+from brainrl.imaging.io import read_volume, write_volume
 from brainrl.imaging.masks import read_tumor_mask
 from brainrl.imaging.phantom import phantom_study
 from brainrl.imaging.resample import resample
@@ -34,6 +36,14 @@ def test_a_dicom_study_gets_a_report_and_a_seg_that_can_be_refined_again(volumes
     write_study(tmp_path / "other", volumes, PatientID="another", PatientName="Another^Person")
     with pytest.raises(InputError, match="different patients"):
         jobs.segment(tmp_path / "other", mask=out / "segmentation.dcm")
+
+
+def test_an_outline_written_beside_its_images_is_no_reference(volumes, tmp_path, save_case):
+    case = save_case(tmp_path / "case", volumes)
+    labels = jobs.segment(case, case).labels
+    assert list_cases(case)[0].references() == []
+    write_volume(Volume(labels.array.clip(0, 1), labels.affine), case / "segmentation.nii.gz")
+    assert list_cases(case)[0].references() == [case / "segmentation.nii.gz"]
 
 
 def test_a_header_that_contradicts_itself_is_named_in_the_result(volumes, tmp_path):

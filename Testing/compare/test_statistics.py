@@ -42,6 +42,11 @@ def test_intervals_cover_the_truth_when_both_seeds_and_patients_vary():
     assert np.mean(covered) >= 0.93
 
 
+def test_a_method_that_never_succeeded_is_not_certain_to_fail():
+    never = resampled_means([{"patient": PATIENTS, "success": np.zeros(60)}] * 3)
+    assert summarize(never, never, 12)["success"]["ci95"] == pytest.approx([0, 0.24], abs=0.01)
+
+
 def test_undefined_episodes_are_left_out_of_a_mean():
     assert figures([[None, 4.0] * 30], [np.zeros(60)])["value"] == 4
     assert figures([[None] * 60], [np.zeros(60)])["value"] is None

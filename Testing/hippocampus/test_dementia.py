@@ -1,4 +1,5 @@
 import json
+import zipfile
 
 import numpy as np
 import pytest
@@ -80,6 +81,12 @@ def test_no_diagnosis_without_an_old_enough_age_and_the_right_slice(tmp_path, an
     with pytest.raises(InputError, match=cause):
         dementia(coronal(anterior_mm), age, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_the_scene_holds_the_slice_and_its_crops(tmp_path):
+    dementia(coronal(), out=tmp_path, scene=True)
+    with zipfile.ZipFile(tmp_path / "scene.mrb") as scene:
+        assert sum(name.endswith(".mrk.json") for name in scene.namelist()) == 2
 
 
 def test_thick_axial_slices_are_refused():

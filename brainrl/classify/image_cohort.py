@@ -10,13 +10,23 @@ from typing import Any
 import numpy as np
 
 from brainrl.classify.cohort import Cohort, labelled
-from brainrl.classify.measuring import Images, augmented, images_of, load_for, load_only, measure, prepared
+from brainrl.classify.measuring import (
+    Images,
+    augmented,
+    images_of,
+    load_for,
+    load_only,
+    measure,
+    placed_on_mask,
+    prepared,
+)
 from brainrl.classify.records import Records
 from brainrl.classify.settings import ClassifierSettings, Recipe
 from brainrl.errors import InputError
 from brainrl.imaging.case_tables import is_table_file, row_names
 from brainrl.imaging.cases import Case, cases_in_table, list_cases, with_patients
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.motion import registered_to_mask
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.progress import Progress, track
 from brainrl.radiomics.regions import extract_regions, naming
@@ -70,7 +80,8 @@ def training_cohort(
     @lru_cache(maxsize=1)
     def load(row: int) -> tuple[Images, Volume]:
         study = load_only(images_of(cases[row].study, sequences), sequences)
-        return prepared(study, outline(cases[row]), sequences, recipe)
+        labels = outline(cases[row])
+        return prepared(registered_to_mask(study, labels), labels, sequences, recipe)
 
     @cache
     def augment(row: int, copy: int) -> dict[str, float]:
@@ -96,7 +107,9 @@ def held_out_cohort(
     for case in track(cases_of(records), "radiomics", progress):
         with naming(case):
             study, own_recipe = load_for(case.study, columns, recipe, whole=False)
-            rows.append(measure(study, outline(case), columns, own_recipe))
+            labels = outline(case)
+            placed = placed_on_mask(case.study, study, labels, columns, own_recipe)
+            rows.append(measure(placed, labels, columns, own_recipe))
     return Cohort(
         task, records.cases, _columns(rows), records.ages(), outcomes, recipe, warnings=warnings,
         patients=_patients(records),

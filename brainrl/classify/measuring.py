@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +12,11 @@ from scipy.spatial.transform import Rotation
 from brainrl.classify.settings import Recipe
 from brainrl.errors import InputError
 from brainrl.imaging.datasets import labels_on
+from brainrl.imaging.drawn import shares_voxels
 from brainrl.imaging.geometry import Grid, Volume, translation
 from brainrl.imaging.labels import EDEMA, REGIONS
 from brainrl.imaging.layouts import find_sequences
+from brainrl.imaging.motion import registered_to_mask
 from brainrl.imaging.prepare import prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES
@@ -102,6 +105,21 @@ def measure(study: Study, labels: Volume, columns: Collection[str], recipe: Reci
             f"the model reads {column}, which its radiomics settings do not give; train with --params"
         )
     return {column: row[key] for column, key in keys.items()}
+
+
+def placed_on_mask(
+    source: StudySource, study: Study, labels: Volume, columns: Collection[str], recipe: Recipe
+) -> Study:
+    """The mask may have been drawn on a sequence that the model does not read, and that had moved."""
+    whole = study
+    if not any(shares_voxels(labels.grid, one.grid) for one in study.volumes.values()):
+        with suppress(InputError):  # Doubt about the other sequences stops nothing.
+            whole = load_only(images_of(source, study.volumes), SEQUENCES)
+    read = {str(origin_of(column, recipe)[0]) for column in columns}
+    if recipe.preparation == "brain":
+        read.add(study.reference_name)
+    placed = registered_to_mask(replace(whole, warnings=[]), labels, read)
+    return replace(placed, volumes={name: placed.volumes[name] for name in study.volumes})
 
 
 def prepared(

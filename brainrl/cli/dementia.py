@@ -28,6 +28,7 @@ def classify_dementia(
     ] = None,
     case_column: options.Column = None,
     age_column: options.Column = None,
+    scene: options.Scene = False,
     device: options.Device = "auto",
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -40,14 +41,14 @@ def classify_dementia(
         many = cohorts.run(
             "dementia", case, out, model=model, hippocampus_model=hippocampus_model, labels=labels,
             columns=Columns(case=case_column, age=age_column), device=device, workers=workers,
-            scheduler=scheduler,
+            scheduler=scheduler, scene=scene,
         )  # fmt: skip
         cohorts.finish_predictions(many, out)
     if labels:
         raise InputError("--labels is for a table or a folder of cases; give one case's age with --age")
     study = options.study_source(case, t1=t1, brain_mask=brain_mask)
     result = jobs.classify_dementia(
-        study, out, age=age, model=model, hippocampus_model=hippocampus_model, device=device
+        study, out, age=age, model=model, hippocampus_model=hippocampus_model, scene=scene, device=device
     )
     shares = ", ".join(f"{name} {share:.2f}" for name, share in result.probabilities.items())
     lines = [f"Estimate: {result.prediction}", f"Probabilities: {shares}", result.accuracy]

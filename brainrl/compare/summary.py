@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from brainrl.evaluate.intervals import patient_weights
+from brainrl.evaluate.intervals import patient_weights, proportion
 
 _SHARES = ("success", "iou", "accuracy", "balanced_accuracy", "auc", "concordance_index")
 
@@ -31,6 +31,9 @@ def summarize(own: Resampled, reference: Resampled, patients: int) -> dict[str, 
     for name, values in own.items():
         limits = (0, 1 if name in _SHARES else np.inf)
         figures[name] = estimate(values, patients, limits)
+        if name == "success" and (np.all(values == 0) or np.all(values == 1)):
+            # Every resample of a unanimous share is unanimous, so Wilson's interval stands in.
+            figures[name]["ci95"] = proportion(np.full(patients, values[0, 0]))["ci95"]
         if own is not reference and name in reference:
             figures[name]["difference"] = estimate(values - reference[name], patients)
     return figures

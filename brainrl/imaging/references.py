@@ -8,6 +8,7 @@ from brainrl.imaging.channels import counterparts, numbered_channel
 from brainrl.imaging.io import entries, entries_named, is_image, stem_of
 from brainrl.imaging.layouts import candidates_in, files_by_role, images_in
 from brainrl.imaging.sequences import MASK, role_of
+from brainrl.reruns import is_own_output
 
 BOXES_SUFFIX = "_boxes.json"
 _OF_BRAIN = re.compile(r"brain[_ -](?:parenchyma[_ -])?seg", re.IGNORECASE)
@@ -32,12 +33,17 @@ def references_of(source: Path) -> list[Path]:
     return (
         reference_files(source)
         or _derivatives(source)
-        or [one.address for one in by_role(candidates_in(source)).get(MASK, [])]
+        or [
+            one.address
+            for one in by_role(candidates_in(source)).get(MASK, [])
+            if not is_own_output(one.address)
+        ]
     )
 
 
 def reference_files(folder: Path) -> list[Path]:
-    masks = files_by_role(folder).get(MASK, [])
+    # With `--out` at the case, a model would be scored against its own outline.
+    masks = [path for path in files_by_role(folder).get(MASK, []) if not is_own_output(path)]
     return (
         [path for path in masks if not _OF_BRAIN.search(path.name)]
         or masks

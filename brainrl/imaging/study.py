@@ -1,6 +1,7 @@
 """A study: the sequences of one examination, found by name or by tags, and checked."""
 
 import os
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -63,6 +64,11 @@ class Study:
             name: self.nameless(self.images[name].label) if name in self.images else "in memory"
             for name in names
         }
+
+    @property
+    def checksums(self) -> dict[str, int]:
+        """Of a sample of each sequence's voxels: enough to tell one study from another."""
+        return {name: zlib.crc32(one.array[::3, ::3, ::3].tobytes()) for name, one in self.volumes.items()}
 
     def mask_files(self, mask: ImageSource | None) -> list[Path]:
         """The files of a mask of this study. A DICOM SEG of another patient is refused."""

@@ -1,25 +1,19 @@
 """The job that estimates the grade or survival of one study."""
 
-from collections.abc import Collection
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from brainrl.classify.measuring import images_of, load_for, load_only, measure, origin_of
+from brainrl.classify.measuring import load_for, measure, placed_on_mask
 from brainrl.classify.portable import lacks_true_zero
 from brainrl.classify.records import MAX_AGE
 from brainrl.classify.results import Prediction
-from brainrl.classify.settings import Recipe
 from brainrl.classify.stored import checked_task, load_model
 from brainrl.errors import InputError
 from brainrl.files import Folder
-from brainrl.imaging.drawn import shares_voxels
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.io import write_volume
-from brainrl.imaging.motion import registered_to_mask
-from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES
+from brainrl.imaging.sequences import BRAIN_MASK, MASK
 from brainrl.imaging.study import ImageSource, Study, StudySource
 from brainrl.jobs.extracting import file_name, read_labels
 from brainrl.jobs.study_files import result_folder
@@ -74,7 +68,7 @@ def classify_study(
         row: dict[str, float] = {}
         if stored.columns and (outline := own_mask or mask):  # A model may read the age alone.
             labels = read_labels(outline)
-            placed = _placed_on_mask(study, loaded, labels, stored.columns, recipe)
+            placed = placed_on_mask(study, loaded, labels, stored.columns, recipe)
             row = measure(placed, labels, stored.columns, recipe)
             warnings += [one for one in placed.warnings if one not in warnings]
     with watch.stage("prediction"):
@@ -128,21 +122,6 @@ def own_segmentation(study: Study, device: str, progress: Progress) -> tuple[Vol
     if not result.labels.array.any():
         raise InputError("no tumor was found in this study; if there is one, outline it and give --mask")
     return result.labels, list(result.warnings)
-
-
-def _placed_on_mask(
-    source: StudySource, study: Study, labels: Volume, columns: Collection[str], recipe: Recipe
-) -> Study:
-    """The mask may have been drawn on a sequence that the model does not read, and that had moved."""
-    whole = study
-    if not any(shares_voxels(labels.grid, one.grid) for one in study.volumes.values()):
-        with suppress(InputError):  # Doubt about the other sequences stops nothing.
-            whole = load_only(images_of(source, study.volumes), SEQUENCES)
-    read = {str(origin_of(column, recipe)[0]) for column in columns}
-    if recipe.preparation == "brain":
-        read.add(study.reference_name)
-    placed = registered_to_mask(replace(whole, warnings=[]), labels, read)
-    return replace(placed, volumes={name: placed.volumes[name] for name in study.volumes})
 
 
 def _write(out: Path, study: Study, result: Prediction, mask_files: list[Path]) -> None:

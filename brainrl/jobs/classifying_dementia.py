@@ -10,7 +10,7 @@ from brainrl.imaging.geometry import Volume
 from brainrl.imaging.io import write_volume
 from brainrl.imaging.study import StudySource
 from brainrl.jobs.hippocampus import read_t1_beside_torch
-from brainrl.jobs.study_files import result_folder
+from brainrl.jobs.study_files import result_folder, write_scene
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.report.dementia_preview import write_preview
 from brainrl.rl.fallback import device_warnings, falls_back_to_cpu
@@ -24,6 +24,7 @@ def classify_dementia(
     age: float | None = None,
     model: Path | str | None = None,
     hippocampus_model: Path | str | None = None,
+    scene: bool = False,
     device: str = "auto",
     progress: Progress = silent,
 ) -> DementiaPrediction:
@@ -36,6 +37,7 @@ def classify_dementia(
         age: In years. The shipped model needs it, and refuses one under 60.
         model: A dementia model folder, in place of the shipped one.
         hippocampus_model: The model that finds the crops, in place of the shipped one.
+        scene: Also write `scene.mrb`. It needs the `scene` extra.
 
     Raises:
         InputError: If an input cannot be used, or if the image does not show both hippocampi.
@@ -83,4 +85,6 @@ def classify_dementia(
             write_volume(result.image, staging / "aligned.nii.gz")
             write_volume(result.gradcam, staging / "gradcam.nii.gz")
             write_preview(staging / "preview.png", result)
+            if scene:
+                write_scene(staging / "scene.mrb", loaded, result)
     return result

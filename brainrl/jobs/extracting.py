@@ -14,6 +14,7 @@ from brainrl.imaging.images import locate
 from brainrl.imaging.io import is_image, stem_of
 from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.masks import describe_mask, read_region, read_tumor_mask
+from brainrl.imaging.motion import registered_to_mask
 from brainrl.imaging.sequences import MASK, SEQUENCES
 from brainrl.imaging.study import ImageSource, StudySource, load_study, load_volume
 from brainrl.progress import Progress, Update, silent
@@ -71,7 +72,7 @@ def study_radiomics(
     """
     parameters = load_parameters(params)
     loaded, labels = load_study(study), read_labels(mask)
-    mask_files = loaded.mask_files(mask)
+    mask_files, loaded = loaded.mask_files(mask), registered_to_mask(loaded, labels)
     pairs = [(sequence, region) for sequence in loaded.volumes for region in REGIONS]
     with naming(describe_mask(mask)):
         row = extract_regions(loaded.volumes, labels, pairs, parameters, progress)

@@ -1,7 +1,5 @@
 """The jobs behind Slicer's worklist and its Report button."""
 
-import itertools
-import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,12 +14,13 @@ from brainrl.imaging.io import read_volume
 from brainrl.imaging.prepare import prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import BRAIN_MASK
-from brainrl.imaging.study import Study, StudySource, load_study
+from brainrl.imaging.study import StudySource, load_study
 from brainrl.progress import Progress, Update, silent
 from brainrl.report import dementia_preview, preview
 from brainrl.report.pages import write_report
 from brainrl.results import RESULT_FORMAT, Localization
 from brainrl.reviews import RESULT_FILE, Review, read_result, read_review, run_id, write_review
+from brainrl.swap import free_path
 
 
 def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> dict[str, Any]:
@@ -41,7 +40,8 @@ def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> 
     study = load_study(listed.study)
     key, name = ("labels", "segmentation.nii.gz") if "segments" in result else ("gradcam", "gradcam.nii.gz")
     stored = read_volume(folder / name)
-    if not (_has_voxels(study, result) and _lies_on(stored, study.volumes[result["reference"]])):
+    has_voxels = IMAGES in result and result[IMAGES].items() <= study.checksums.items()
+    if not (has_voxels and _lies_on(stored, study.volumes[result["reference"]])):
         raise InputError(f"{case}: these are not the images that its result was made from; run it again")
     volumes = {name: volume for name, volume in study.volumes.items() if name in result["inputs"]}
     volumes |= {BRAIN_MASK: study.brain_mask} if study.brain_mask else {}
@@ -90,12 +90,6 @@ def report_estimate(
         return _page_alone(staging, folder, case_id)
 
 
-def _has_voxels(study: Study, result: dict[str, Any]) -> bool:
-    """By the samples that `result_folder` keeps."""
-    sampled = {name: zlib.crc32(one.array[::3, ::3, ::3].tobytes()) for name, one in study.volumes.items()}
-    return IMAGES in result and result[IMAGES].items() <= sampled.items()
-
-
 def _lies_on(stored: Volume, image: Volume) -> bool:
     """A NIfTI header rounds the affine."""
     corners = (one.grid.box(one.grid.bounds).corners_ras_mm for one in (stored, image))
@@ -104,8 +98,7 @@ def _lies_on(stored: Volume, image: Volume) -> bool:
 
 def _page_alone(staging: Path, folder: Path, case_id: str) -> Path:
     """Under a name of its own, so that it replaces no other patient's page."""
-    names = (f"BrainRL-report-{number}.html" for number in itertools.count(1))
-    name = next(name for name in names if not (folder / name).exists())
+    name = free_path(folder, "BrainRL-report-{}.html").name
     page = write_report(staging, case_id).rename(staging / name)
     for part in [one for one in staging.iterdir() if one != page]:
         part.unlink()

@@ -1,12 +1,12 @@
 """The files that a job on one study leaves in its output folder."""
 
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from brainrl.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
 from brainrl.files import IMAGES, Folder, staged_output, write_json
 from brainrl.imaging.io import write_volume
@@ -25,10 +25,7 @@ def result_folder(
     """Yield a staging folder for pictures and images. `result.json` and `report.html` then join them."""
     with staged_output(Path(out), [*study.files, *more_inputs]) as staging:
         yield staging
-        sampled = {
-            name: zlib.crc32(one.array[::3, ::3, ::3].tobytes()) for name, one in study.volumes.items()
-        }
-        write_json(staging / "result.json", to_json() | {IMAGES: sampled})
+        write_json(staging / "result.json", to_json() | {IMAGES: study.checksums})
         write_report(staging, study.nameless(Path(out).resolve().name))
 
 
@@ -51,7 +48,7 @@ def write_findings(
         write_preview(folder / "preview.png")
         compressing.result()
         if scene:
-            _write_scene(folder / "scene.mrb", study, result)
+            write_scene(folder / "scene.mrb", study, result)
 
 
 def _write_dicom_seg(path: Path, study: Study, result: Segmentation) -> None:
@@ -63,7 +60,7 @@ def _write_dicom_seg(path: Path, study: Study, result: Segmentation) -> None:
         result.warnings.append("No DICOM SEG was written: the series lacks tags that one must refer to.")
 
 
-def _write_scene(path: Path, study: Study, result: Localization) -> None:
+def write_scene(path: Path, study: Study, result: Localization | DementiaPrediction) -> None:
     try:
         from brainrl.scene.bundle import write_bundle
     except ModuleNotFoundError as error:

@@ -8,7 +8,6 @@ from torch import nn
 
 from brainrl.files import staged_output, write_json
 from brainrl.modelstore import ModelCard, save_model
-from brainrl.modelstore import check_model_folder as check_model_folder
 from brainrl.report.curves import write_curves
 
 

@@ -15,8 +15,8 @@ from brainrl.dementia.training import DementiaTrainer
 from brainrl.files import Folder
 from brainrl.hippocampus.images import SEQUENCE
 from brainrl.imaging.cases import files_of
-from brainrl.jobs.trained_models import check_model_folder, write_trained
-from brainrl.modelstore import TERMS, ModelCard, training_command
+from brainrl.jobs.trained_models import write_trained
+from brainrl.modelstore import TERMS, ModelCard, check_model_folder, training_command
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.rl.devices import choose_device

@@ -14,9 +14,9 @@ from brainrl.hippocampus.settings import KINDS, TASK, preset_for
 from brainrl.hippocampus.training import train_model
 from brainrl.imaging.cases import files_of, list_cases, split_by_patient
 from brainrl.jobs.evaluating_hippocampus import measure
-from brainrl.jobs.trained_models import check_model_folder, write_trained
+from brainrl.jobs.trained_models import write_trained
 from brainrl.localize.training import Run
-from brainrl.modelstore import TERMS, ModelCard, training_command
+from brainrl.modelstore import TERMS, ModelCard, check_model_folder, training_command
 from brainrl.progress import Progress, silent
 from brainrl.report.hippocampus_tables import headline_figures
 from brainrl.results import RESULT_FORMAT

@@ -11,12 +11,13 @@ from brainrl.imaging.datasets import load_case
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.jobs.evaluating_segment import outlined_cases, score_cases
 from brainrl.jobs.localizing import Folder
-from brainrl.jobs.trained_models import check_model_folder, write_trained
+from brainrl.jobs.trained_models import write_trained
 from brainrl.localize.localizer import load_localizer
 from brainrl.localize.training import Run
 from brainrl.modelstore import (
     TERMS,
     ModelCard,
+    check_model_folder,
     model_folder,
     training_command,
 )

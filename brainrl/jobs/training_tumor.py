@@ -10,13 +10,14 @@ from brainrl.imaging.cases import files_of, list_cases, split_by_patient
 from brainrl.imaging.datasets import load_case
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.jobs.evaluating_tumor import measure
-from brainrl.jobs.trained_models import check_model_folder, write_trained
+from brainrl.jobs.trained_models import write_trained
 from brainrl.localize.localizer import TASK, Localizer, load_localizer
 from brainrl.localize.settings import LocalizerSettings
 from brainrl.localize.training import Run, train_localizer
 from brainrl.modelstore import (
     TERMS,
     ModelCard,
+    check_model_folder,
     model_folder,
     training_command,
 )

@@ -25,7 +25,7 @@ def comparison_text(metrics: dict[str, Any]) -> str:
     """Markdown: what each variant is, and for each split its figures and their paired differences."""
     variants = metrics["variants"]
     reference, first = next(iter(variants.items()))
-    budget = f" of {metrics['cpu_minutes']:g} CPU minutes" if "cpu_minutes" in metrics else ""
+    budget = f" of {60 * metrics['cpu_minutes']:g} CPU seconds" if "cpu_minutes" in metrics else ""
     described = [
         (_text(name), _text(one["about"]), f"{one['updates']:,}" if "updates" in one else "")
         for name, one in variants.items()

@@ -27,7 +27,7 @@ def write_froc(froc: dict[str, Any], path: Path) -> None:
     axes.set(
         title="FROC",
         xlabel="False findings per scan",
-        ylabel="Lesions found",
+        ylabel="Share found",
         xlim=(-0.01, _WIDEST),
         ylim=(0, 1.02),
     )
