@@ -6,8 +6,8 @@ import pytest
 from hypothesis import settings
 
 from brainrl import cli
-from brainrl.imaging.io import write_volume
-from brainrl.imaging.phantom import phantom_study
+from brainrl.imaging.formats.io import write_volume
+from brainrl.imaging.synthetic.phantom import phantom_study
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")

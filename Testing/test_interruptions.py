@@ -16,7 +16,7 @@ from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.files import staged_output
 from brainrl.imaging.geometry import Box
-from brainrl.imaging.phantom import DEMO_LESION, phantom_study
+from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
 from brainrl.localize import localizer
 from brainrl.modelstore import SHIPPED, WEIGHTS_FILE, read_card, read_weights, save_model
 from brainrl.rl.fallback import CPU_NOTE, falls_back_to_cpu

@@ -17,9 +17,9 @@ from brainrl.evaluate.autonomous import ScanScore
 from brainrl.evaluate.intervals import mean, proportion
 from brainrl.evaluate.overlap import dice
 from brainrl.imaging.cases import list_cases, split_by_patient
-from brainrl.imaging.io import read_volume
+from brainrl.imaging.formats.io import read_volume
 from brainrl.imaging.labels import SPECK_MM3, components, region_masks
-from brainrl.imaging.motion import Motion
+from brainrl.imaging.preparing.motion import Motion
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import load_study
 
@@ -64,7 +64,11 @@ def main():
         rows["Clean"].append(scores(volumes, labels))
         study = degraded(volumes, seed)
         for name, stand_ins in LEFT_OUT.items():
-            with patch.multiple("brainrl.imaging.prepare", **stand_ins) if stand_ins else nullcontext():
+            with (
+                patch.multiple("brainrl.imaging.preparing.prepare", **stand_ins)
+                if stand_ins
+                else nullcontext()
+            ):
                 rows[f"Degraded{name}"].append(scores(study.volumes, study.on_reference(labels)))
         if options.skull:
             study = raw_study(volumes, seed)

@@ -21,7 +21,7 @@ import psutil
 
 from brainrl.cohorts.results import CaseEvent
 from brainrl.imaging.cases import list_cases
-from brainrl.imaging.layouts import find_sequences
+from brainrl.imaging.finding.layouts import find_sequences
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.tables.files import write_table
 

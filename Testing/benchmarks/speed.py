@@ -92,8 +92,8 @@ def write_inputs(tumor_case, t1_case, folder, size):
     from degradation import raw_study
 
     from brainrl.imaging.cases import Case
+    from brainrl.imaging.formats.io import read_volume, write_volume
     from brainrl.imaging.geometry import Grid, Volume
-    from brainrl.imaging.io import read_volume, write_volume
     from brainrl.imaging.resample import resample
     from brainrl.imaging.study import load_study
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import write_volume
 from brainrl.imaging.sequences import SEQUENCES
 
 QUICK = "folds = 2\n[agent]\nmembers = 2\npasses = 10\nlearner.learning_rate = 0.01\n"

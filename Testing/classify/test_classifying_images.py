@@ -11,8 +11,8 @@ from brainrl import jobs
 from brainrl.classify.image_cohort import labels_beside
 from brainrl.classify.results import Columns
 from brainrl.errors import InputError
+from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume, translation
-from brainrl.imaging.io import write_volume
 from brainrl.jobs import segmenting
 from brainrl.modelstore import SHIPPED
 from brainrl.tables.files import write_table

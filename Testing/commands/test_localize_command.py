@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import read_volume, write_volume
-from brainrl.imaging.phantom import DEMO_LESION
+from brainrl.imaging.synthetic.phantom import DEMO_LESION
 from brainrl.modelstore import SHIPPED
 
 

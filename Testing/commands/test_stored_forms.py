@@ -11,9 +11,9 @@ from orientations import restored
 from scipy.spatial.transform import Rotation
 
 from brainrl import jobs
+from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume, transform_points
-from brainrl.imaging.io import write_volume
-from brainrl.imaging.phantom import phantom_study
+from brainrl.imaging.synthetic.phantom import phantom_study
 
 
 @pytest.fixture(scope="module")

@@ -8,11 +8,11 @@ from dicom_files import write_study
 from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.imaging.cases import list_cases
+from brainrl.imaging.formats.io import read_volume, write_volume
+from brainrl.imaging.formats.masks import read_tumor_mask
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import read_volume, write_volume
-from brainrl.imaging.masks import read_tumor_mask
-from brainrl.imaging.phantom import phantom_study
 from brainrl.imaging.resample import resample
+from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.modelstore import SHIPPED, read_card, read_weights, save_model
 
 

@@ -7,7 +7,7 @@ from brainrl import jobs
 from brainrl.errors import Cancelled, InputError
 from brainrl.imaging.cases import Case, split_by_patient
 from brainrl.imaging.geometry import Box, Volume, translation
-from brainrl.imaging.phantom import phantom_study
+from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.modelstore import SHIPPED, read_card, read_weights
 
 QUICK = 0.001

@@ -13,7 +13,7 @@ from brainrl.compare.runs import Run, finish_runs
 from brainrl.compare.variants import Grid
 from brainrl.errors import Cancelled, InputError
 from brainrl.imaging.geometry import Box, Volume, translation
-from brainrl.imaging.phantom import phantom_study
+from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.presets import load_preset
 from brainrl.progress import silent
 

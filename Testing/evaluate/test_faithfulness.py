@@ -6,9 +6,9 @@ import pytest
 from brainrl.evaluate import faithfulness
 from brainrl.imaging.datasets import labels_on
 from brainrl.imaging.geometry import Box, as_slices
-from brainrl.imaging.phantom import phantom_study
-from brainrl.imaging.prepare import prepare
+from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.study import load_study
+from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.localize.environment import boxes_of
 from brainrl.localize.gradcam import within_brain
 from brainrl.localize.localizer import load_localizer

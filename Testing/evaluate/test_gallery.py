@@ -10,8 +10,8 @@ from brainrl.evaluate.examples import KINDS, Example, mask_examples, scan_exampl
 from brainrl.evaluate.localization import Reference
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import Box, Grid, as_slices
-from brainrl.imaging.phantom import phantom_study
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
+from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.jobs.evaluation_files import write_evaluation
 from brainrl.report.gallery import PER_KIND, Gallery
 

@@ -8,8 +8,8 @@ from scipy import ndimage
 from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.evaluate.poses import other_poses
+from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.geometry import Box, Volume, translation
-from brainrl.imaging.io import read_volume, write_volume
 from brainrl.results import Start
 
 

@@ -8,13 +8,13 @@ from scipy import ndimage
 from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.evaluate.overlap import dice
-from brainrl.imaging import extraction
 from brainrl.imaging.geometry import Box, Volume, rotation, transform_points, translation
-from brainrl.imaging.phantom import DEMO_LESION, phantom_study
-from brainrl.imaging.prepare import prepare
-from brainrl.imaging.registration import align_to_template
+from brainrl.imaging.preparing import extraction
+from brainrl.imaging.preparing.prepare import prepare
+from brainrl.imaging.preparing.registration import align_to_template
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import load_study
+from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
 
 PLAIN_STEPS = ["1 mm resampling", "z-scoring inside the brain"]
 CORNERS = Box.aligned((0, -18, 15), (90, 120, 70)).corners_ras_mm

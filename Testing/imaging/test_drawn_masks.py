@@ -5,13 +5,13 @@ import pytest
 
 from brainrl import jobs
 from brainrl.evaluate.overlap import dice
-from brainrl.imaging.drawn import drawn_on
 from brainrl.imaging.geometry import Volume, rotation, translation
-from brainrl.imaging.motion import registered_to_mask
-from brainrl.imaging.phantom import phantom_study
-from brainrl.imaging.prepare import prepare
+from brainrl.imaging.preparing.drawn import drawn_on
+from brainrl.imaging.preparing.motion import registered_to_mask
+from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.resample import resample, trimmed
 from brainrl.imaging.study import load_study
+from brainrl.imaging.synthetic.phantom import phantom_study
 
 MOVE = translation([11, -13, 9]) @ rotation([0, 0, 5])
 

@@ -12,12 +12,12 @@ from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.imaging.cases import is_cohort, list_cases
 from brainrl.imaging.datasets import load_case
+from brainrl.imaging.formats.io import write_volume
+from brainrl.imaging.formats.masks import read_tumor_mask
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import write_volume
-from brainrl.imaging.masks import read_tumor_mask
-from brainrl.imaging.phantom import phantom_study
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import load_study
+from brainrl.imaging.synthetic.phantom import phantom_study
 
 BASE = np.arange(1, 61, dtype=np.int16).reshape(5, 4, 3)
 STUDY = {name: Volume(BASE + 100 * n, np.eye(4)) for n, name in enumerate(SEQUENCES)}

@@ -10,9 +10,9 @@ from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.imaging.cases import list_cases
 from brainrl.imaging.dicom.seg_writing import write_dicom_seg
+from brainrl.imaging.formats.io import write_volume
+from brainrl.imaging.formats.masks import read_mask, read_region, read_tumor_mask
 from brainrl.imaging.geometry import LPS_TO_RAS, Volume, transform_points
-from brainrl.imaging.io import write_volume
-from brainrl.imaging.masks import read_mask, read_region, read_tumor_mask
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import load_study
 

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from brainrl.errors import InputError
-from brainrl.imaging.brain import foreground, has_skull
 from brainrl.imaging.cases import Case, split_by_patient
 from brainrl.imaging.datasets import labels_on
 from brainrl.imaging.geometry import Volume, as_slices, bounds_size
 from brainrl.imaging.labels import BRAIN, CORE, WHOLE, components, region_masks, tissue_levels
-from brainrl.imaging.lesions import donor_from, implant
-from brainrl.imaging.prepare import prepare
+from brainrl.imaging.preparing.brain import foreground, has_skull
+from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.study import load_study
+from brainrl.imaging.synthetic.lesions import donor_from, implant
 
 
 def prepared(**volumes):

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from orientations import axis_orders, flips, random_volume, restored
 
 from brainrl.errors import InputError
+from brainrl.imaging.finding.layouts import find_sequences
+from brainrl.imaging.formats.io import read_volume, write_volume
+from brainrl.imaging.formats.limits import checked_shape
 from brainrl.imaging.geometry import Volume, translation
-from brainrl.imaging.io import read_volume, write_volume
-from brainrl.imaging.layouts import find_sequences
-from brainrl.imaging.limits import checked_shape
 from brainrl.imaging.sequences import role_of
 from brainrl.imaging.study import load_study
 

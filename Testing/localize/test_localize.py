@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 from brainrl import jobs
 from brainrl.errors import Cancelled, InputError
 from brainrl.imaging.geometry import Box, Grid, Volume, bounds_iou, mask_bounds
-from brainrl.imaging.phantom import DEMO_LESION, phantom_study
 from brainrl.imaging.resample import resample
+from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
 from brainrl.results import Start
 
 

@@ -5,10 +5,10 @@ import pytest
 
 from brainrl import jobs
 from brainrl.errors import InputError
+from brainrl.imaging.formats.io import read_volume
 from brainrl.imaging.geometry import bounds_iou
-from brainrl.imaging.io import read_volume
 from brainrl.imaging.labels import components
-from brainrl.imaging.prepare import prepare
+from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.resample import values_at
 from brainrl.imaging.study import load_study
 

@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 from brainrl import jobs
 from brainrl.cli import app
 from brainrl.errors import InputError
+from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume, translation
-from brainrl.imaging.io import write_volume
 from brainrl.radiomics.parameter_files import load_parameters
 from brainrl.radiomics.settings import Parameters
 

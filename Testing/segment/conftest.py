@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from brainrl.imaging.geometry import Box, Volume, as_slices
-from brainrl.imaging.phantom import DEMO_LESION, phantom_study
+from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
 
 
 def _slab(volume):

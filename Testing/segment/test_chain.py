@@ -4,7 +4,7 @@ import numpy as np
 
 from brainrl.evaluate.overlap import dice
 from brainrl.imaging.geometry import Box, Grid
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.segment.agent import Refiner
 from brainrl.segment.chain import Outliner

@@ -7,8 +7,8 @@ from skimage.restoration import denoise_wavelet
 
 from brainrl import jobs
 from brainrl.errors import InputError
+from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import read_volume, write_volume
 from brainrl.segment import volume_denoising
 from brainrl.segment.denoise import denoise, noise_sigma
 

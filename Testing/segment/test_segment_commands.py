@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 from brainrl import jobs
 from brainrl.cli import app
 from brainrl.errors import Cancelled, InputError
+from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import read_volume, write_volume
 from brainrl.modelstore import SHIPPED, read_card, read_weights
 
 TINY = """

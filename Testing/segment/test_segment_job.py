@@ -13,11 +13,11 @@ from scipy.spatial.transform import Rotation
 from brainrl import jobs
 from brainrl.errors import Cancelled, InputError
 from brainrl.evaluate.overlap import dice
+from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.geometry import Box, Volume, translation
-from brainrl.imaging.io import read_volume, write_volume
 from brainrl.imaging.labels import region_masks
-from brainrl.imaging.phantom import DEMO_LESION, phantom_study
 from brainrl.imaging.resample import resample
+from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
 from brainrl.segment.rough import rough_mask
 
 CENTER = DEMO_LESION.center_ras_mm

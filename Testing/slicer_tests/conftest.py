@@ -7,7 +7,7 @@ from slicer_support.application import Desktop
 from slicer_support.driving import finish
 
 from brainrl.imaging.geometry import Box, Volume, as_slices
-from brainrl.imaging.phantom import phantom_study
+from brainrl.imaging.synthetic.phantom import phantom_study
 
 
 @pytest.fixture(scope="session")

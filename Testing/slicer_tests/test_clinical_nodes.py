@@ -25,9 +25,9 @@ from slicer_support.samples import (
 )
 
 from brainrl.errors import InputError
+from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import write_volume
-from brainrl.imaging.phantom import DEMO_LESION, phantom_study
+from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
 from brainrl.scene.runs import Run
 from brainrl.scene.segments import read_mask, read_region
 from brainrl.scene.studies import StudyNodes, guess_volumes

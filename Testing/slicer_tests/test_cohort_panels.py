@@ -14,8 +14,8 @@ from slicer_support.driving import choose, click, finish, items, message, overla
 from slicer_support.samples import add_roi, add_study, bounds_around, world_bounds
 
 from brainrl.errors import InputError
+from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Box
-from brainrl.imaging.io import write_volume
 from brainrl.progress import Update
 from brainrl.reviews import read_review
 from brainrl.scene.findings import finding_of

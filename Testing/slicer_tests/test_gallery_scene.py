@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from brainrl.evaluate.examples import Example
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import Grid, as_slices, mask_bounds, translation
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.report.gallery import Gallery
 from brainrl.scene.markups import read_box
 from brainrl.scene.nodes import nodes_of_class

@@ -22,8 +22,8 @@ from slicer_support.driving import (
 from slicer_support.samples import add_roi, add_segments, add_study, affine_of, world_bounds
 
 from brainrl.errors import InputError
+from brainrl.imaging.formats.io import read_volume as read_file
 from brainrl.imaging.geometry import Box, Volume, mask_bounds, transform_points
-from brainrl.imaging.io import read_volume as read_file
 from brainrl.imaging.resample import resample
 from brainrl.scene.bundle import write_bundle
 from brainrl.scene.dementia import DementiaEstimate

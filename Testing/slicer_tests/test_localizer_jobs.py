@@ -25,9 +25,9 @@ from slicer_support.driving import (
 from slicer_support.samples import add_labels, add_roi, add_study, affine_of, world_bounds
 
 from brainrl.errors import Cancelled, InputError
+from brainrl.imaging.formats.io import read_volume
 from brainrl.imaging.geometry import Box, Volume, as_slices, bounds_iou, mask_bounds
-from brainrl.imaging.io import read_volume
-from brainrl.imaging.phantom import DEMO_LESION
+from brainrl.imaging.synthetic.phantom import DEMO_LESION
 from brainrl.scene.runs import Run
 from brainrl.scene.segments import read_mask
 from brainrl.scene.tables import read_table

@@ -10,8 +10,8 @@ from slicer_support.rendering import SliceView
 from slicer_support.samples import LESION, add_image, affine_of, bounds_around, lesion_image, world_bounds
 
 from brainrl.errors import InputError
+from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume, mask_bounds
-from brainrl.imaging.io import write_volume
 from brainrl.scene import views
 from brainrl.scene.bundle import write_bundle
 from brainrl.scene.dementia import DementiaEstimate

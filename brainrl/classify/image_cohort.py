@@ -23,10 +23,10 @@ from brainrl.classify.measuring import (
 from brainrl.classify.records import Records
 from brainrl.classify.settings import ClassifierSettings, Recipe
 from brainrl.errors import InputError
-from brainrl.imaging.case_tables import is_table_file, row_names
 from brainrl.imaging.cases import Case, cases_in_table, list_cases, with_patients
+from brainrl.imaging.finding.case_tables import is_table_file, row_names
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.motion import registered_to_mask
+from brainrl.imaging.preparing.motion import registered_to_mask
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.progress import Progress, track
 from brainrl.radiomics.regions import extract_regions, naming

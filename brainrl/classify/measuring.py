@@ -12,12 +12,12 @@ from scipy.spatial.transform import Rotation
 from brainrl.classify.settings import Recipe
 from brainrl.errors import InputError
 from brainrl.imaging.datasets import labels_on
-from brainrl.imaging.drawn import shares_voxels
+from brainrl.imaging.finding.layouts import find_sequences
 from brainrl.imaging.geometry import Grid, Volume, translation
 from brainrl.imaging.labels import EDEMA, REGIONS
-from brainrl.imaging.layouts import find_sequences
-from brainrl.imaging.motion import registered_to_mask
-from brainrl.imaging.prepare import prepare
+from brainrl.imaging.preparing.drawn import shares_voxels
+from brainrl.imaging.preparing.motion import registered_to_mask
+from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES
 from brainrl.imaging.study import ImageSource, Study, StudySource, load_study

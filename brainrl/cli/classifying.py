@@ -53,8 +53,8 @@ def classify(
 ) -> None:
     """Estimate a glioma's grade or survival class. Without --mask, it is segmented first."""
     from brainrl.classify.results import Columns
-    from brainrl.imaging.case_tables import lists_images
-    from brainrl.imaging.layouts import is_one_image
+    from brainrl.imaging.finding.case_tables import lists_images
+    from brainrl.imaging.finding.layouts import is_one_image
     from brainrl.tables.table import Table
 
     task, files = context.info_name or "", {"t1": t1, "t1ce": t1ce, "t2": t2, "flair": flair}

@@ -47,7 +47,7 @@ def study_source(case: Path | None, **files: Path | None) -> Path | dict[str, Pa
         raise InputError("no study: give a case folder, or images with --t1, --t1ce, --t2 or --flair")
     if case is None or not given:
         return case or given
-    from brainrl.imaging.layouts import find_sequences
+    from brainrl.imaging.finding.layouts import find_sequences
 
     return find_sequences(case, given)
 

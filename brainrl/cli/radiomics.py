@@ -29,7 +29,7 @@ def radiomics(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Measure the 107 standard radiomics features. For a case folder: of every sequence in three regions."""
-    from brainrl.imaging.layouts import is_whole_study
+    from brainrl.imaging.finding.layouts import is_whole_study
 
     is_pattern = mask is None or not mask.exists()
     if cohorts.names_cohort(image if is_pattern and not label else None, scheduler):

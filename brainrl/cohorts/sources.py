@@ -9,8 +9,8 @@ from typing import Any
 
 from brainrl.errors import InputError
 from brainrl.imaging.cases import Case
-from brainrl.imaging.images import locate
-from brainrl.imaging.layouts import candidates_in
+from brainrl.imaging.finding.layouts import candidates_in
+from brainrl.imaging.formats.images import locate
 from brainrl.imaging.sequences import MASK, SEQUENCES
 from brainrl.report.privacy import role_text
 

@@ -9,9 +9,9 @@ import numpy as np
 from brainrl.compare.agents import Ground, Trial
 from brainrl.errors import InputError
 from brainrl.evaluate.localization import Reference, largest_region
-from brainrl.imaging.augment import Augmentation, PackedCase
 from brainrl.imaging.cases import Case
 from brainrl.imaging.datasets import load_case
+from brainrl.imaging.synthetic.augment import Augmentation, PackedCase
 from brainrl.localize.agent import AgentSettings
 from brainrl.localize.environment import BoxEnvironment, EnvironmentSettings, initial_states
 from brainrl.localize.localizer import TASK, Localizer, brain_slices, load_localizer

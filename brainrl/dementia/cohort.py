@@ -19,7 +19,7 @@ from brainrl.hippocampus.images import read_t1
 from brainrl.hippocampus.model import load_hippocampus
 from brainrl.imaging.cases import Case, with_patients
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.progress import Progress, track
 
 

@@ -12,7 +12,7 @@ from brainrl.hippocampus.images import CHANNEL, is_flat, z_scored
 from brainrl.hippocampus.model import HippocampusModel
 from brainrl.hippocampus.results import LEFT, NAMES
 from brainrl.imaging.geometry import Grid, Volume, mask_bounds, translation
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
 
 INTENSITY, TISSUE, FLUID = range(3)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from brainrl.imaging.brain import foreground
 from brainrl.imaging.geometry import Volume, rotation, translation
+from brainrl.imaging.preparing.brain import foreground
 from brainrl.imaging.resample import resample
 
 _TURN_DEGREES, _SHIFT_MM = 15, 30

@@ -10,7 +10,7 @@ from brainrl.evaluate import overlap
 from brainrl.evaluate.intervals import mean
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.labels import REGIONS
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.localize.localizer import Localizer
 from brainrl.segment.chain import Outliner

@@ -12,7 +12,7 @@ from brainrl.evaluate.localization import AGENT, BASELINE, Reference, Tally, sca
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import bounds_iou
 from brainrl.imaging.labels import CORE, WHOLE, tissue_levels
-from brainrl.imaging.lesions import Donor, donor_from, implant
+from brainrl.imaging.synthetic.lesions import Donor, donor_from, implant
 from brainrl.localize.localizer import Localizer
 from brainrl.localize.starts import displaced
 from brainrl.localize.views import SearchImage

@@ -11,9 +11,9 @@ from brainrl.hippocampus.results import LEFT, NAMES, RIGHT
 from brainrl.hippocampus.settings import KINDS
 from brainrl.imaging.cases import Case
 from brainrl.imaging.datasets import LabelledCase, labels_on
+from brainrl.imaging.formats.masks import describe_mask, read_mask
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.masks import describe_mask, read_mask
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.progress import Progress, track
 
 _SIDE_WORDS = {LEFT: {"left", "l", "lh", "lt"}, RIGHT: {"right", "r", "rh", "rt"}}

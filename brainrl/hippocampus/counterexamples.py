@@ -8,9 +8,9 @@ from scipy import ndimage
 from brainrl.hippocampus.images import CHANNEL, SEQUENCE, z_scored
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import Grid
-from brainrl.imaging.phantom import template
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
+from brainrl.imaging.synthetic.phantom import template
 
 _SLICE_SPACING_MM = 5
 _MIN_BRAIN_MM2 = 2000

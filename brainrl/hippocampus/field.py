@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from brainrl.imaging.geometry import as_slices
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 
 # The hippocampus lies this far below the brain's center.
 _FIELD_DROP_MM = 14

@@ -12,7 +12,7 @@ from brainrl.hippocampus.model import HippocampusModel
 from brainrl.hippocampus.results import LEFT, NAMES
 from brainrl.hippocampus.sides import Side
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import Study
 from brainrl.localize.findings import bounds_of_start

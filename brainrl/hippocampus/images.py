@@ -6,9 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from brainrl.errors import InputError
-from brainrl.imaging.brain import finite, foreground, has_skull
 from brainrl.imaging.geometry import Grid, Volume, as_slices, mask_bounds, translation
-from brainrl.imaging.prepare import MARGIN_MM, Z_LIMIT, PreparedStudy, prepare
+from brainrl.imaging.preparing.brain import finite, foreground, has_skull
+from brainrl.imaging.preparing.prepare import MARGIN_MM, Z_LIMIT, PreparedStudy, prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import Study, StudySource, load_study

@@ -10,7 +10,7 @@ from brainrl.errors import InputError
 from brainrl.hippocampus.results import NAMES
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import mask_bounds
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 
 
 class MeanBox(nn.Module):

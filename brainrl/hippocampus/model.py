@@ -11,7 +11,7 @@ from brainrl.hippocampus.images import SEQUENCE
 from brainrl.hippocampus.mean_box import MeanBox
 from brainrl.hippocampus.settings import KINDS, TASK, HippocampusSettings
 from brainrl.hippocampus.sides import Side, sides_of
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.localize.agent import Agent, Episode
 from brainrl.localize.confidence import Calibration, box_features, softmax_confidence
 from brainrl.localize.environment import IMAGE, initial_states

@@ -10,7 +10,7 @@ from brainrl.hippocampus.images import is_flat
 from brainrl.hippocampus.model import HippocampusModel
 from brainrl.hippocampus.results import LEFT, NAMES, RIGHT, HippocampusOutline
 from brainrl.imaging.geometry import Grid, Volume, mask_bounds
-from brainrl.imaging.prepare import THICK_SLICE_MM
+from brainrl.imaging.preparing.prepare import THICK_SLICE_MM
 from brainrl.imaging.resample import resample
 from brainrl.progress import Stopwatch
 from brainrl.results import Localization

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, PositiveInt, model_validator
 
 from brainrl.errors import InputError
-from brainrl.imaging.augment import Augmentation
+from brainrl.imaging.synthetic.augment import Augmentation
 from brainrl.localize.agent import AgentSettings
 from brainrl.localize.evidence import EvidenceSettings
 from brainrl.presets import Settings, load_preset

@@ -12,11 +12,11 @@ from brainrl.hippocampus.images import SEQUENCE
 from brainrl.hippocampus.model import HippocampusModel
 from brainrl.hippocampus.settings import HippocampusSettings
 from brainrl.hippocampus.sides import Side, sides_of
-from brainrl.imaging.augment import Augmentation, PackedCase
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import as_slices, bounds_iou, mask_bounds
 from brainrl.imaging.labels import EDEMA
 from brainrl.imaging.sequences import SEQUENCES
+from brainrl.imaging.synthetic.augment import Augmentation, PackedCase
 from brainrl.localize.confidence import box_features
 from brainrl.localize.environment import BoxEnvironment
 from brainrl.localize.evidence_training import EvidenceTrainer, validation_dice

@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from brainrl.errors import InputError
-from brainrl.imaging.addresses import digest
-from brainrl.imaging.archives import Found, find_cases
-from brainrl.imaging.candidates import Candidate, ambiguity, by_role, why_no_sequence
-from brainrl.imaging.case_tables import Row, is_table_file, read_rows, row_patients
 from brainrl.imaging.dicom.lookup import check_one_patient
-from brainrl.imaging.images import locate
-from brainrl.imaging.io import is_image
-from brainrl.imaging.layouts import candidates_in
-from brainrl.imaging.references import BOXES_SUFFIX, references_of
+from brainrl.imaging.finding.archives import Found, find_cases
+from brainrl.imaging.finding.candidates import Candidate, ambiguity, by_role, why_no_sequence
+from brainrl.imaging.finding.case_tables import Row, is_table_file, read_rows, row_patients
+from brainrl.imaging.finding.layouts import candidates_in
+from brainrl.imaging.finding.references import BOXES_SUFFIX, references_of
+from brainrl.imaging.formats.addresses import digest
+from brainrl.imaging.formats.images import locate
+from brainrl.imaging.formats.io import is_image
 from brainrl.imaging.sequences import MASK, SEQUENCES
 from brainrl.imaging.study import StudySource
 from brainrl.tables.table import Table
@@ -70,7 +70,7 @@ class Case:
         return references_of(self.folder) if self.images is None else list(self.masks)
 
     def reference(self) -> Path:
-        """The case's mask, for `brainrl.imaging.masks`, or, failing that, its file of boxes."""
+        """The case's mask, for `brainrl.imaging.formats.masks`, or, failing that, its file of boxes."""
         found = self.references()
         if len(found) != 1:
             names = ", ".join(locate(one, MASK).label for one in found)

@@ -9,10 +9,10 @@ from pydantic import BaseModel, PositiveFloat, TypeAdapter, ValidationError
 
 from brainrl.errors import InputError
 from brainrl.imaging.cases import BOXES_SUFFIX, Case
+from brainrl.imaging.formats.io import own_name
+from brainrl.imaging.formats.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.geometry import Box, Grid, Volume, as_slices
-from brainrl.imaging.io import own_name
-from brainrl.imaging.masks import describe_mask, read_tumor_mask
-from brainrl.imaging.prepare import PreparedStudy, prepare
+from brainrl.imaging.preparing.prepare import PreparedStudy, prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import load_study
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.imaging.dicom.lookup import check_one_patient
+from brainrl.imaging.finding.layouts import candidates_in, find_sequences
+from brainrl.imaging.formats.images import StoredImage, locate, read_images
+from brainrl.imaging.formats.limits import NO_ORIENTATION
+from brainrl.imaging.formats.masks import read_region
+from brainrl.imaging.formats.nifti import is_declared_label_map, is_nifti
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.images import StoredImage, locate, read_images
-from brainrl.imaging.layouts import candidates_in, find_sequences
-from brainrl.imaging.limits import NO_ORIENTATION
-from brainrl.imaging.masks import read_region
-from brainrl.imaging.nifti import is_declared_label_map, is_nifti
 from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES, reference_sequence
 
 MAX_EXTENT_MM = 600
@@ -115,7 +115,7 @@ def load_study(source: StudySource) -> Study:
 
 
 def load_volume(source: ImageSource) -> Volume:
-    """One image. For a mask, whose segments may have names, see `brainrl.imaging.masks`."""
+    """One image. For a mask, whose segments may have names, see `brainrl.imaging.formats.masks`."""
     return source if isinstance(source, Volume) else read_images([locate(Path(source))])[0][0]
 
 

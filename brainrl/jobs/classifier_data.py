@@ -13,8 +13,8 @@ from brainrl.classify.settings import ClassifierSettings, Recipe
 from brainrl.classify.stored import StoredModel
 from brainrl.classify.table_features import parameters_of, sequence_of
 from brainrl.errors import InputError
-from brainrl.imaging.case_tables import lists_images
 from brainrl.imaging.cases import BOXES_SUFFIX, Case
+from brainrl.imaging.finding.case_tables import lists_images
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import load_study

@@ -11,8 +11,8 @@ from brainrl.classify.results import Prediction
 from brainrl.classify.stored import checked_task, load_model
 from brainrl.errors import InputError
 from brainrl.files import Folder
+from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import write_volume
 from brainrl.imaging.sequences import BRAIN_MASK, MASK
 from brainrl.imaging.study import ImageSource, Study, StudySource
 from brainrl.jobs.extracting import file_name, read_labels

@@ -6,8 +6,8 @@ from brainrl.dementia.results import CLASSES, TASK, DementiaPrediction
 from brainrl.files import Folder
 from brainrl.hippocampus.images import SEQUENCE
 from brainrl.hippocampus.results import NAMES
+from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import write_volume
 from brainrl.imaging.study import StudySource
 from brainrl.jobs.hippocampus import read_t1_beside_torch
 from brainrl.jobs.study_files import result_folder, write_scene

@@ -9,7 +9,7 @@ from brainrl.cohorts.figures import figures_of, prediction_row
 from brainrl.cohorts.results import FEATURES_FILE, CaseOutcome, JobName
 from brainrl.cohorts.running import Task
 from brainrl.imaging.labels import REGIONS
-from brainrl.imaging.motion import registered_to_mask
+from brainrl.imaging.preparing.motion import registered_to_mask
 from brainrl.imaging.study import load_study
 from brainrl.jobs.study_files import result_folder
 from brainrl.progress import Progress

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from brainrl.errors import InputError
 from brainrl.files import staged_output
+from brainrl.imaging.formats.images import locate
+from brainrl.imaging.formats.io import write_volume
+from brainrl.imaging.formats.nifti import NIFTI_SUFFIXES
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.images import locate
-from brainrl.imaging.io import write_volume
-from brainrl.imaging.nifti import NIFTI_SUFFIXES
 from brainrl.imaging.study import ImageSource, check_image, load_volume
 from brainrl.progress import Progress, silent
 from brainrl.segment.results import Denoised

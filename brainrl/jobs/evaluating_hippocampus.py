@@ -15,7 +15,7 @@ from brainrl.hippocampus.images import SEQUENCE, is_flat, read_t1
 from brainrl.hippocampus.model import HippocampusModel, load_hippocampus
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.imaging.datasets import LabelledCase
-from brainrl.imaging.masks import describe_mask
+from brainrl.imaging.formats.masks import describe_mask
 from brainrl.jobs.evaluation_files import write_evaluation
 from brainrl.modelstore import check_evaluation_folder
 from brainrl.progress import Progress, silent, track

@@ -24,7 +24,7 @@ from brainrl.files import Folder
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.imaging.datasets import LabelledCase, fill_boxes, labels_on, load_case
 from brainrl.imaging.geometry import Box, Grid, Volume, bounds_iou, translation
-from brainrl.imaging.prepare import prepare
+from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.study import StudySource, load_study
 from brainrl.jobs.evaluation_files import write_evaluation
 from brainrl.localize.localizer import Localizer, load_localizer

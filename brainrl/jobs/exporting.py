@@ -8,8 +8,8 @@ from brainrl.errors import InputError
 from brainrl.files import staged_output, write_json
 from brainrl.imaging.cases import BOXES_SUFFIX
 from brainrl.imaging.datasets import labels_on
+from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Box, Volume
-from brainrl.imaging.io import write_volume
 from brainrl.imaging.study import StudySource, load_study
 from brainrl.progress import Progress, silent, track
 

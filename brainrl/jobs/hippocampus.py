@@ -10,7 +10,7 @@ from pathlib import Path
 from brainrl.files import Folder
 from brainrl.hippocampus.images import is_flat, read_t1
 from brainrl.hippocampus.results import HippocampusOutline
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.study import Study, StudySource
 from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent

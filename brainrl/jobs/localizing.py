@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from brainrl.files import Folder, staged_output
-from brainrl.imaging.io import write_volume
-from brainrl.imaging.phantom import DEMO_NOTE, demo_study
-from brainrl.imaging.prepare import PreparedStudy, prepare
+from brainrl.imaging.formats.io import write_volume
+from brainrl.imaging.preparing.prepare import PreparedStudy, prepare
 from brainrl.imaging.study import Study, StudySource, load_study
+from brainrl.imaging.synthetic.phantom import DEMO_NOTE, demo_study
 from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.report.preview import write_preview

@@ -9,9 +9,9 @@ from brainrl.errors import InputError
 from brainrl.files import IMAGES, staged_output, write_json
 from brainrl.hippocampus.images import read_t1
 from brainrl.imaging.cases import list_cases
+from brainrl.imaging.formats.io import read_volume
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import read_volume
-from brainrl.imaging.prepare import prepare
+from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import BRAIN_MASK
 from brainrl.imaging.study import StudySource, load_study

@@ -16,7 +16,7 @@ from brainrl.hippocampus.model import load_hippocampus
 from brainrl.hippocampus.results import LEFT, NAMES, RIGHT
 from brainrl.imaging.datasets import LabelledCase, fill_boxes
 from brainrl.imaging.geometry import Box, Volume, bounds_iou, center_distance, mask_bounds
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import StudySource
 from brainrl.jobs.exporting import export_case

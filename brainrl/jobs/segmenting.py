@@ -10,9 +10,9 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.files import Folder
-from brainrl.imaging.drawn import drawn_on
+from brainrl.imaging.formats.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.geometry import Box, Volume
-from brainrl.imaging.masks import describe_mask, read_tumor_mask
+from brainrl.imaging.preparing.drawn import drawn_on
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import ImageSource, StudySource
 from brainrl.jobs.localizing import read_and_prepare

@@ -9,7 +9,7 @@ from typing import Any
 from brainrl.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
 from brainrl.files import IMAGES, Folder, staged_output, write_json
-from brainrl.imaging.io import write_volume
+from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.study import Study
 from brainrl.report.pages import write_report
 from brainrl.results import Localization

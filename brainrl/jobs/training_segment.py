@@ -5,10 +5,10 @@ from typing import Any
 
 from brainrl.errors import InputError
 from brainrl.evaluate.segmentation_tables import dice_figures
-from brainrl.imaging.augment import PackedCase
 from brainrl.imaging.cases import Case, files_of, split_by_patient
 from brainrl.imaging.datasets import load_case
 from brainrl.imaging.sequences import SEQUENCES
+from brainrl.imaging.synthetic.augment import PackedCase
 from brainrl.jobs.evaluating_segment import outlined_cases, score_cases
 from brainrl.jobs.localizing import Folder
 from brainrl.jobs.trained_models import write_trained

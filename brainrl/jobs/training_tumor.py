@@ -5,10 +5,10 @@ from typing import Any
 
 from brainrl.errors import InputError
 from brainrl.files import Folder
-from brainrl.imaging.augment import PackedCase
 from brainrl.imaging.cases import files_of, list_cases, split_by_patient
 from brainrl.imaging.datasets import load_case
 from brainrl.imaging.sequences import SEQUENCES
+from brainrl.imaging.synthetic.augment import PackedCase
 from brainrl.jobs.evaluating_tumor import measure
 from brainrl.jobs.trained_models import write_trained
 from brainrl.localize.localizer import TASK, Localizer, load_localizer

@@ -6,7 +6,7 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume, as_slices
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample, trimmed
 from brainrl.imaging.study import Study
 from brainrl.localize.localizer import Localizer

@@ -9,7 +9,7 @@ from torch import nn
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import bounds_iou, bounds_overlap, bounds_size
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.localize.agent import Agent, Episode
 from brainrl.localize.candidates import find_candidates
 from brainrl.localize.confidence import Calibration, box_features, softmax_confidence

@@ -7,7 +7,7 @@ import torch
 
 from brainrl.imaging.geometry import as_slices, mask_bounds
 from brainrl.imaging.labels import BRAIN, WHOLE
-from brainrl.imaging.prepare import MARGIN_MM
+from brainrl.imaging.preparing.prepare import MARGIN_MM
 from brainrl.localize.agent import AgentSettings
 from brainrl.localize.environment import BoxEnvironment
 from brainrl.localize.evidence import EvidenceNet

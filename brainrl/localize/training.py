@@ -9,9 +9,9 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.evaluate.autonomous import MATCH_IOU, match
-from brainrl.imaging.augment import Augmentation, PackedCase
 from brainrl.imaging.geometry import bounds_iou
 from brainrl.imaging.labels import SPECK_MM3, components
+from brainrl.imaging.synthetic.augment import Augmentation, PackedCase
 from brainrl.localize.agent import Agent
 from brainrl.localize.confidence import box_features
 from brainrl.localize.environment import targets_of

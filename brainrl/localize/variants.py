@@ -9,7 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from brainrl.imaging.augment import (
+from brainrl.imaging.labels import BRAIN, CORE, WHOLE
+from brainrl.imaging.sequences import SEQUENCES
+from brainrl.imaging.synthetic.augment import (
     LEVELS_PER_SIGMA,
     Augmentation,
     PackedCase,
@@ -17,9 +19,7 @@ from brainrl.imaging.augment import (
     reacquired,
     warped,
 )
-from brainrl.imaging.labels import BRAIN, CORE, WHOLE
-from brainrl.imaging.lesions import Donor, donor_from, implant
-from brainrl.imaging.sequences import SEQUENCES
+from brainrl.imaging.synthetic.lesions import Donor, donor_from, implant
 
 # A lesion that cannot be seen would teach the network to guess.
 _MIN_CONTRAST = 0.7

@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy.special import expit
 
 from brainrl.imaging.geometry import mask_bounds
-from brainrl.imaging.prepare import LEVELS_PER_SIGMA, quantized
+from brainrl.imaging.preparing.prepare import LEVELS_PER_SIGMA, quantized
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.presets import Settings
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from brainrl.errors import InputError
+from brainrl.imaging.formats.limits import MAX_VOXELS
 from brainrl.imaging.geometry import Volume, as_slices, mask_bounds
-from brainrl.imaging.limits import MAX_VOXELS
 from brainrl.radiomics.settings import RadiomicsSettings
 
 

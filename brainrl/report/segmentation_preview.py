@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.report import preview

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from brainrl.imaging.geometry import Grid, as_slices
 from brainrl.imaging.labels import REGIONS, SPECK_MM3, components
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.localize.evidence import per_axis
 from brainrl.progress import Stopwatch

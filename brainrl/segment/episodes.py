@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from brainrl.imaging.augment import LEVELS_PER_SIGMA, PackedCase
 from brainrl.imaging.geometry import as_slices, mask_bounds
 from brainrl.imaging.labels import BRAIN, REGIONS, SPECK_MM3, WHOLE, components
 from brainrl.imaging.sequences import SEQUENCES
+from brainrl.imaging.synthetic.augment import LEVELS_PER_SIGMA, PackedCase
 from brainrl.localize.evidence import per_axis
 from brainrl.localize.variants import VariantSource
 from brainrl.segment.agent import Scene

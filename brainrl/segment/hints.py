@@ -10,7 +10,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.datasets import fill_boxes, labels_on
 from brainrl.imaging.geometry import Box, Grid, Volume, bounds_overlap, translation
 from brainrl.imaging.labels import components
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
 from brainrl.segment.labels import to_depth
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from brainrl.imaging.geometry import Box, Grid, Volume, as_slices, mask_bounds
-from brainrl.imaging.prepare import PreparedStudy
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
 from brainrl.segment.chain import Outline
 from brainrl.segment.hints import Hint

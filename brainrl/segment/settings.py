@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from brainrl.imaging.augment import Augmentation
+from brainrl.imaging.synthetic.augment import Augmentation
 from brainrl.presets import Settings
 from brainrl.rl.optimizer import OptimizerName
 from brainrl.rl.ppo import PPOSettings

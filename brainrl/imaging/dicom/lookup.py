@@ -5,10 +5,10 @@ from itertools import combinations, islice
 from pathlib import Path
 
 from brainrl.errors import InputError
-from brainrl.imaging.addresses import hidden
 from brainrl.imaging.dicom.headers import headers_in
 from brainrl.imaging.dicom.series import Series, group_series
 from brainrl.imaging.dicom.weighting import is_mri_volume, verdict_on
+from brainrl.imaging.formats.addresses import hidden
 from brainrl.imaging.sequences import MASK
 
 _MAX_LISTED = 12

@@ -8,8 +8,8 @@ from brainrl.errors import InputError
 from brainrl.imaging.dicom.headers import Frame, read_dataset
 from brainrl.imaging.dicom.series import Series
 from brainrl.imaging.dicom.voxels import SAME_PLACE_MM, by_height, check_series, lattice, stored_values
+from brainrl.imaging.formats.segments import Segment
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.segments import Segment
 
 
 def read_dicom_seg(series: Series) -> list[Segment]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from brainrl.imaging.addresses import address_of, digest, hidden
 from brainrl.imaging.dicom.headers import Frame, Header, Tags
+from brainrl.imaging.formats.addresses import address_of, digest, hidden
 
 _SAME_DIRECTION = 0.01
 _MAX_SCOUT_SLICES = 15

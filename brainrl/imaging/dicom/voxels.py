@@ -12,9 +12,9 @@ from brainrl.errors import InputError
 from brainrl.imaging.dicom.headers import Frame, read_dataset, read_header
 from brainrl.imaging.dicom.series import Series
 from brainrl.imaging.dicom.weighting import MRI_MODALITIES
+from brainrl.imaging.formats.itk_files import quiet_itk
+from brainrl.imaging.formats.limits import NO_ORIENTATION, checked_shape
 from brainrl.imaging.geometry import LPS_TO_RAS, Grid, Volume
-from brainrl.imaging.itk_files import quiet_itk
-from brainrl.imaging.limits import NO_ORIENTATION, checked_shape
 
 SAME_PLACE_MM = 0.02
 _OFF_LATTICE = 0.2  # Of the distance between slices.

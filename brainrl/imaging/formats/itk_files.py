@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from brainrl.errors import InputError
+from brainrl.imaging.formats.limits import NO_ORIENTATION, checked_shape
 from brainrl.imaging.geometry import LPS_TO_RAS, Volume
-from brainrl.imaging.limits import NO_ORIENTATION, checked_shape
 
 ITK_FORMATS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
 _COMPRESSED_BODY = re.compile(

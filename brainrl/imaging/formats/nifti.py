@@ -12,8 +12,8 @@ import nibabel
 import numpy as np
 
 from brainrl.errors import InputError
+from brainrl.imaging.formats.limits import NO_ORIENTATION, checked_shape
 from brainrl.imaging.geometry import Grid, Volume
-from brainrl.imaging.limits import NO_ORIENTATION, checked_shape
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 MAX_CHANNELS = 8

@@ -10,12 +10,12 @@ import numpy as np
 from scipy import ndimage
 
 from brainrl.errors import InputError
-from brainrl.imaging.bias import bias_field, unevenness
-from brainrl.imaging.brain import checked_foreground, finite
-from brainrl.imaging.drawn import drawn_on
-from brainrl.imaging.extraction import FULL_COVERAGE, Brain, find_brain, widened
 from brainrl.imaging.geometry import Grid, Volume, degrees_of, mask_bounds
-from brainrl.imaging.motion import find_motion
+from brainrl.imaging.preparing.bias import bias_field, unevenness
+from brainrl.imaging.preparing.brain import checked_foreground, finite
+from brainrl.imaging.preparing.drawn import drawn_on
+from brainrl.imaging.preparing.extraction import FULL_COVERAGE, Brain, find_brain, widened
+from brainrl.imaging.preparing.motion import find_motion
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import Study

@@ -16,8 +16,8 @@ from brainrl.imaging.geometry import (
     transform_points,
     translation,
 )
-from brainrl.imaging.phantom import template
 from brainrl.imaging.resample import block_means, resample, values_at
+from brainrl.imaging.synthetic.phantom import template
 
 _VOXEL_MM = 3
 # The blur and the distance between samples of each level, in voxels of that size.

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from brainrl.imaging.formats.io import read_volume
 from brainrl.imaging.geometry import Box, Volume, as_slices
-from brainrl.imaging.io import read_volume
 from brainrl.imaging.labels import EDEMA, ENHANCING, NECROSIS
 from brainrl.imaging.sequences import SEQUENCES
 

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from brainrl.errors import InputError
+from brainrl.imaging.formats.io import entries, entries_named, is_image, stem_of
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import entries, entries_named, is_image, stem_of
 from brainrl.imaging.sequences import SEQUENCES, role_of
 
 DESCRIPTION_FILE = "dataset.json"

@@ -6,9 +6,9 @@ from pathlib import Path
 import nibabel
 
 from brainrl.errors import InputError
+from brainrl.imaging.formats.itk_files import ITK_FORMATS, read_with_itk
+from brainrl.imaging.formats.nifti import NIFTI_SUFFIXES, is_nifti, read_nifti
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.itk_files import ITK_FORMATS, read_with_itk
-from brainrl.imaging.nifti import NIFTI_SUFFIXES, is_nifti, read_nifti
 
 IMAGE_SUFFIXES = (*NIFTI_SUFFIXES, *ITK_FORMATS)
 

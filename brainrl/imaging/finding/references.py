@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from brainrl.imaging.candidates import by_role
-from brainrl.imaging.channels import counterparts, numbered_channel
-from brainrl.imaging.io import entries, entries_named, is_image, stem_of
-from brainrl.imaging.layouts import candidates_in, files_by_role, images_in
+from brainrl.imaging.finding.candidates import by_role
+from brainrl.imaging.finding.channels import counterparts, numbered_channel
+from brainrl.imaging.finding.layouts import candidates_in, files_by_role, images_in
+from brainrl.imaging.formats.io import entries, entries_named, is_image, stem_of
 from brainrl.imaging.sequences import MASK, role_of
 from brainrl.reruns import is_own_output
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.imaging.channels import label_names
+from brainrl.imaging.finding.channels import label_names
+from brainrl.imaging.formats.io import check_file, stem_of
+from brainrl.imaging.formats.itk_files import read_with_itk
+from brainrl.imaging.formats.nifti import is_nifti, read_nifti
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.io import check_file, stem_of
-from brainrl.imaging.itk_files import read_with_itk
-from brainrl.imaging.nifti import is_nifti, read_nifti
 from brainrl.tables.table import Table
 
 # Before 2017, BraTS had four labels, and its 3 did not enhance.

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from brainrl.imaging.addresses import split_address
 from brainrl.imaging.dicom.lookup import listed
 from brainrl.imaging.dicom.series import Series
 from brainrl.imaging.dicom.weighting import OTHER, is_mri_volume, verdict_on
-from brainrl.imaging.rules import IGNORE, Rules
+from brainrl.imaging.finding.rules import IGNORE, Rules
+from brainrl.imaging.formats.addresses import split_address
 from brainrl.imaging.sequences import SEQUENCES
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from brainrl.errors import InputError
-from brainrl.imaging.addresses import revealed, split_address
-from brainrl.imaging.io import is_image
+from brainrl.imaging.formats.addresses import revealed, split_address
+from brainrl.imaging.formats.io import is_image
 from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES
 from brainrl.tables.table import Table
 

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from brainrl.errors import InputError
-from brainrl.imaging.addresses import address_of, digest, hidden
-from brainrl.imaging.archives import Found
-from brainrl.imaging.candidates import Candidate, by_role
-from brainrl.imaging.case_tables import CASE, EITHER, PATIENT
 from brainrl.imaging.cases import patient_of
 from brainrl.imaging.dicom.voxels import stacked
-from brainrl.imaging.layouts import candidates_in
-from brainrl.imaging.references import references_of
-from brainrl.imaging.rules import Rules
+from brainrl.imaging.finding.archives import Found
+from brainrl.imaging.finding.candidates import Candidate, by_role
+from brainrl.imaging.finding.case_tables import CASE, EITHER, PATIENT
+from brainrl.imaging.finding.layouts import candidates_in
+from brainrl.imaging.finding.references import references_of
+from brainrl.imaging.finding.rules import Rules
+from brainrl.imaging.formats.addresses import address_of, digest, hidden
 from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES
 from brainrl.tables.files import read_columns
 from brainrl.tables.numbers import MISSING

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import ndimage
 
 from brainrl.errors import InputError
-from brainrl.imaging.brain import checked_foreground
-from brainrl.imaging.coregistration import Target, quick_agreement
-from brainrl.imaging.drawn import drawn_on
-from brainrl.imaging.extraction import Brain, find_brain
 from brainrl.imaging.geometry import Grid, Volume, translation
+from brainrl.imaging.preparing.brain import checked_foreground
+from brainrl.imaging.preparing.coregistration import Target, quick_agreement
+from brainrl.imaging.preparing.drawn import drawn_on
+from brainrl.imaging.preparing.extraction import Brain, find_brain
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import Study
 

@@ -5,15 +5,20 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from brainrl.errors import InputError
-from brainrl.imaging.addresses import address_of, hidden, split_address
-from brainrl.imaging.candidates import Candidate, ambiguity, by_role, why_no_sequence
-from brainrl.imaging.channels import channel_sequences, description_for, is_images_folder, numbered_channel
 from brainrl.imaging.dicom.headers import headers_in, is_dicom
 from brainrl.imaging.dicom.lookup import check_one_patient, find_series
 from brainrl.imaging.dicom.series import group_series
-from brainrl.imaging.images import locate
-from brainrl.imaging.io import entries, is_image, stem_of
-from brainrl.imaging.nifti import count_volumes, is_nifti
+from brainrl.imaging.finding.candidates import Candidate, ambiguity, by_role, why_no_sequence
+from brainrl.imaging.finding.channels import (
+    channel_sequences,
+    description_for,
+    is_images_folder,
+    numbered_channel,
+)
+from brainrl.imaging.formats.addresses import address_of, hidden, split_address
+from brainrl.imaging.formats.images import locate
+from brainrl.imaging.formats.io import entries, is_image, stem_of
+from brainrl.imaging.formats.nifti import count_volumes, is_nifti
 from brainrl.imaging.sequences import MASK, SEQUENCES, role_of
 
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from brainrl.imaging.brain import finite
 from brainrl.imaging.geometry import Grid, Volume, rotation, transform_points, translation
+from brainrl.imaging.preparing.brain import finite
 from brainrl.imaging.resample import resample, values_at
 
 # Turns are counted by how far they move a point at this distance, so all six parameters are in mm.

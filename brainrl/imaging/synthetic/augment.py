@@ -14,7 +14,7 @@ from torch.nn import functional
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import as_slices
 from brainrl.imaging.labels import BRAIN, WHOLE, tissue_levels
-from brainrl.imaging.prepare import LEVELS_PER_SIGMA, Z_LIMIT, quantized
+from brainrl.imaging.preparing.prepare import LEVELS_PER_SIGMA, Z_LIMIT, quantized
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.presets import Settings
 

@@ -11,10 +11,10 @@ import numpy as np
 from scipy import ndimage
 
 from brainrl.errors import InputError
-from brainrl.imaging.brain import MAX_BRAIN_ML, MIN_BRAIN_ML, cut_axes, finite, has_skull
-from brainrl.imaging.drawn import drawn_on
 from brainrl.imaging.geometry import Volume, nearest_rotation
-from brainrl.imaging.registration import Alignment, align_outline
+from brainrl.imaging.preparing.brain import MAX_BRAIN_ML, MIN_BRAIN_ML, cut_axes, finite, has_skull
+from brainrl.imaging.preparing.drawn import drawn_on
+from brainrl.imaging.preparing.registration import Alignment, align_outline
 from brainrl.imaging.resample import coarsened, resample, trimmed
 from brainrl.imaging.study import Study
 

@@ -1,0 +1,1 @@
+"""From a study as scanned to what the networks read."""

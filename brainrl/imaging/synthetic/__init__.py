@@ -1,0 +1,1 @@
+"""Made-up studies and lesions, and variants of real ones for training."""
