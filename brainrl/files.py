@@ -67,14 +67,14 @@ def _work_folder(out: Path) -> Iterator[Path]:
         finally:
             swap.clean_up(work)
             lock.release()
-            guard.kill()
             with suppress(OSError):
                 swap.lock_of(work).unlink()
+            guard.kill()
 
 
 def _sweep(out: Path) -> None:
     """Clean up after runs that died with their guard, as in a power cut. A live run holds its lock."""
-    for work in filter(Path.is_dir, out.glob(f"{_STAGING_PREFIX}*")):
+    for work in {out / path.name.removesuffix(".lock") for path in out.glob(f"{_STAGING_PREFIX}*")}:
         with suppress(OSError, NotImplementedError):
             with FileLock(swap.lock_of(work), timeout=0):
                 swap.clean_up(work)

@@ -80,9 +80,10 @@ def test_a_second_evaluation_leaves_none_of_the_firsts_entries_and_all_of_the_us
     for example in (Example(None, LESION), Example(LESION, LESION)):
         gallery = Gallery()
         gallery.add(case_of("a", filled(LESION)), [example])
-        write_evaluation(tmp_path, {}, gallery)
+        write_evaluation(tmp_path, {"format": 1, "scope": "", "methods": {"agent": {}}}, gallery)
     assert {path.name for path in tmp_path.iterdir()} == {
         "metrics.json",
+        "report.html",
         "gallery-success-1.png",
         "gallery-success-1.mrb",
         "gallery-miss-1 with my notes.mrb",

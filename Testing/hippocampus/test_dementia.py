@@ -128,6 +128,7 @@ def test_a_trained_model_learns_and_is_ready_to_use(people, tmp_path, brainrl_co
 
 
 def test_an_evaluation_compares_crops_and_a_pretrained_network(people, tmp_path):
+    pytest.importorskip("torch", minversion="2.6", reason="transformers needs it")
     from transformers import ResNetConfig, ResNetModel
 
     ResNetModel(ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1])).save_pretrained(

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from brainrl.classify.folds import patient_folds
 from brainrl.dementia.cohort import Cohort
@@ -92,7 +92,8 @@ def _regressions(features: dict[str, np.ndarray], cohort: Cohort) -> dict[str, M
 def _regression(
     features: np.ndarray, classes: np.ndarray, learned: np.ndarray, held_out: np.ndarray
 ) -> np.ndarray:
-    # The more features, the stronger the penalty, so that their sum stays as free as a single one.
-    regression = LogisticRegression(C=min(1, 2 / features.shape[1]), class_weight="balanced")
-    model = make_pipeline(StandardScaler(), regression).fit(features[learned], classes[learned])
+    # The more features, the smaller each, so that their sum stays as free as a single one.
+    shrink = FunctionTransformer(partial(np.multiply, min(1, 2 / features.shape[1]) ** 0.5))
+    model = make_pipeline(StandardScaler(), shrink, LogisticRegression(class_weight="balanced"))
+    model.fit(features[learned], classes[learned])
     return model.predict_proba(features[held_out])

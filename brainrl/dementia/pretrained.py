@@ -26,6 +26,8 @@ class PretrainedFeatures:
             self.network = AutoModel.from_pretrained(
                 name, use_safetensors=True, trust_remote_code=False
             ).eval()
+        except ImportError as error:
+            raise InputError("--pretrained needs a newer torch, or an older transformers") from error
         except (OSError, ValueError) as error:
             raise InputError(
                 f"{name}: no pretrained network could be read or downloaded by this name"

@@ -13,6 +13,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.dicom.lookup import check_one_patient
 from brainrl.imaging.finding.layouts import candidates_in, find_sequences
 from brainrl.imaging.formats.images import StoredImage, locate, read_images
+from brainrl.imaging.formats.io import check_file
 from brainrl.imaging.formats.limits import NO_ORIENTATION
 from brainrl.imaging.formats.masks import read_region
 from brainrl.imaging.formats.nifti import is_declared_label_map, is_nifti
@@ -131,6 +132,7 @@ def _check_headers(images: dict[str, StoredImage]) -> None:
         if image.series and image.identity == other.identity:
             raise InputError(f"{image}: this one series is given as both {first} and {second}")
     for path in (image.path for image in images.values() if not image.series and image.path.is_file()):
+        check_file(path)
         if path.suffix.lower() in _PICTURES:
             raise InputError(f"{path}: a picture, not an MRI volume; {NO_ORIENTATION}")
         if path.name.lower().endswith(".seg.nrrd") or (is_nifti(path) and is_declared_label_map(path)):

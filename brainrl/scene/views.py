@@ -10,6 +10,7 @@ from brainrl.scene.volumes import unwarped, world_affine
 OVERLAY_OPACITY = 0.3
 _CORONAL_VIEW = "Green"
 _PRESET = "BrainRL"
+_CORONAL = ((-1, 0, 0), (0, 0, 1), (0, 1, 0))
 _TURNED = "BrainRL.Turned"
 
 
@@ -50,8 +51,9 @@ def show_slice(image: Node) -> None:
     # As a named orientation: Slicer logs an error when it opens a scene whose view has none.
     if view.HasSliceOrientationPreset(_PRESET):
         view.RemoveSliceOrientationPreset(_PRESET)
-    view.AddSliceOrientationPreset(_PRESET, slicer.util.vtkMatrixFromArray(turn))
-    view.SetOrientation(_PRESET)
+    if is_tilted := not np.allclose(turn, _CORONAL, atol=1e-4):
+        view.AddSliceOrientationPreset(_PRESET, slicer.util.vtkMatrixFromArray(turn))
+    view.SetOrientation(_PRESET if is_tilted else "Coronal")
     view.JumpSliceByCentering(*box.center_ras_mm)
 
 
