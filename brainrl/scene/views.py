@@ -27,7 +27,12 @@ def show_image(image: Node, others: list[Node]) -> None:
         if layers.GetBackgroundVolumeID() not in fitting:
             layers.SetBackgroundVolumeID(image.GetID())
     view, layers = _coronal_view(image.GetScene())
-    if view and view.GetAttribute(_TURNED) not in (None, layers.GetBackgroundVolumeID()):
+    # Closing a scene clears the attribute, but keeps the orientation.
+    if (
+        view
+        and view.GetAttribute(_TURNED) != layers.GetBackgroundVolumeID()
+        and (view.GetAttribute(_TURNED) or view.GetOrientation() == _PRESET)
+    ):
         view.RemoveAttribute(_TURNED)
         view.SetOrientationToDefault()
         if view.HasSliceOrientationPreset(_PRESET):
@@ -51,7 +56,7 @@ def show_slice(image: Node) -> None:
     # As a named orientation: Slicer logs an error when it opens a scene whose view has none.
     if view.HasSliceOrientationPreset(_PRESET):
         view.RemoveSliceOrientationPreset(_PRESET)
-    if is_tilted := not np.allclose(turn, _CORONAL, atol=1e-4):
+    if is_tilted := not np.allclose(turn, _CORONAL, atol=2e-3):
         view.AddSliceOrientationPreset(_PRESET, slicer.util.vtkMatrixFromArray(turn))
     view.SetOrientation(_PRESET if is_tilted else "Coronal")
     view.JumpSliceByCentering(*box.center_ras_mm)
