@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import re
 import subprocess
 import sys
@@ -26,6 +27,18 @@ sys.modules["qt"] = type(sys)("qt")
 import BrainRLLocalizer, BrainRLClassifier, brainrl
 from brainrl.worker import packages
 print(Path(brainrl.__file__).parents[1], len(packages.requirements()), *sys.modules, sep="\\n")
+"""
+SELF_TESTS = """
+import sys
+sys.path[:0] = {paths!r}
+from slicer_support.application import MODULES, running_desktop
+with running_desktop() as desktop:
+    for name in MODULES:
+        module, panel = __import__(name), desktop.open(name)
+        getattr(module, name + "Test")().runTest()
+        worker = panel.logic.submit("pkgutil:resolve_name", name="brainrl:__file__").wait()
+        print("from", module.__file__, sys.modules["brainrl"].__file__, worker, sep="\\t")
+        desktop.scene.Clear()
 """
 NOT_IN_SLICER = {"torch", "sklearn", "skimage", "pandas", "nibabel", "matplotlib", "yaml", "pydantic"}
 
@@ -68,6 +81,19 @@ def test_the_modules_load_with_only_what_slicer_bundles(built, layout, tmp_path)
     assert Path(engine) == (built if layout == "built" else ROOT)
     assert int(requirements) == len(packages.requirements())
     assert NOT_IN_SLICER & set(imported) == set()
+
+
+def test_both_self_tests_pass_in_the_built_layout(built, tmp_path):
+    script = SELF_TESTS.format(paths=[str(built), str(ROOT / "Testing")])
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    run = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path, env=environment
+    )
+    assert run.returncode == 0, run.stderr
+    files = [
+        file for line in re.findall(r"^from\t(.*)", run.stdout, re.MULTILINE) for file in line.split("\t")
+    ]
+    assert len(files) == 6 and all(Path(file).is_relative_to(built) for file in files)
 
 
 @pytest.mark.parametrize("module", MODULES)
