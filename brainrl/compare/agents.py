@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from brainrl.compare.budget import Budgeted
+from brainrl.devices import single_threaded
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import bounds_iou, center_distance
 from brainrl.localize.agent import Agent, AgentSettings
@@ -15,7 +16,6 @@ from brainrl.localize.environment import BoxEnvironment, targets_of
 from brainrl.localize.rewards import is_success
 from brainrl.localize.views import SearchImage
 from brainrl.progress import Progress
-from brainrl.rl.devices import single_threaded
 from brainrl.rl.dqn import DQNLearner
 from brainrl.rl.ppo_learner import PPOLearner, PPOLearnerSettings
 from brainrl.rl.training import CURVE_POINTS, Trainer, run_training, seeded

@@ -7,9 +7,9 @@ from torch.nn import functional
 
 from brainrl.dementia.networks import DementiaNet, Inputs
 from brainrl.dementia.samples import Sample
+from brainrl.devices import device_of
 from brainrl.hippocampus.results import LEFT, NAMES
 from brainrl.imaging.geometry import as_slices, bounds_size
-from brainrl.rl.devices import device_of
 
 
 def gradcam(network: DementiaNet, sample: Sample, inputs: Inputs, of_dementia: bool) -> np.ndarray:

@@ -12,7 +12,7 @@ from brainrl.classify.folds import balancing_weights
 from brainrl.dementia.networks import DementiaNet, Inputs
 from brainrl.dementia.results import CLASSES
 from brainrl.dementia.settings import DementiaSettings
-from brainrl.rl.devices import device_of
+from brainrl.devices import device_of
 from brainrl.rl.optimizer import Optimizer, annealed
 from brainrl.rl.training import seeded
 

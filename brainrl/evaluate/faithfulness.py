@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from scipy import stats
 
+from brainrl.devices import device_of, single_threaded
 from brainrl.evaluate.intervals import mean, proportion
 from brainrl.imaging.geometry import as_slices
 from brainrl.localize.agent import Agent, Episode
@@ -15,7 +16,6 @@ from brainrl.localize.environment import boxes_of
 from brainrl.localize.gradcam import gradcams, paint
 from brainrl.localize.localizer import Detection
 from brainrl.localize.views import SearchImage
-from brainrl.rl.devices import device_of, single_threaded
 from brainrl.rl.heads import q_values
 from brainrl.rl.training import seeded
 

@@ -110,7 +110,7 @@ def _check_machine(options: Mapping[str, Any], is_local: bool) -> None:
     """A cluster's workers may have a GPU or an extra that this machine lacks."""
     device = options.get("device", "auto")
     if device not in ("auto", "cpu") and (is_local or device not in ("cuda", "mps")):
-        from brainrl.rl.devices import choose_device
+        from brainrl.devices import choose_device
 
         choose_device(device)
     if is_local and options.get("scene") and not importlib.util.find_spec("slicer"):

@@ -13,6 +13,7 @@ from brainrl.dementia.results import TASK, DementiaColumns
 from brainrl.dementia.scores import cross_validation_metrics, held_out_metrics
 from brainrl.dementia.settings import DementiaSettings
 from brainrl.dementia.training import probabilities
+from brainrl.devices import choose_device
 from brainrl.errors import InputError
 from brainrl.files import Folder, staged_output, write_json
 from brainrl.jobs.extracting import input_paths
@@ -22,7 +23,6 @@ from brainrl.progress import Progress, silent
 from brainrl.report.classifier_plots import write_plots
 from brainrl.report.classifier_tables import report_text
 from brainrl.report.pages import write_report
-from brainrl.rl.devices import choose_device
 from brainrl.rl.fallback import falls_back_to_cpu
 
 

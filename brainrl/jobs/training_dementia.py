@@ -12,6 +12,7 @@ from brainrl.dementia.results import SCOPE, TASK, DementiaColumns
 from brainrl.dementia.scores import cross_validation_metrics
 from brainrl.dementia.settings import DementiaSettings
 from brainrl.dementia.training import DementiaTrainer
+from brainrl.devices import choose_device
 from brainrl.files import Folder
 from brainrl.hippocampus.images import SEQUENCE
 from brainrl.imaging.cases import files_of
@@ -19,7 +20,6 @@ from brainrl.jobs.trained_models import write_trained
 from brainrl.modelstore import TERMS, ModelCard, check_model_folder, training_command
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
-from brainrl.rl.devices import choose_device
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import checkpoint_folder, run_training
 

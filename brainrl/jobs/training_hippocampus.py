@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from brainrl.devices import choose_device
 from brainrl.errors import InputError
 from brainrl.files import Folder
 from brainrl.hippocampus.cases import load_cases
@@ -20,7 +21,6 @@ from brainrl.modelstore import TERMS, ModelCard, check_model_folder, training_co
 from brainrl.progress import Progress, silent
 from brainrl.report.hippocampus_tables import headline_figures
 from brainrl.results import RESULT_FORMAT
-from brainrl.rl.devices import choose_device
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import checkpoint_folder, seeded
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from brainrl.devices import device_of
 from brainrl.errors import InputError
 from brainrl.evaluate.segmentation_tables import dice_figures
 from brainrl.imaging.cases import Case, files_of, split_by_patient
@@ -24,7 +25,6 @@ from brainrl.modelstore import (
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
 from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
-from brainrl.rl.devices import device_of
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import checkpoint_folder, seeded
 from brainrl.segment.agent import Refiner

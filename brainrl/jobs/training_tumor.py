@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from brainrl.devices import choose_device
 from brainrl.errors import InputError
 from brainrl.files import Folder
 from brainrl.imaging.cases import files_of, list_cases, split_by_patient
@@ -25,7 +26,6 @@ from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
 from brainrl.report.figures import headline_figures
 from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
-from brainrl.rl.devices import choose_device
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import checkpoint_folder, seeded
 

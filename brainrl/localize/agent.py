@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from pydantic import Field, PositiveInt
 from torch import nn
 
+from brainrl.devices import device_of, single_threaded
 from brainrl.imaging.geometry import bounds_iou
 from brainrl.localize.actions import STOP
 from brainrl.localize.environment import SLICE, STEP, BoxEnvironment, EnvironmentSettings, boxes_of
 from brainrl.localize.network import NetworkSettings, box_network
 from brainrl.localize.views import SearchImage
 from brainrl.presets import Settings
-from brainrl.rl.devices import device_of, single_threaded
 from brainrl.rl.dqn import DQNSettings
 from brainrl.rl.heads import q_values
 

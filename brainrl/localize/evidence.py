@@ -11,10 +11,10 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
+from brainrl.devices import device_of, fast_precision, has_fast_bfloat16
 from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.presets import Settings
-from brainrl.rl.devices import device_of, fast_precision, has_fast_bfloat16
 from brainrl.rl.optimizer import OptimizerName
 
 

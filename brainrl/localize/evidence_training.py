@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from brainrl.devices import device_of, fast_precision
 from brainrl.imaging.geometry import as_slices
 from brainrl.imaging.labels import BRAIN, REGIONS, WHOLE
 from brainrl.imaging.preparing.prepare import LEVELS_PER_SIGMA
 from brainrl.imaging.synthetic.augment import PackedCase
 from brainrl.localize.evidence import EvidenceNet, EvidenceSettings, per_axis
 from brainrl.localize.variants import Variant, VariantSource
-from brainrl.rl.devices import device_of, fast_precision
 from brainrl.rl.optimizer import Optimizer, annealed
 
 _TUMOR_PATCH_SHARE = 0.62

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from brainrl.devices import device_of
 from brainrl.imaging.geometry import Grid, Volume, as_slices, bounds_size, translation
 from brainrl.localize.agent import Agent
 from brainrl.localize.views import SearchImage, view_axes
-from brainrl.rl.devices import device_of
 from brainrl.rl.heads import q_values
 
 _STORED_CELLS = 40

@@ -9,10 +9,10 @@ import torch
 from pydantic import ValidationError
 from torch import nn
 
+from brainrl.devices import choose_device
 from brainrl.errors import InputError
 from brainrl.modelstore import CARD_FILE, ModelCard, read_card, read_weights
 from brainrl.presets import Settings
-from brainrl.rl.devices import choose_device
 
 Network = TypeVar("Network", bound=nn.Module)
 

@@ -10,8 +10,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
+from brainrl.devices import device_of, fast_precision
 from brainrl.presets import Settings
-from brainrl.rl.devices import device_of, fast_precision
 from brainrl.rl.environment import Environment, KnownMerit, KnownRewards
 from brainrl.rl.heads import MERIT, REWARD, q_values, shaped_values
 from brainrl.rl.optimizer import Optimizer, OptimizerName, annealed

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from brainrl.rl.devices import fast_precision
+from brainrl.devices import fast_precision
 
 OptimizerName = Literal["adam", "muon"]
 _MOMENTUM = 0.95

@@ -7,8 +7,8 @@ import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from brainrl.devices import fast_precision
 from brainrl.rl import ppo
-from brainrl.rl.devices import fast_precision
 from brainrl.rl.environment import Environment, Observation
 from brainrl.rl.heads import policy_of
 from brainrl.rl.optimizer import Optimizer, OptimizerName, annealed

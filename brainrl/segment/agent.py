@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from brainrl.devices import fast_precision
 from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.localize.evidence import convolution, doubled
-from brainrl.rl.devices import fast_precision
 from brainrl.rl.ppo import FORBIDDEN
 
 LOWER, KEEP, RAISE = range(3)

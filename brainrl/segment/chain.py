@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from brainrl.devices import device_of
 from brainrl.imaging.geometry import Grid, as_slices
 from brainrl.imaging.labels import REGIONS, SPECK_MM3, components
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.localize.evidence import per_axis
 from brainrl.progress import Stopwatch
-from brainrl.rl.devices import device_of
 from brainrl.segment.agent import Refiner, Scene
 from brainrl.segment.denoise import denoise, noise_sigma
 from brainrl.segment.hints import Hint

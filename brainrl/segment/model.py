@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from brainrl.devices import device_of
 from brainrl.errors import InputError
 from brainrl.localize.loading import load_network
 from brainrl.localize.localizer import Localizer
 from brainrl.modelstore import ModelCard, model_folder
 from brainrl.presets import load_preset
-from brainrl.rl.devices import device_of
 from brainrl.segment.agent import Refiner
 from brainrl.segment.chain import Outliner
 from brainrl.segment.settings import SegmentSettings

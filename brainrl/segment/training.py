@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from brainrl.devices import device_of
 from brainrl.localize.training import Run
 from brainrl.rl import ppo
-from brainrl.rl.devices import device_of
 from brainrl.rl.optimizer import Optimizer, annealed
 from brainrl.rl.training import Curve, Trainer
 from brainrl.segment.agent import Refiner, as_regions
