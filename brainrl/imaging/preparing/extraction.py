@@ -1,7 +1,7 @@
 """The brain of a study: the user's mask, the outline of a stripped image, or deepbet's mask of a head."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -140,7 +140,7 @@ def _extracted(volume: Volume) -> Volume | None:
     # Thick slices go in as they are: interpolated, their blurred skull is taken for brain.
     head = coarsened(finite(volume), 1)
     try:
-        mask = _extractor()(nibabel.Nifti1Image(head.array.astype(np.float32), head.affine))
+        mask = _extractor().run(nibabel.Nifti1Image(head.array.astype(np.float32), head.affine))[1]
     except (AssertionError, ValueError, RuntimeError):
         return None
     smooth = resample(Volume(np.asanyarray(mask.dataobj), head.affine), volume.grid.isotropic())
@@ -148,20 +148,8 @@ def _extracted(volume: Volume) -> Volume | None:
 
 
 @cache
-def _extractor() -> Callable[[nibabel.Nifti1Image], Any]:
-    # Slow to import, and stripped studies do not need them.
-    import torch
-    from deepbet.bet import BrainExtraction
-
-    from brainrl.devices import fast_precision
+def _extractor() -> Any:
+    from deepbet.bet import BrainExtraction  # Slow to import, and stripped studies do not need it.
 
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        extraction = BrainExtraction(no_gpu=True)
-    for network in (extraction.model, extraction.bbox_model):
-        network.to(memory_format=torch.channels_last_3d)
-
-    def mask_of(head: nibabel.Nifti1Image) -> Any:
-        with fast_precision(torch.device("cpu")):
-            return extraction.run(head)[1]
-
-    return mask_of
+        return BrainExtraction(no_gpu=True)
