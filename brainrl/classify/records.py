@@ -99,6 +99,11 @@ class Records:
         raise InputError(f"--only {condition}: no column {name}")
 
 
+def check_age(age: float | None) -> None:
+    if age is not None and not 0 <= age <= MAX_AGE:
+        raise InputError(f"--age {age:g}: not an age in years from 0 to {MAX_AGE}")
+
+
 def _with_remark(table: Table, role: str) -> str | None:
     """`Age at MRI` and `Age (years)` are the age, but `age_group` is not."""
     remarks = {"at", "years", "year", "yrs", "y", "in"}

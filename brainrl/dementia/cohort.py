@@ -51,7 +51,7 @@ def load_cohort(
     progress: Progress,
     with_references: bool = False,
 ) -> Cohort:
-    classes, needs_age = diagnoses(records), settings.uses_age or settings.min_age > 0
+    classes, needs_age = diagnoses(records), settings.needs_age
     if needs_age:
         records.need("age")
     cases, ages = with_patients(cases_of(records), records.tables[0]), records.ages()

@@ -3,13 +3,13 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from brainrl.dementia.networks import DementiaNet, Inputs
 from brainrl.dementia.samples import Sample
 from brainrl.devices import device_of
 from brainrl.hippocampus.results import LEFT, NAMES
-from brainrl.imaging.geometry import as_slices, bounds_size
+from brainrl.imaging.geometry import bounds_size
+from brainrl.localize.gradcam import laid_over
 
 
 def gradcam(network: DementiaNet, sample: Sample, inputs: Inputs, of_dementia: bool) -> np.ndarray:
@@ -39,7 +39,5 @@ def gradcam(network: DementiaNet, sample: Sample, inputs: Inputs, of_dementia: b
 
 
 def _add(canvas: np.ndarray, cam: Tensor, bounds: np.ndarray) -> None:
-    size = bounds_size(bounds)
-    full = functional.interpolate(cam[None, None], tuple(size.tolist()), mode="trilinear")[0, 0].cpu().numpy()
-    visible = bounds.clip(0, canvas.shape)
-    canvas[as_slices(visible)] += full[as_slices(visible - bounds[0])] / size.prod()
+    target, values = laid_over(canvas, cam.cpu().numpy(), bounds)
+    target += values / bounds_size(bounds).prod()

@@ -3,14 +3,13 @@
 import math
 from pathlib import Path
 
+from brainrl.classify.records import check_age
 from brainrl.dementia.networks import DementiaNet
 from brainrl.dementia.results import TASK
 from brainrl.dementia.settings import DementiaSettings
 from brainrl.errors import InputError
 from brainrl.localize.loading import load_network
 from brainrl.modelstore import ModelCard, model_folder
-
-_MAX_AGE = 120
 
 
 def load_dementia(model: Path | str | None, device: str = "auto") -> tuple[DementiaNet, ModelCard]:
@@ -19,11 +18,10 @@ def load_dementia(model: Path | str | None, device: str = "auto") -> tuple[Demen
 
 def checked_age(age: float | None, settings: DementiaSettings) -> float:
     if age is None:
-        if settings.uses_age or settings.min_age:
+        if settings.needs_age:
             raise InputError("this dementia model needs the person's age; give it with --age")
         return math.nan
-    if not 0 <= age <= _MAX_AGE:
-        raise InputError(f"--age {age:g}: not an age in years from 0 to {_MAX_AGE}")
+    check_age(age)
     if age < settings.min_age:
         raise InputError(
             f"--age {age:g}: this dementia model has never seen anyone under {settings.min_age:g}"

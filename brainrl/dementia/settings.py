@@ -37,6 +37,10 @@ class DementiaSettings(Settings):
     def flat(self) -> bool:
         return self.dimensions == 2
 
+    @property
+    def needs_age(self) -> bool:
+        return self.uses_age or self.min_age > 0
+
     @model_validator(mode="after")
     def _reads_the_image(self) -> Self:
         if self.roi == self.whole == "none":

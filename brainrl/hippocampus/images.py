@@ -7,7 +7,13 @@ from scipy import ndimage
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Grid, Volume, as_slices, mask_bounds, translation
-from brainrl.imaging.preparing.brain import finite, foreground, has_skull
+from brainrl.imaging.preparing.brain import (
+    MIN_NEIGHBOR_CORRELATION,
+    check_is_no_label_map,
+    finite,
+    foreground,
+    has_skull,
+)
 from brainrl.imaging.preparing.prepare import MARGIN_MM, Z_LIMIT, PreparedStudy, prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
@@ -19,17 +25,20 @@ _PLANES = ("sagittal", "coronal", "axial")
 _MIN_SLICE_MM2, _MIN_SLICE_WIDTH_MM = 500, 70
 # A coronal section of a brain, even scaled to a template, stays below this.
 _MAX_SLICE_CM2 = 190
-_FEWEST_VALUES, _MIN_NEIGHBOR_CORRELATION = 13, 0.25
 
 
-def read_t1(source: StudySource) -> tuple[Study, PreparedStudy]:
+def load_t1(source: StudySource) -> Study:
     study = load_study(source)
     if SEQUENCE not in study.volumes:
         raise InputError(
             f"the hippocampus needs a T1 without contrast, and this study has only "
             f"{', '.join(study.volumes)}; give it with --t1"
         )
-    study = replace(study, volumes={SEQUENCE: study.volumes[SEQUENCE]}, unused=())
+    return replace(study, volumes={SEQUENCE: study.volumes[SEQUENCE]}, unused=())
+
+
+def read_t1(source: StudySource) -> tuple[Study, PreparedStudy]:
+    study = load_t1(source)
     return study, _prepared_slice(study) if is_flat(study.reference.grid) else prepare(study)
 
 
@@ -82,12 +91,9 @@ def _slice_grid(grid: Grid, name: str) -> Grid:
 def _check_is_brain_slice(values: np.ndarray, brain: np.ndarray, volume: Volume, name: str) -> None:
     if np.count_nonzero(brain) < _MIN_SLICE_MM2:
         raise InputError(f"{name}: holds under {_MIN_SLICE_MM2} mm2, too little for a slice of a brain")
-    if len(np.unique(volume.array)) < _FEWEST_VALUES:
-        raise InputError(
-            f"{name}: has only a few distinct values, so it is a mask or label map and not an image"
-        )
+    check_is_no_label_map(volume.array, name)
     paired = brain[1:] & brain[:-1]
-    if not np.corrcoef(values[1:][paired], values[:-1][paired])[0, 1] > _MIN_NEIGHBOR_CORRELATION:
+    if not np.corrcoef(values[1:][paired], values[:-1][paired])[0, 1] > MIN_NEIGHBOR_CORRELATION:
         raise InputError(f"{name}: shows noise and no anatomy")
 
 

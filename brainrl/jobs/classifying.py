@@ -6,7 +6,7 @@ import numpy as np
 
 from brainrl.classify.measuring import load_for, measure, placed_on_mask
 from brainrl.classify.portable import lacks_true_zero
-from brainrl.classify.records import MAX_AGE
+from brainrl.classify.records import check_age
 from brainrl.classify.results import Prediction
 from brainrl.classify.stored import checked_task, load_model
 from brainrl.errors import InputError
@@ -55,8 +55,7 @@ def classify_study(
         stored = load_model(checked_task(task), model)
         if age is None and stored.uses_age:
             raise InputError(f"this {task} model needs the patient's age; give it with --age")
-        if age is not None and not 0 <= age <= MAX_AGE:
-            raise InputError(f"--age {age:g}: not an age in years from 0 to {MAX_AGE}")
+        check_age(age)
         loaded, recipe = load_for(study, stored.columns, stored.settings.recipe, whole=mask is None)
     own_mask, mask_files = None, loaded.mask_files(mask)
     warnings = list(loaded.warnings)

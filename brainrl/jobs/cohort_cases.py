@@ -1,16 +1,12 @@
 """What a cohort's worker does with one case."""
 
 from collections.abc import Mapping
-from itertools import product
 from typing import Any
 
 from brainrl import jobs
 from brainrl.cohorts.figures import figures_of, prediction_row
 from brainrl.cohorts.results import FEATURES_FILE, CaseOutcome, JobName
 from brainrl.cohorts.running import Task
-from brainrl.imaging.labels import REGIONS
-from brainrl.imaging.preparing.motion import registered_to_mask
-from brainrl.imaging.study import load_study
 from brainrl.jobs.study_files import result_folder
 from brainrl.progress import Progress
 from brainrl.results import RESULT_FORMAT
@@ -45,20 +41,13 @@ def _measure(
     task: Task, options: Mapping[str, Any], progress: Progress
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The case's `result.json`, and its row of features."""
-    from brainrl.jobs.extracting import read_labels
+    from brainrl.jobs.extracting import every_region, study_on_mask
     from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, load_parameters
-    from brainrl.radiomics.regions import extract_regions
 
     case, mask = task.case, task.mask or task.case.reference()
-    study, labels, parameters = (
-        load_study(case.study),
-        read_labels(mask),
-        load_parameters(options.get("params")),
-    )
-    mask_files, study = study.mask_files(mask), registered_to_mask(study, labels)
-    features = extract_regions(
-        study.volumes, labels, list(product(study.volumes, REGIONS)), parameters, progress
-    )
+    study, labels, mask_files = study_on_mask(case.study, mask)
+    parameters = load_parameters(options.get("params"))
+    features = every_region(study, labels, parameters, progress)
     settings = parameters.texture_settings.model_dump(exclude_defaults=True)
     row = {SETTINGS_COLUMN: repr(settings), **{name: float(value) for name, value in features.items()}}
     result = {

@@ -11,7 +11,7 @@ from brainrl.evaluate.hippocampus import HippocampusScores
 from brainrl.evaluate.poses import on_zero_background, other_poses
 from brainrl.files import Folder
 from brainrl.hippocampus.cases import check_kind, read_reference, side_labels
-from brainrl.hippocampus.images import SEQUENCE, is_flat, read_t1
+from brainrl.hippocampus.images import SEQUENCE, is_flat, load_t1, read_t1
 from brainrl.hippocampus.model import HippocampusModel, load_hippocampus
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.imaging.datasets import LabelledCase
@@ -47,7 +47,7 @@ def evaluate_hippocampus(
         case.reference()  # A missing reference should fail now, not after minutes.
     if out is not None:
         check_evaluation_folder(Path(out))
-    network, card = load_hippocampus(model, is_flat(read_t1(cases[0].study)[1].grid), device)
+    network, card = load_hippocampus(model, is_flat(load_t1(cases[0].study).reference.grid), device)
     metrics = {"format": RESULT_FORMAT, "scope": card.scope, "model": card.summary}
     gallery = None if out is None else Gallery(seed)
     metrics |= measure(network, cases, progress, np.random.default_rng(seed) if thorough else None, gallery)

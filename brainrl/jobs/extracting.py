@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from brainrl.imaging.geometry import Volume
 from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.preparing.motion import registered_to_mask
 from brainrl.imaging.sequences import MASK, SEQUENCES
-from brainrl.imaging.study import ImageSource, StudySource, load_study, load_volume
+from brainrl.imaging.study import ImageSource, Study, StudySource, load_study, load_volume
 from brainrl.progress import Progress, Update, silent
 from brainrl.radiomics.extract import extract, placed_on
 from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, ParameterSource, load_parameters
@@ -71,15 +72,26 @@ def study_radiomics(
     1 for necrosis, 2 for edema and 3 or 4 for enhancing tumor. The features of an absent part are NaN.
     """
     parameters = load_parameters(params)
-    loaded, labels = load_study(study), read_labels(mask)
-    mask_files, loaded = loaded.mask_files(mask), registered_to_mask(loaded, labels)
-    pairs = [(sequence, region) for sequence in loaded.volumes for region in REGIONS]
+    loaded, labels, mask_files = study_on_mask(study, mask)
     with naming(describe_mask(mask)):
-        row = extract_regions(loaded.volumes, labels, pairs, parameters, progress)
+        row = every_region(loaded, labels, parameters, progress)
     if out is not None:
         inputs = [*loaded.files, *mask_files, params]
         _write_rows(Path(out), [({"case": _case_name(study)}, row)], parameters, inputs)
     return row
+
+
+def study_on_mask(study: StudySource, mask: ImageSource) -> tuple[Study, Volume, list[Path]]:
+    """The study with its sequences registered to the mask, the mask's labels, and its files."""
+    loaded, labels = load_study(study), read_labels(mask)
+    mask_files = loaded.mask_files(mask)
+    return registered_to_mask(loaded, labels), labels, mask_files
+
+
+def every_region(
+    study: Study, labels: Volume, parameters: Parameters, progress: Progress
+) -> dict[str, float]:
+    return extract_regions(study.volumes, labels, list(product(study.volumes, REGIONS)), parameters, progress)
 
 
 def read_labels(mask: ImageSource) -> Volume:

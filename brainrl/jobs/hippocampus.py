@@ -4,7 +4,6 @@ import importlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from brainrl.files import Folder
@@ -14,7 +13,6 @@ from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.study import Study, StudySource
 from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent
-from brainrl.report import preview, segmentation_preview
 from brainrl.results import Localization, Start
 from brainrl.rl.fallback import falls_back_to_cpu
 
@@ -57,9 +55,7 @@ def localize_hippocampus(
     searched = search(network, prepared, stopwatch, starts, min_confidence)
     result = as_localization(network, card, loaded, searched, stopwatch, step_gradcams or scene)
     if out is not None:
-        write_findings(
-            out, loaded, result, partial(preview.write_preview, study=prepared, result=result), scene
-        )
+        write_findings(out, loaded, prepared, result, scene)
     return replace(result, prepared=prepared.volumes()) if keep_prepared else result
 
 
@@ -93,13 +89,7 @@ def segment_hippocampus(
     with stopwatch.stage("measure"):
         result = measured(found, searched, drawn, loaded.reference.grid)
     if out is not None:
-        write_findings(
-            out,
-            loaded,
-            result,
-            partial(segmentation_preview.write_preview, study=prepared, result=result),
-            scene,
-        )
+        write_findings(out, loaded, prepared, result, scene)
     return replace(result, prepared=prepared.volumes()) if keep_prepared else result
 
 

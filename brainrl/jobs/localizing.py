@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ from brainrl.imaging.study import Study, StudySource, load_study
 from brainrl.imaging.synthetic.phantom import DEMO_NOTE, demo_study
 from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent
-from brainrl.report.preview import write_preview
 from brainrl.results import Localization, Start
 from brainrl.rl.fallback import falls_back_to_cpu
 
@@ -52,7 +50,7 @@ def localize(
         step_gradcams=step_gradcams or scene, keep_prepared=keep_prepared,
     )  # fmt: skip
     if out is not None:
-        write_findings(out, loaded, result, partial(write_preview, study=prepared, result=result), scene)
+        write_findings(out, loaded, prepared, result, scene)
     return result
 
 
@@ -64,7 +62,7 @@ def demo(out: Folder, *, scene: bool = False) -> Localization:
     with staged_output(Path(out)) as staging:
         for name, volume in loaded.volumes.items():
             write_volume(volume, staging / f"synthetic_{name}.nii.gz")
-    write_findings(out, loaded, result, partial(write_preview, study=prepared, result=result), scene)
+    write_findings(out, loaded, prepared, result, scene)
     return result
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,6 @@ from brainrl.imaging.study import ImageSource, StudySource
 from brainrl.jobs.localizing import read_and_prepare
 from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent
-from brainrl.report.segmentation_preview import write_preview
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.segment.hints import hint_from_boxes, hint_from_findings, hint_from_mask
 from brainrl.segment.labels import segment_names, volumes_ml
@@ -111,6 +109,5 @@ def segment(
             steps=steps,
         )
     if out is not None:
-        preview = partial(write_preview, study=prepared, result=result)
-        write_findings(out, loaded, result, preview, scene, mask_files)
+        write_findings(out, loaded, prepared, result, scene, mask_files)
     return result

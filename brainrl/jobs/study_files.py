@@ -10,7 +10,9 @@ from brainrl.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
 from brainrl.files import IMAGES, Folder, staged_output, write_json
 from brainrl.imaging.formats.io import write_volume
+from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.study import Study
+from brainrl.report import preview, segmentation_preview
 from brainrl.report.pages import write_report
 from brainrl.results import Localization
 from brainrl.segment.results import Segmentation
@@ -32,8 +34,8 @@ def result_folder(
 def write_findings(
     out: Folder,
     study: Study,
+    prepared: PreparedStudy,
     result: Localization,
-    write_preview: Callable[[Path], None],
     scene: bool,
     more_inputs: Iterable[Path] = (),
 ) -> None:
@@ -43,9 +45,10 @@ def write_findings(
             compressing = pool.submit(write_volume, result.labels, folder / "segmentation.nii.gz")
             if study.is_dicom and result.labels.array.any():
                 _write_dicom_seg(folder / "segmentation.dcm", study, result)
+            segmentation_preview.write_preview(folder / "preview.png", prepared, result)
         else:
             compressing = pool.submit(write_volume, result.gradcam, folder / "gradcam.nii.gz", _GRADCAM_NOTE)
-        write_preview(folder / "preview.png")
+            preview.write_preview(folder / "preview.png", prepared, result)
         compressing.result()
         if scene:
             write_scene(folder / "scene.mrb", study, result)

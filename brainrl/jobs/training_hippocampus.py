@@ -8,7 +8,7 @@ from brainrl.errors import InputError
 from brainrl.files import Folder
 from brainrl.hippocampus.cases import load_cases
 from brainrl.hippocampus.counterexamples import coronal_slices
-from brainrl.hippocampus.images import SEQUENCE, is_flat, read_t1
+from brainrl.hippocampus.images import SEQUENCE, is_flat, load_t1
 from brainrl.hippocampus.model import HippocampusModel
 from brainrl.hippocampus.results import SCOPE
 from brainrl.hippocampus.settings import KINDS, TASK, preset_for
@@ -53,7 +53,7 @@ def train_hippocampus(
     for case in [*cases, *extra]:
         case.reference()  # A missing reference should fail now, not after minutes.
     training, validation = split_by_patient(cases)
-    flat = is_flat(read_t1(cases[0].study)[1].grid)
+    flat = is_flat(load_t1(cases[0].study).reference.grid)
     if extra and not flat:
         raise InputError(f"--volumes adds slices to a slice model, and {data} holds volumes itself")
     settings = preset_for(preset, flat)

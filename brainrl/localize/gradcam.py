@@ -61,10 +61,14 @@ def placed(cam: np.ndarray, window: np.ndarray, grid: Grid) -> Volume:
 
 def paint(canvas: np.ndarray, cam: np.ndarray, window: np.ndarray) -> None:
     """Raise `canvas` to the map's values within `window`, which may reach outside it."""
-    full = _stretched(cam, bounds_size(window))
+    target, values = laid_over(canvas, cam, window)
+    np.maximum(target, values, out=target)
+
+
+def laid_over(canvas: np.ndarray, cam: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A view of the part of `canvas` within `window`, and the stretched map's values there."""
     visible = window.clip(0, canvas.shape)
-    target = canvas[as_slices(visible)]
-    np.maximum(target, full[as_slices(visible - window[0])], out=target)
+    return canvas[as_slices(visible)], _stretched(cam, bounds_size(window))[as_slices(visible - window[0])]
 
 
 def _stretched(cam: np.ndarray, shape: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ MIN_THICKNESS_MM = 15
 MAX_BRAIN_ML = 2300
 _MAX_BRAIN_SECTION_CM2 = 230
 _MAX_FILL_OF_BOUNDS = 0.85
-_MIN_NEIGHBOR_CORRELATION = 0.25
+MIN_NEIGHBOR_CORRELATION = 0.25
 _LAYER_MM, _LAYERS = 2, 14
 _FAT_BRIGHTNESS, _BONE_BRIGHTNESS = 1.7, 0.7
 _CUT_FACE_CM2 = 30
@@ -60,14 +60,18 @@ def check_is_anatomy(volume: Volume, inside: Volume, name: str) -> None:
         inside.array[beside], fine, 0
     )
     first, second = first[: len(second)][usable].astype(float), second[usable].astype(float)
-    if len(np.unique(first[:: max(1, len(first) // 5000)])) <= 12:
+    check_is_no_label_map(first[:: max(1, len(first) // 5000)], name)
+    if np.percentile(volume.array[here], 10) < -900 and np.mean(np.abs(first - 35) < 35) > 0.05:
+        raise InputError(f"{name}: its values are Hounsfield units, so it is a CT and not an MRI")
+    if np.corrcoef(first, second)[0, 1] < MIN_NEIGHBOR_CORRELATION:
+        raise InputError(f"{name}: shows noise and no anatomy")
+
+
+def check_is_no_label_map(values: np.ndarray, name: str) -> None:
+    if len(np.unique(values)) <= 12:
         raise InputError(
             f"{name}: has only a few distinct values, so it is a mask or label map and not an image"
         )
-    if np.percentile(volume.array[here], 10) < -900 and np.mean(np.abs(first - 35) < 35) > 0.05:
-        raise InputError(f"{name}: its values are Hounsfield units, so it is a CT and not an MRI")
-    if np.corrcoef(first, second)[0, 1] < _MIN_NEIGHBOR_CORRELATION:
-        raise InputError(f"{name}: shows noise and no anatomy")
 
 
 def has_skull(volume: Volume, inside: Volume, sequence: str) -> bool:
