@@ -50,6 +50,11 @@ def side(name):
         ),
         ({"Necrosis": LABELS == 1, "enhancing": LABELS % 2, "Tumor": LABELS}, True, LABELS),
         ({"Segment_3": LABELS == 3, "Segment_1": LABELS == 1, "Segment_2": LABELS == 2}, False, LABELS),
+        (
+            {"Non-enhancing core": LABELS == 1, "Edema": LABELS == 2, "Enhancing tumor": LABELS == 3},
+            False,
+            LABELS,
+        ),
         ({"my outline": LABELS}, False, 2 * (LABELS > 0)),
     ],
 )

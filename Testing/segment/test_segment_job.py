@@ -15,7 +15,7 @@ from brainrl.errors import Cancelled, InputError
 from brainrl.evaluate.overlap import dice
 from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.geometry import Box, Volume, translation
-from brainrl.imaging.labels import region_masks
+from brainrl.imaging.labels import PART_COLORS, region_masks
 from brainrl.imaging.resample import resample
 from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
 from brainrl.segment.rough import rough_mask
@@ -52,7 +52,7 @@ def test_the_files_hold_the_result(outlined, lesion_case):
     assert summary["volumes_ml"] == result.volumes_ml
     assert len(summary["findings"]) == 1
     assert set(summary["models"]) == {"localizer", "refiner"}
-    assert (np.asarray(Image.open(out / "preview.png")) == (70, 230, 110)).all(axis=-1).sum() > 100
+    assert (np.asarray(Image.open(out / "preview.png")) == PART_COLORS["edema"]).all(axis=-1).sum() > 100
 
 
 def test_the_replay_runs_from_the_start_to_the_mask(outlined):
@@ -115,6 +115,23 @@ def test_the_papers_chain_denoises_and_starts_from_wavelets(lesion_case):
     assert whole_dice(result, lesion_case[1]) > 0.85
 
 
+def test_the_boxes_of_a_search_give_the_mask_of_a_search(outlined, lesion_case):
+    boxes = [finding.box for finding in jobs.localize(lesion_case[0]).findings]
+    result = jobs.segment(lesion_case[0], findings=boxes)
+    np.testing.assert_array_equal(result.labels.array, outlined[0].labels.array)
+    assert result.volumes_ml == outlined[0].volumes_ml
+    small = Box.aligned(CENTER, (20, 20, 20))
+    assert whole_dice(jobs.segment(lesion_case[0], findings=[small]), lesion_case[1]) > 0.85
+
+
+def test_people_read_non_enhancing_core_and_files_keep_the_key(outlined):
+    result, out = outlined
+    assert "necrosis" in json.loads((out / "result.json").read_text())["volumes_ml"]
+    for text in (result.summary, (out / "report.html").read_text()):
+        assert "non-enhancing core" in text.lower()
+        assert "necrosis" not in text.lower()
+
+
 def test_a_turned_box_confines_the_outline(lesion_case, tmp_path):
     axes = Rotation.from_euler("z", 30, degrees=True).as_matrix()
     half = Box(CENTER + 20 * axes[0], np.array([40.0, 70, 60]), axes)
@@ -159,6 +176,7 @@ def test_a_rough_mask_is_refined_and_never_overwritten(lesion_case, tmp_path):
         ({"mask": Volume(np.ones((4, 4, 4)), translation((0, 0, 300)))}, "outside the brain"),
         ({"mask": Volume(np.full((4, 4, 4), 0.5), np.eye(4))}, "not a label map"),
         ({"mask": "mask.nii", "boxes": [DEMO_LESION]}, "not both"),
+        ({"findings": [Box.aligned((500, 0, 0), (9, 9, 9))]}, "outside the image"),
         ({"preset": "fastest"}, "no such preset"),
     ],
 )

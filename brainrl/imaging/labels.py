@@ -4,13 +4,32 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from brainrl.imaging.geometry import mask_bounds
 
 NECROSIS, EDEMA, ENHANCING = 1, 2, 3
 REGIONS = ("whole", "core", "enhancing")
 SPECK_MM3 = 30
+
+# Files keep these keys. People read the titles: label 1 also holds solid tumor, and "necrosis" means grade 4.
+PART_TITLES = {
+    "necrosis": "non-enhancing core",
+    "edema": "edema",
+    "enhancing": "enhancing tumor",
+    "core": "tumor core",
+    "whole": "whole tumor",
+    "left hippocampus": "left hippocampus",
+    "right hippocampus": "right hippocampus",
+}
+# RGB, 0 to 255. The one palette of pictures, scenes and DICOM SEG.
+PART_COLORS = {
+    "necrosis": (255, 70, 70),
+    "edema": (70, 230, 110),
+    "enhancing": (90, 150, 255),
+    "whole": (240, 110, 230),
+    "left hippocampus": (255, 70, 70),
+    "right hippocampus": (70, 230, 110),
+}
 
 # Tissue levels nest, so one array holds the brain and all three regions: `tissue >= CORE` is the core.
 OUTSIDE, BRAIN, WHOLE, CORE, ENHANCING_CORE = range(5)
@@ -58,6 +77,8 @@ class Component:
 
 def components(mask: np.ndarray, min_voxels: int = 1) -> list[Component]:
     """The 26-connected (in 2D, 8-connected) regions of a mask, largest first."""
+    from scipy import ndimage  # Slow to import, and a report needs only the titles above.
+
     if not mask.any():
         return []
     low, high = mask_bounds(mask)

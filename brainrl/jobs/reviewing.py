@@ -8,6 +8,7 @@ from brainrl.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
 from brainrl.files import IMAGES, staged_output, write_json
 from brainrl.hippocampus.images import read_t1
+from brainrl.hippocampus.results import NAMES
 from brainrl.imaging.cases import list_cases
 from brainrl.imaging.formats.io import read_volume
 from brainrl.imaging.geometry import Volume
@@ -18,8 +19,10 @@ from brainrl.imaging.study import StudySource, load_study
 from brainrl.progress import Progress, Update, silent
 from brainrl.report import dementia_preview, preview
 from brainrl.report.pages import write_report
+from brainrl.report.panels import Outlines
 from brainrl.results import RESULT_FORMAT, Localization
 from brainrl.reviews import RESULT_FILE, Review, read_result, read_review, run_id, write_review
+from brainrl.segment.labels import segment_names
 from brainrl.swap import free_path
 
 
@@ -67,11 +70,17 @@ def report_findings(
     case_id: str = "",
     progress: Progress = silent,
 ) -> Path:
-    """Write the page of a reviewed run as a new file in `folder`. `outline` is what an outline adds to it."""
+    """Write the page of a reviewed run as a new file in `folder`. `outline` is what an outline adds to it.
+
+    `labels` numbers that outline's segments from 1, in their order.
+    """
     progress(Update("Drawing the report"))
     prepared = read_t1(study)[1] if hippocampus else prepare(load_study(study))
     found = replace(found, midline_ras_mm=prepared.center_ras_mm, rightward_ras=prepared.rightward_ras)
-    outlines = None if labels is None else resample(labels, prepared.grid, nearest=True).array
+    outlines = None
+    if labels is not None:
+        parts = dict(enumerate((NAMES if hippocampus else segment_names(prepared.sequences)).values(), 1))
+        outlines = Outlines.of_parts(resample(labels, prepared.grid, nearest=True).array, parts)
     with staged_output(folder) as staging:
         preview.write_preview(staging / "preview.png", prepared, found, outlines)
         write_json(staging / RESULT_FILE, found.to_json() | (outline or {}))

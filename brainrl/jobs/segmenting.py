@@ -29,6 +29,7 @@ def segment(
     out: Folder | None = None,
     *,
     boxes: Sequence[Box] = (),
+    findings: Sequence[Box] = (),
     mask: ImageSource | None = None,
     preset: str | Path | None = None,
     model: Path | str | None = None,
@@ -46,6 +47,8 @@ def segment(
         out: Where to write `segmentation.nii.gz`, `result.json`, `preview.png`, `report.html` and, for DICOM,
             `segmentation.dcm`. Without it, nothing is written.
         boxes: Outline only what lies inside these boxes, in place of searching.
+        findings: Outline the tumors at these boxes, in place of searching. As with the search's own
+            findings, a tumor may reach beyond its box.
         mask: Refine this rough mask, on any grid, in place of searching. One value marks the whole tumor;
             several are read as 1 necrosis, 2 edema, and 3 or 4 enhancing.
         preset: Run this preset's chain, such as `dtcwt-drl`, in place of the model's own.
@@ -58,8 +61,8 @@ def segment(
     Raises:
         InputError: If the study, a box, the mask or a model cannot be used.
     """
-    if boxes and mask is not None:
-        raise InputError("give boxes or a mask, not both")
+    if bool(boxes) + bool(findings) + (mask is not None) > 1:
+        raise InputError("give boxes or a mask, not both, and neither with findings")
     stopwatch = Stopwatch(progress)
     with ThreadPoolExecutor(1) as pool, stopwatch.stage("prepare"):
         reading = pool.submit(read_and_prepare, study)  # While torch is being imported.
@@ -72,7 +75,9 @@ def segment(
         outliner, card = load_outliner(model, preset, localizer)
         loaded, prepared = reading.result()
     grid, sequences, mask_files = loaded.reference.grid, prepared.sequences, loaded.mask_files(mask)
-    hint = hint_from_boxes(boxes, prepared, grid) if boxes else None
+    hint = hint_from_boxes(boxes or findings, prepared, grid) if boxes or findings else None
+    if findings:  # Checked above, as any box is.
+        hint = hint_from_findings(findings, prepared.grid)
     if mask is not None:
         painted = read_tumor_mask(mask)
         moved = prepared.to_reference.get(drawn_on(painted, loaded.volumes), np.eye(4))

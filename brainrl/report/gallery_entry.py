@@ -10,14 +10,18 @@ from brainrl.evaluate.examples import KINDS, Example, enclosing
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import Volume, as_slices, bounds_size
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.report.panels import PLANES, Panel, outline_overlay, windowed
+from brainrl.report.panels import PLANES, Outlines, Panel, windowed
 from brainrl.report.plain_scene import PlainScene
 from brainrl.report.preview import stacked
 
 _MARGIN_MM = np.array([[-25], [25]])
-_RED, _GREEN, _BLUE, _YELLOW, _CYAN = "#ff4646", "#46e66e", "#5a96ff", "#ffd400", "#3ffff0"
-# These labels are the ones that `outline_overlay` draws in these colors.
-_SEGMENTS = {1: ("BrainRL only", _RED), 2: ("Both", _GREEN), 3: ("Reference only", _BLUE)}
+_YELLOW, _CYAN = "#ffd400", "#3ffff0"
+# Agreement is no part of a tumor, so it takes none of the parts' colors.
+_AGREEMENT = {
+    1: ("BrainRL only", (255, 150, 40)),
+    2: ("Both", (255, 255, 255)),
+    3: ("Reference only", (170, 120, 255)),
+}
 _FIGURES = {
     "confidence": "confidence {:.2f}",
     "iou": "box IoU {:.2f}",
@@ -45,7 +49,7 @@ class _View:
     """Neither file names the case, so that one can be shown without the other files."""
 
     def __init__(self, case: LabelledCase, example: Example, mask: np.ndarray | None) -> None:
-        study, self.grid, self.example, self.has_mask = case.study, case.study.grid, example, mask is not None
+        study, self.grid, self.example = case.study, case.study.grid, example
         shown = (
             next((name for name in order if name in study.sequences), study.sequences[0])
             for order in (("flair", "t2"), ("t1ce", "t1"))
@@ -53,16 +57,19 @@ class _View:
         self.grays = {name: windowed(study.image[..., SEQUENCES.index(name)], study.brain) for name in shown}
         reference = (case.labels > 0) & case.outlined
         drawn = np.zeros_like(reference) if mask is None else mask > 0
-        self.overlap = np.array([0, 1, 3, 2], np.uint8)[drawn + np.uint8(2) * reference]
+        overlap = np.array([0, 1, 3, 2], np.uint8)[drawn + np.uint8(2) * reference]
+        self.outlines = Outlines(
+            overlap, {3: ("Reference", _AGREEMENT[3][1])} if mask is None else _AGREEMENT
+        )
         self.center = _focus(example, reference, drawn)
         boxes = (("Reference box", example.target, _CYAN), ("BrainRL box", example.box, _YELLOW))
         self.boxes = [(name, bounds, color) for name, bounds, color in boxes if bounds is not None]
 
     def picture(self) -> bytes:
-        example, overlay = self.example, outline_overlay(self.overlap)
+        example = self.example
         planes = [plane for plane, (axes, _) in PLANES.items() if min(np.take(self.grid.shape, axes[:2])) > 1]
         rows = [
-            [Panel(gray, plane, self.center, name, overlay) for plane in planes]
+            [Panel(gray, plane, self.center, name, self.outlines) for plane in planes]
             for name, gray in self.grays.items()
         ]
         for panel in (panel for row in rows for panel in row):
@@ -73,12 +80,9 @@ class _View:
         facts += [
             form.format(example.figures[name]) for name, form in _FIGURES.items() if name in example.figures
         ]
-        outlines = (
-            "red BrainRL only, green both, blue the reference only" if self.has_mask else "blue the reference"
-        )
-        legend = f"Boxes: yellow BrainRL, cyan the reference. Outlines: {outlines}."
+        legend = "Boxes: yellow BrainRL, cyan the reference."
         content = io.BytesIO()
-        stacked([f"{KINDS[example.kind]}: {', '.join(facts)}", *rows, legend]).save(
+        stacked([f"{KINDS[example.kind]}: {', '.join(facts)}", *rows, self.outlines, legend]).save(
             content, "png", compress_level=3
         )
         return content.getvalue()
@@ -89,20 +93,21 @@ class _View:
         for name, gray in self.grays.items():
             scene.add_image(name, Volume(gray(where), affine))
         for name, bounds, color in self.boxes:
-            scene.add_box(name, self.grid.box(bounds), _shares(color))
+            scene.add_box(name, self.grid.box(bounds), _shares(ImageColor.getrgb(color)))
+        overlap = self.outlines.labels[where]
         segments = {
-            label: (name if self.has_mask else "Reference", _shares(color))
-            for label, (name, color) in _SEGMENTS.items()
-            if (self.overlap[where] == label).any()
+            label: (name, _shares(color))
+            for label, (name, color) in self.outlines.legend.items()
+            if (overlap == label).any()
         }
         if segments:
-            scene.add_segments("Outlines", Volume(self.overlap[where], affine), segments)
+            scene.add_segments("Outlines", Volume(overlap, affine), segments)
         scene.look_at(self.grid.to_ras_mm(self.center), float(bounds_size(crop).max()))
         return scene.packed()
 
 
-def _shares(color: str) -> list[float]:
-    return [level / 255 for level in ImageColor.getrgb(color)]
+def _shares(color: tuple[int, ...]) -> list[float]:
+    return [level / 255 for level in color]
 
 
 def _focus(example: Example, reference: np.ndarray, drawn: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box
+from brainrl.imaging.labels import PART_TITLES
 from brainrl.report.page_blocks import Block, Chart, Group, Table, Text, label, picture, section
 from brainrl.reviews import REVIEW_FILE, Review, read_review
 
@@ -80,7 +81,7 @@ def _volumes(result: Result) -> Iterator[Block]:
     rows = [(f"{number}, {one['side']}", one["volumes_ml"]) for number, one in enumerate(lesions, 1)]
     rows += [("In all" if rows else "Outlined", total)] * (len(rows) != 1)
     yield Table(
-        ["Lesion" if lesions else "", *(f"{label(part)} ({unit})" for part in total)],
+        ["Lesion" if lesions else "", *(f"{_title(part)} ({unit})" for part in total)],
         [[name, *(_size(sizes.get(part), unit) for part in total)] for name, sizes in rows],
     )
     if result.get("asymmetry") is not None:
@@ -90,7 +91,7 @@ def _volumes(result: Result) -> Iterator[Block]:
             [one["name"], one["changed_voxels"], *(_size(ml, "mL") for ml in one["volumes_ml"].values())]
             for one in steps
         ]
-        heading = ["Stage", "Changed voxels", *(f"{label(part)} (mL)" for part in steps[-1]["volumes_ml"])]
+        heading = ["Stage", "Changed voxels", *(f"{_title(part)} (mL)" for part in steps[-1]["volumes_ml"])]
         yield Group([Table(heading, cells)], "Stages of the outline")
 
 
@@ -125,6 +126,10 @@ def _chart(steps: Sequence[Result]) -> Chart:
 def place(box: Result) -> list[str]:
     center, size = ([str(round(float(mm))) for mm in box[key]] for key in ("center_ras_mm", "size_mm"))
     return [", ".join(center), " x ".join(size)]
+
+
+def _title(part: str) -> str:
+    return label(PART_TITLES[part])
 
 
 def _box(box: Box | None) -> list[str]:

@@ -1,14 +1,16 @@
 """One slice of a prepared study, as radiologists read it: the patient's right on the picture's left."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from brainrl.imaging.labels import PART_COLORS, PART_TITLES
+
 PANEL_PX = 360
 # Each plane's horizontal, vertical and depth axes, and the letters at its left, right, top and bottom.
 PLANES = {"axial": ((0, 1, 2), "RLAP"), "coronal": ((0, 2, 1), "RLSI"), "sagittal": ((1, 2, 0), "APSI")}
-_OUTLINE_COLORS = {1: (255, 70, 70, 255), 2: (70, 230, 110, 255), 3: (90, 150, 255, 255)}
 _HEAT_STOPS = np.array([(60, 0, 110, 0), (190, 40, 90, 70), (250, 130, 20, 120), (255, 250, 160, 150)])
 _BORDER_PX = 18
 
@@ -33,21 +35,26 @@ def heat_overlay(heat: np.ndarray) -> Overlay:
     return overlay
 
 
-def outline_overlay(labels: np.ndarray | None) -> Overlay:
-    if labels is None:
-        return None
+@dataclass(frozen=True, eq=False)
+class Outlines:
+    """An overlay of a label map on the study's grid. `legend` gives each label's title and color."""
 
-    def overlay(panel: Panel) -> np.ndarray:
-        values = panel.enlarged(labels[panel.index], Image.Resampling.NEAREST)
+    labels: np.ndarray
+    legend: Mapping[int, tuple[str, tuple[int, int, int]]]
+
+    @classmethod
+    def of_parts(cls, labels: np.ndarray, parts: Mapping[int, str]) -> "Outlines":
+        return cls(labels, {label: (PART_TITLES[part], PART_COLORS[part]) for label, part in parts.items()})
+
+    def __call__(self, panel: "Panel") -> np.ndarray:
+        values = panel.enlarged(self.labels[panel.index], Image.Resampling.NEAREST)
         edges = np.any(
             [values != np.roll(values, shift, axis) for shift in (-1, 1) for axis in (0, 1)], axis=0
         )
         pixels = np.zeros((*values.shape, 4), np.uint8)
-        for label, color in _OUTLINE_COLORS.items():
-            pixels[edges & (values == label)] = color
+        for label, (_, color) in self.legend.items():
+            pixels[edges & (values == label)] = (*color, 255)
         return pixels
-
-    return overlay
 
 
 class Panel:

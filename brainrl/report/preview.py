@@ -11,7 +11,7 @@ from brainrl.dementia.results import DementiaPrediction
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.report.panels import PANEL_PX, PLANES, Panel, heat_overlay, outline_overlay, windowed
+from brainrl.report.panels import PANEL_PX, PLANES, Outlines, Panel, heat_overlay, windowed
 from brainrl.results import Localization
 
 MAX_SHOWN = 3
@@ -19,20 +19,21 @@ _LINE_PX = 21
 WRAP = 135
 _BOX_COLOR, _OTHER_COLOR, _PATH_COLOR = "#ffd400", "#ff9f43", "#3ffff0"
 
+Block = str | list[Panel] | Outlines
+"""A line of text, a row of panels, or the legend of outlines."""
+
 
 def write_preview(
     path: Path,
     study: PreparedStudy,
     result: Localization,
-    outlines: np.ndarray | None = None,
+    outlines: Outlines | None = None,
     notes: Sequence[str] = (),
 ) -> None:
-    """Three planes through each of the first findings: boxes and outlines above, search and Grad-CAM below.
-
-    `outlines` is a label map on the study's grid.
-    """
+    """Three planes through the first findings: boxes and outlines above, search and Grad-CAM below."""
+    legend = [outlines] if outlines and outlines.labels.any() else []
     if min(study.grid.shape) == 1:
-        write_page(path, _slice_blocks(study, result, outlines), result, notes)
+        write_page(path, [*_slice_blocks(study, result, outlines), *legend], result, notes)
         return
     extent = next((name for name in ("flair", "t2") if name in study.sequences), result.reference)
     grays = {
@@ -41,11 +42,11 @@ def write_preview(
     }
     boxes = [study.grid.bounds_of(finding.box) for finding in result.findings]
     heat = resample(result.gradcam, study.grid).array
-    blocks: list[str | list[Panel]] = []
+    blocks: list[Block] = []
     for number, finding in enumerate(result.findings[:MAX_SHOWN]):
         blocks.append(_heading(result, number))
         center = boxes[number].mean(axis=0)
-        plain = [Panel(grays[extent], plane, center, extent, outline_overlay(outlines)) for plane in PLANES]
+        plain = [Panel(grays[extent], plane, center, extent, outlines) for plane in PLANES]
         explained = [
             Panel(grays[result.reference], plane, center, f"{result.reference}, Grad-CAM", heat_overlay(heat))
             for plane in PLANES
@@ -63,12 +64,12 @@ def write_preview(
         middle = study.grid.bounds.mean(axis=0)
         blocks += [
             "No finding.",
-            [Panel(grays[extent], plane, middle, extent, outline_overlay(outlines)) for plane in PLANES],
+            [Panel(grays[extent], plane, middle, extent, outlines) for plane in PLANES],
         ]
     else:
         more = f" {len(boxes) - MAX_SHOWN} more in result.json." if len(boxes) > MAX_SHOWN else ""
         blocks.append(f"Yellow: the finding. Cyan: the agent's first box, and the path of its center.{more}")
-    write_page(path, blocks, result, notes)
+    write_page(path, [*blocks, *legend], result, notes)
 
 
 def _heading(result: Localization, number: int) -> str:
@@ -80,14 +81,12 @@ def _heading(result: Localization, number: int) -> str:
     )
 
 
-def _slice_blocks(
-    study: PreparedStudy, result: Localization, outlines: np.ndarray | None
-) -> list[str | list[Panel]]:
+def _slice_blocks(study: PreparedStudy, result: Localization, outlines: Outlines | None) -> list[Block]:
     """One coronal slice: plain, with its boxes, and with the searches."""
     gray, center = windowed(study.image[..., SEQUENCES.index(result.reference)], study.brain), np.zeros(3)
     heat = heat_overlay(resample(result.gradcam, study.grid).array)
     plain = Panel(gray, "coronal", center, result.reference, None)
-    boxed = Panel(gray, "coronal", center, "findings", outline_overlay(outlines))
+    boxed = Panel(gray, "coronal", center, "findings", outlines)
     searched = Panel(gray, "coronal", center, "searches, Grad-CAM", heat)
     for number, finding in enumerate(result.findings, 1):
         boxes = [study.grid.bounds_of(step.box) for step in finding.trajectory]
@@ -100,7 +99,7 @@ def _slice_blocks(
 
 def write_page(
     path: Path,
-    blocks: list[str | list[Panel]],
+    blocks: Sequence[Block],
     result: Localization | DementiaPrediction,
     notes: Sequence[str],
 ) -> None:
@@ -109,13 +108,19 @@ def write_page(
     stacked([*blocks, *footer]).save(path, compress_level=1)
 
 
-def stacked(blocks: list[str | list[Panel]]) -> Image.Image:
-    heights = [_LINE_PX if isinstance(block, str) else PANEL_PX for block in blocks]
+def stacked(blocks: Sequence[Block]) -> Image.Image:
+    heights = [PANEL_PX if isinstance(block, list) else _LINE_PX for block in blocks]
     page = Image.new("RGB", (len(PLANES) * PANEL_PX, sum(heights) + 6))
     draw, font = ImageDraw.Draw(page), ImageFont.load_default(15)
     for block, top in zip(blocks, np.cumsum([0, *heights[:-1]]).tolist(), strict=True):
         if isinstance(block, str):
             draw.text((8, top + 3), block, "white", font)
+        elif isinstance(block, Outlines):
+            left = 8.0
+            for title, color in block.legend.values():
+                draw.rectangle((left, top + 6, left + 12, top + 18), fill=color)
+                draw.text((left + 18, top + 3), title, "white", font)
+                left += draw.textlength(title, font) + 42
         else:
             for column, panel in enumerate(block):
                 page.paste(panel.picture, (column * PANEL_PX, top))

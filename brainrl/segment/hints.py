@@ -38,7 +38,7 @@ def hint_from_boxes(boxes: Sequence[Box], study: PreparedStudy, image: Grid) -> 
         name = f"box {number}" if len(boxes) > 1 else "the box"
         if not np.isfinite(box.corners_ras_mm).all():
             raise InputError(f"{name} needs a finite center and size")
-        if box.size_mm.min() < 1 or abs(np.linalg.det(box.axes_ras)) < 1e-3:
+        if box.size_mm.min() < 0.999 or abs(np.linalg.det(box.axes_ras)) < 1e-3:
             raise InputError(f"{name} is empty: it must measure 1 mm or more along each of three axes")
         affine = translation(box.center_ras_mm)
         affine[:3, :3] = box.axes_ras.T * box.size_mm

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from brainrl.imaging.geometry import Box, Volume
+from brainrl.imaging.labels import PART_TITLES
 from brainrl.results import Localization
 
 
@@ -79,4 +80,6 @@ class Denoised:
 
 def volumes_text(volumes_ml: dict[str, float]) -> str:
     """A small lesion keeps two decimals, so that it does not read as nothing."""
-    return ", ".join(f"{part} {ml:.{1 if ml >= 1 else 2}f} mL" for part, ml in volumes_ml.items())
+    return ", ".join(
+        f"{PART_TITLES[part]} {ml:.{1 if ml >= 1 else 2}f} mL" for part, ml in volumes_ml.items()
+    )
