@@ -1,12 +1,14 @@
 """Real worker processes, and a real Dask cluster on this machine's loopback."""
 
 import itertools
+import multiprocessing
 import os
 import signal
 import socket
+import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 import cloudpickle
@@ -74,15 +76,63 @@ def test_every_item_gives_its_result_or_its_error(where, request):
     assert found == {0: 0, 1: 1, 2: 4, 4: 16, 5: 25}
 
 
-def test_workers_share_the_cores_and_read_items_only_as_needed(monkeypatch):
-    from joblib import cpu_count
+def threads_allowed(_):
+    import torch
+    from threadpoolctl import threadpool_info
 
-    monkeypatch.setenv("OMP_NUM_THREADS", "999")
+    return torch.get_num_threads(), max(one["num_threads"] for one in threadpool_info())
+
+
+@pytest.mark.parametrize(("cores", "own"), [(2, "999"), (64, "1")])
+def test_workers_get_their_share_of_the_cores_or_the_users_lower_limit(monkeypatch, cores, own):
+    monkeypatch.setattr("joblib.cpu_count", lambda: cores)
+    for name in parallel._THREAD_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", own)
+    assert by_item(run_each(threads_allowed, [0], workers=2)) == {0: (1, 1)}
+
+
+def test_items_are_read_only_as_needed():
     endless = itertools.count()
-    with closing(run_each(lambda _: os.environ["OMP_NUM_THREADS"], endless, workers=2)) as results:
-        threads = {one.result for one in itertools.islice(results, 5)}
-    assert threads == {str(max(1, cpu_count() // 2))}
+    with closing(run_each(square, endless, workers=2)) as results:
+        assert len(list(itertools.islice(results, 5))) == 5
     assert next(endless) <= 5 + 3
+
+
+# As the manual's example, it has no `if __name__ == "__main__"`.
+_SCRIPT = """
+import time
+from brainrl.parallel import run_each
+print("started", flush=True)
+for one in run_each(time.sleep, [0, 0, 600, 600], workers=2):
+    print(one.error, flush=True)
+"""
+
+
+def test_workers_run_no_script_again_and_end_with_a_killed_parent(tmp_path):
+    (script := tmp_path / "script.py").write_text(_SCRIPT)
+    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, text=True) as parent:
+        lines = [parent.stdout.readline().strip() for _ in range(3)]
+        children = psutil.Process(parent.pid).children()
+        parent.kill()
+        try:
+            # It ends once every process that inherited this pipe has.
+            rest = parent.communicate(timeout=30)[0]
+        finally:
+            for child in children:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+    assert (lines, rest) == (["started", "None", "None"], "") and len(children) >= 2
+
+
+def test_a_worker_that_dies_while_none_is_busy_costs_no_item():
+    with closing(parallel._LocalWorkers(1)) as workers:
+        workers.submit(int).result()
+        (worker,) = (one for one in multiprocessing.active_children() if "pebble" in one.name)
+        os.kill(worker.pid, signal.SIGKILL)
+        while workers.pool.active:
+            time.sleep(0.02)
+        assert workers.submit(partial(square, 4)).result() == 16
 
 
 def test_a_dead_local_worker_costs_only_its_own_item(tmp_path):

@@ -1,13 +1,15 @@
 """Runs one function over many items: in this process, on local workers, or on a Dask cluster."""
 
-import signal
+import os
+import threading
 import uuid
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from multiprocessing.connection import Connection
 from typing import Any, Generic, TypeVar
 
 from brainrl.errors import Cancelled, InputError
@@ -18,7 +20,6 @@ _Attempt = Callable[[], tuple[Any, Exception | None]]
 
 CONNECT_TIMEOUT_S = 10
 _TICK_S = 0.5
-_IDLE_S = 300
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -60,7 +61,8 @@ def run_each(
 
     Args:
         function: Picklable, as are the items and results, unless it runs in this process.
-        workers: Local processes, which share the cores equally. With 1, everything runs in this process.
+        workers: Local processes, which share the cores equally, and end when this process does. With 1,
+            everything runs in this process.
         scheduler: A Dask scheduler's address, in place of local workers. Its workers need BrainRL, one
             thread each, and the same absolute paths.
         waiting: Called twice a second while other processes work. It cancels by raising.
@@ -98,47 +100,60 @@ def _attempt(function: Callable[[Item], Result], item: Item) -> tuple[Result | N
 
 
 class _LocalWorkers:
-    """Each process is a pool of its own, since a death fails every item of its pool."""
+    """Pebble replaces a worker that dies, and fails only that worker's item."""
 
     def __init__(self, count: int) -> None:
         from joblib import cpu_count
-        from joblib.externals import loky
+        from joblib.externals.loky.backend import get_context
+        from pebble import ProcessPool
 
-        self.count, self.broken = count, loky.BrokenProcessPool
-        self.start = partial(
-            loky.ProcessPoolExecutor,
-            max_workers=1,
-            timeout=_IDLE_S,
-            # Ctrl+C reaches the whole process group. The caller answers it, by closing the pool.
-            initializer=signal.signal,
-            initargs=(signal.SIGINT, signal.SIG_IGN),
-            env=dict.fromkeys(_THREAD_VARIABLES, str(max(1, cpu_count() // count))),
-        )
-        self.idle: list[Any] = []
-        self.busy: dict[Future, Any] = {}
+        # Python's own start methods run the caller's script again, unless it guards against that.
+        context = get_context("loky")
+        self.count, (lifeline, self.held_end) = count, context.Pipe(duplex=False)
+        limits = _thread_limits(max(1, cpu_count() // count))
+        self.start = partial(ProcessPool, count, 0, _start_worker, (limits, lifeline), context)
+        self.pool = self.start()
 
     def capacity(self) -> int:
         return self.count
 
     def submit(self, attempt: _Attempt) -> Future:
-        worker = self.idle.pop() if self.idle else self.start()
-        try:
-            future: Future = worker.submit(attempt)
-        except self.broken:  # It died between two items.
-            worker.shutdown()
-            return self.submit(attempt)
-        self.busy[future] = worker
-        return future
+        if not self.pool.active:  # Pebble gives up if a worker dies while none is busy.
+            self.pool.join()
+            self.pool = self.start()
+        return self.pool.schedule(attempt)
 
     def outcome(self, future: Future) -> tuple[Any, Exception | None]:
-        self.idle.append(self.busy.pop(future))
-        return _outcome(future, self.broken)
+        from pebble import ProcessExpired
+
+        return _outcome(future, ProcessExpired, BrokenExecutor)
 
     def close(self) -> None:
-        for worker in self.busy.values():
-            worker.shutdown(kill_workers=True)
-        for worker in self.idle:
-            worker.shutdown()
+        self.pool.stop()
+        self.pool.join()
+
+
+def _thread_limits(share: int) -> dict[str, int]:
+    """A worker's share of the cores, or the user's own limit if that is lower."""
+
+    def limit(name: str) -> int:
+        own = (os.environ.get(name) or os.environ.get("OMP_NUM_THREADS", "")).partition(",")[0].strip()
+        return min(share, int(own) or share) if own.isdecimal() else share
+
+    return {name: limit(name) for name in _THREAD_VARIABLES}
+
+
+def _start_worker(limits: dict[str, int], lifeline: Connection) -> None:
+    from threadpoolctl import threadpool_limits
+
+    def end_with_parent() -> None:
+        with suppress(OSError):
+            lifeline.poll(None)  # Nothing is ever sent: it returns when the other end closes.
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    os.environ.update({name: str(count) for name, count in limits.items()})
+    threadpool_limits(limits["OPENBLAS_NUM_THREADS"], "blas")  # NumPy is loaded already.
 
 
 class _Cluster:
@@ -186,10 +201,10 @@ class _Cluster:
         return InputError(f"--scheduler {self.address}: the connection was lost; run again to resume")
 
 
-def _outcome(future: Future, death: type[Exception]) -> tuple[Any, Exception | None]:
+def _outcome(future: Future, *deaths: type[Exception]) -> tuple[Any, Exception | None]:
     try:
         outcome: tuple[Any, Exception | None] = future.result()
-    except death:
+    except deaths:
         return None, WorkerLost()
     except Cancelled:
         raise

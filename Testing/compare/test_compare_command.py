@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import signal
 from functools import partial
 
@@ -14,6 +15,7 @@ from brainrl.compare.variants import Grid
 from brainrl.errors import Cancelled, InputError
 from brainrl.imaging.geometry import Box, Volume, translation
 from brainrl.imaging.synthetic.phantom import phantom_study
+from brainrl.parallel import run_each
 from brainrl.presets import load_preset
 from brainrl.progress import silent
 
@@ -71,6 +73,15 @@ def test_a_cancelled_comparison_resumes_and_repeats_no_run(data, tmp_path, brain
     assert [(update.stage, update.done) for update in updates] == [("Runs", 5)]
 
 
+def test_a_comparisons_runs_can_be_sent_to_workers(data, tmp_path, monkeypatch):
+    def by_pickle(function, items, **options):
+        return run_each(*pickle.loads(pickle.dumps((function, list(items)))))
+
+    monkeypatch.setattr("brainrl.compare.runs.run_each", by_pickle)
+    options = {"grid": data / "grid.toml", "variants": ["first"], "minutes": INSTANT, "seeds": 1}
+    assert "first" in jobs.compare("tumor", data / "train", tmp_path, workers=2, **options)["variants"]
+
+
 def test_bad_input_is_refused_before_any_training(data, tmp_path, brainrl_command):
     grids = {
         "changes.dqn.dubble": "[variants.a]\nchanges.dqn.dubble = true",
@@ -102,14 +113,15 @@ def test_the_shipped_variants_all_differ(task, subject):
     assert len(agents) == len(variants)
 
 
-def test_a_lost_worker_costs_one_run_which_the_next_call_does(tmp_path):
-    def work(seed, progress):
-        if seed == 1 and not (tmp_path / "died").exists():
-            (tmp_path / "died").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        return {"seed": seed}
+def die_once_at_seed_one(folder, seed, progress):
+    if seed == 1 and not (folder / "died").exists():
+        (folder / "died").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return {"seed": seed}
 
-    runs = [Run("ppo", seed, "", partial(work, seed)) for seed in range(3)]
+
+def test_a_lost_worker_costs_one_run_which_the_next_call_does(tmp_path):
+    runs = [Run("ppo", seed, "", partial(die_once_at_seed_one, tmp_path, seed)) for seed in range(3)]
     with pytest.raises(InputError, match="ppo, seed 1"):
         finish_runs(runs, tmp_path, 2, None, silent)
     assert len(list(tmp_path.glob("*.json"))) == 2
