@@ -1,11 +1,10 @@
-"""Kills, full disks, reruns and a GPU without memory."""
+"""Killed training, a GPU without memory, and damaged weights."""
 
 import json
 import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,6 @@ import torch
 
 from brainrl import jobs
 from brainrl.errors import InputError
-from brainrl.files import staged_output
 from brainrl.imaging.geometry import Box
 from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
 from brainrl.localize import localizer
@@ -23,28 +21,6 @@ from brainrl.rl.fallback import CPU_NOTE, falls_back_to_cpu
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
-# Kills its own process group at the given rename or, at 0, while it writes.
-_KILLED = """
-import os, signal, subprocess, sys
-from pathlib import Path
-from brainrl.files import staged_output
-
-left, replace, start, guards = int(sys.argv[2]), Path.replace, subprocess.Popen, []
-subprocess.Popen = lambda *a, **k: guards.append(start(*a, **k)) or guards[0]
-
-def count():
-    global left
-    if (left := left - 1) < 0:
-        if sys.argv[3] == "with its guard":
-            guards[0].kill()
-        os.killpg(0, signal.SIGKILL)
-
-Path.replace = lambda *a: count() or replace(*a)
-with staged_output(Path(sys.argv[1])) as staging:
-    (staging / "mask").write_text("new")
-    count()
-    (staging / "result.json").write_text('{"run": "new"}')
-"""
 _TRAINING = """
 import os, signal, sys
 from pathlib import Path
@@ -76,101 +52,9 @@ def python(script, *arguments):
     )
 
 
-def write(out, run, *names, inputs=()):
-    with staged_output(out, inputs) as staging:
-        for name in names:
-            (staging / name).write_text(run)
-        (staging / "result.json").write_text(json.dumps({"run": run}))
-
-
-def contents(out):
-    def run_of(path):
-        return json.loads(path.read_text())["run"] if path.name == "result.json" else path.read_text()
-
-    return {path.relative_to(out).as_posix(): run_of(path) for path in out.rglob("*") if path.is_file()}
-
-
-def wait_for_guard(out):
-    for _ in range(3000):
-        if not any(out.glob(".brainrl-*")):
-            return
-        time.sleep(0.01)
-
-
-@posix
-@pytest.mark.parametrize("how", ["alone", "with its guard"])
-@pytest.mark.parametrize("moment", range(7))
-def test_a_kill_at_any_moment_leaves_the_earlier_result_whole(tmp_path, moment, how):
-    write(tmp_path, "old", "mask", "map")
-    assert python(_KILLED, tmp_path, moment, how).returncode == -signal.SIGKILL
-    if how == "alone":
-        wait_for_guard(tmp_path)
-    else:
-        assert len({path.read_text() for path in tmp_path.glob("ma*")}) <= 1  # Never old beside new.
-        with staged_output(tmp_path):
-            pass
-    assert contents(tmp_path) == {"mask": "old", "map": "old", "result.json": "old"}
-    assert len(list(tmp_path.iterdir())) == 3
-
-
-def test_a_run_does_not_sweep_away_one_that_is_still_writing(tmp_path):
-    with staged_output(tmp_path) as staging:
-        (staging / "slow").write_text("slow")
-        with staged_output(tmp_path) as other:
-            (other / "quick").write_text("quick")
-    assert contents(tmp_path) == {"slow": "slow", "quick": "quick"}
-
-
-def test_a_rerun_sets_aside_what_is_left_over_or_edited(tmp_path):
-    write(tmp_path, "first", "mask", "map", "picture", "input")
-    write(tmp_path, "second", "mask", "map", "picture", "input")
-    assert set(contents(tmp_path).values()) == {"second"}
-    (tmp_path / "mask").write_text("edited")
-    (tmp_path / "notes").write_text("the user's")
-    write(tmp_path, "third", "mask", "picture", inputs=[tmp_path / "input"])
-    assert contents(tmp_path) == {
-        **dict.fromkeys(["mask", "picture", "result.json"], "third"),
-        **dict.fromkeys(["earlier-1/map", "earlier-1/result.json", "input"], "second"),
-        "earlier-1/mask": "edited",
-        "notes": "the user's",
-    }
-
-
-def test_a_result_without_checksums_is_set_aside_whole(tmp_path):
-    (tmp_path / "result.json").write_text('{"run": "old"}')
-    (tmp_path / "segmentation.nii.gz").write_text("old")
-    write(tmp_path, "new")
-    assert set(contents(tmp_path)) == {
-        "result.json",
-        "earlier-1/result.json",
-        "earlier-1/segmentation.nii.gz",
-    }
-
-
-def test_a_result_of_another_program_is_kept(tmp_path):
-    (tmp_path / "result.json").write_text('{"run": "the user\'s"}')
-    write(tmp_path, "new")
-    assert contents(tmp_path) == {"result.json": "new", "earlier-1/result.json": "the user's"}
-
-
 @pytest.fixture(scope="module")
 def study():
     return phantom_study(0, sequences=["flair"], spacing_mm=2)[0]
-
-
-@posix
-def test_a_full_disk_is_named_and_leaves_the_earlier_result(study, tmp_path):
-    import resource
-
-    write(tmp_path, "old", "preview.png")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
-    try:
-        with pytest.raises(InputError, match="disk is full"):
-            jobs.localize(study, tmp_path)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert contents(tmp_path) == {"preview.png": "old", "result.json": "old"}
 
 
 @posix

@@ -13,11 +13,12 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 
 from brainrl.errors import InputError
-from brainrl.files import staged_output, write_json
+from brainrl.storage.files import CARD_FILE as CARD_FILE
+from brainrl.storage.files import METRICS_FILE, write_json
+from brainrl.storage.staging import check_output, recover, staged_output
 
 MODEL_FORMAT = 1
 SHIPPED = Path(__file__).parent / "models"
-CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 TERMS = "For non-commercial research, and subject to the terms of its training data."
 
@@ -62,6 +63,7 @@ def training_command(
 
 
 def read_card(folder: Path, task: str | None = None) -> ModelCard:
+    recover(folder)
     path = folder / CARD_FILE
     if not path.is_file():
         raise InputError(f"{folder}: not a model folder, it has no {CARD_FILE}")
@@ -82,16 +84,14 @@ def check_model_folder(out: Path, command: str, builds_on: Path | None = None) -
         builds_on and out.resolve() == builds_on.resolve()
     ):
         raise InputError(f"{out}: training would replace the model in this folder; choose another")
+    recover(out)
     if (out / CARD_FILE).exists() and read_card(out).command != command:
         raise InputError(f"{out}: holds another model, which training would replace; choose another folder")
 
 
 def check_evaluation_folder(out: Path) -> None:
     """Fail before an evaluation, and not after its minutes, if `out` cannot take its metrics."""
-    if (out / CARD_FILE).exists():
-        raise InputError(f"{out}: a model folder, whose own metrics.json would be lost; choose another")
-    with staged_output(out):
-        pass
+    check_output(out, [METRICS_FILE])
 
 
 def read_weights(folder: Path) -> dict[str, np.ndarray]:

@@ -12,11 +12,13 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box
-from brainrl.swap import free_path
+from brainrl.storage.files import RESULT_FILE as RESULT_FILE
+from brainrl.storage.files import REVIEW_FILE as REVIEW_FILE
+from brainrl.storage.files import free_path
+from brainrl.storage.kinds import WITH_FINDINGS
+from brainrl.storage.outputs import BESIDE, DIGESTS, results_in
 
 REVIEW_FORMAT = 1
-REVIEW_FILE = "review.json"
-RESULT_FILE = "result.json"
 
 Decision = Literal["unreviewed", "accepted", "rejected"]
 
@@ -64,20 +66,29 @@ def read_result(folder: Path) -> dict[str, Any]:
     return result
 
 
+def findings_folder(folder: Path) -> Path:
+    """Where the latest result with findings lies: `folder` or, after other jobs, its `result-<kind>`."""
+    return next((one.folder for one in results_in(Path(folder)) if one.kind in WITH_FINDINGS), Path(folder))
+
+
 def run_id(result: Mapping[str, Any]) -> str:
     """Tells one run's `result.json` from any other's. Its checksums do not count: they are added last."""
-    own = {name: value for name, value in result.items() if name != "sha256"}
+    own = {name: value for name, value in result.items() if name != DIGESTS}
     return hashlib.sha256(json.dumps(own, sort_keys=True).encode()).hexdigest()
 
 
 def read_review(folder: Path) -> Review | None:
-    """The review of the result in `folder`. None if there is none, or if it is of an earlier run.
+    """The review of the latest findings in `folder`. None if there is none, or if it is of an earlier run.
 
     Raises:
         InputError: If the review is damaged.
     """
-    path = Path(folder) / REVIEW_FILE
-    if not path.is_file() or not (Path(folder) / RESULT_FILE).is_file():
+    folder = Path(folder)
+    # A cohort's page asks for every case's review, so results are read only where there may be one.
+    if any(folder.glob(BESIDE.format("*"))):
+        folder = findings_folder(folder)
+    path = folder / REVIEW_FILE
+    if not path.is_file() or not (folder / RESULT_FILE).is_file():
         return None
     review, result = _load(path), read_result(folder)
     if review.run != run_id(result):
@@ -87,12 +98,14 @@ def read_review(folder: Path) -> Review | None:
 
 
 def write_review(folder: Path, review: Review) -> None:
-    """Replace the review in `folder`. One of an earlier run is kept as `review-earlier-N.json`.
+    """Save the review beside its result. One of an earlier run is kept as `review-earlier-N.json`.
 
     Raises:
-        InputError: If the result in `folder` is no longer the one that was reviewed.
+        InputError: If `folder` no longer holds the result that was reviewed.
     """
-    folder, result = Path(folder), read_result(folder)
+    reviewed = (one.folder for one in results_in(Path(folder)) if run_id(one.content) == review.run)
+    folder = next(reviewed, Path(folder))
+    result = read_result(folder)
     path, partial = folder / REVIEW_FILE, folder / f".{REVIEW_FILE}.{os.getpid()}"
     if review.run != run_id(result):
         raise InputError(f"{folder}: was run again since you opened it; open it again to review it")

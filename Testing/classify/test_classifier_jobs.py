@@ -34,7 +34,7 @@ def test_a_saved_model_classifies_new_patients_whatever_the_order_of_columns(gra
     result = jobs.classify_table("grade", table, model=grade_model)
     assert np.mean(np.equal(result.columns["prediction"], table["grade"])) > 0.85
     shuffled = {name: table[name] for name in reversed(table) if name != "grade"}
-    assert jobs.classify_table("grade", shuffled, model=grade_model).columns == result.columns
+    np.testing.assert_equal(jobs.classify_table("grade", shuffled, model=grade_model).columns, result.columns)
     assert jobs.evaluate_classifier("grade", table, model=grade_model)["held_out"]["auc"] > 0.9
 
 
@@ -44,8 +44,8 @@ def test_far_and_empty_rows_are_marked(grade_model):
         table[f"f{column}"][:2] = table[f"f{column}"][0] * 100, ""
     result = jobs.classify_table("grade", table, model=grade_model)
     assert np.flatnonzero(result.columns["far_from_training"]).tolist() == [0]
-    assert [row for row, answer in enumerate(result.columns["prediction"]) if not answer] == [1]
-    assert [warning[:4] for warning in result.warnings] == ["p001", "p000"]
+    assert [row for row, answer in enumerate(result.columns["prediction"]) if not answer] == [0, 1]
+    assert [warning[:4] for warning in result.warnings] == ["p000", "p001"]
 
 
 def test_survival_beats_age_alone_where_features_matter_and_shows_it_beside(survival_model):

@@ -1,6 +1,7 @@
 """The cohort mechanism, mostly on radiomics, which is the quickest job."""
 
 import csv
+import errno
 import json
 import os
 import shutil
@@ -12,6 +13,7 @@ import pytest
 from classify.cohorts import tumor_study
 from dicom_files import write_study
 from hippocampus.heads import coronal
+from storage.folders import snapshot
 
 from brainrl import jobs
 from brainrl.cohorts import folders, running
@@ -19,6 +21,7 @@ from brainrl.cohorts.results import CaseEvent
 from brainrl.errors import Cancelled, InputError
 from brainrl.jobs import cohorts
 from brainrl.modelstore import SHIPPED
+from brainrl.reviews import Review, read_result, read_review, run_id, write_review
 
 
 def rows(path):
@@ -238,3 +241,79 @@ def test_jobs_share_a_cases_folder_and_a_failure_leaves_its_mask(phantom, save_c
     assert (data / "A/preview.png").exists()
     (failed,) = jobs.run_cohort("grade", data, data, mask_pattern="segmentation.nii.gz").failed
     assert "needs a t1ce" in failed.cause and (data / "A/segmentation.nii.gz").exists()
+
+
+@pytest.mark.parametrize("name", ["features.csv", "report.html"])
+@pytest.mark.parametrize("content", ["", "altered"])
+def test_an_emptied_or_altered_file_is_made_again_and_kept(data, tmp_path, name, content):
+    keep(data, "P0", "P1")
+    out = tmp_path / "out"
+    ran("radiomics", data, out)
+    jobs.report(out)
+    written = (out / "P1" / name).read_bytes()
+    (out / "P1" / name).write_text(content)
+    assert ran("radiomics", data, out) == ["P1"]
+    assert (out / "P1" / name).read_bytes() == written
+    assert (out / "P1/earlier-1" / name).read_text() == content
+
+
+def test_tables_are_kept_when_their_results_are_not_in_the_new_ones(data, tmp_path):
+    out, later = tmp_path / "out", (data / "P2").rename(tmp_path / "P2")
+    keep(data, "P0", "P1")
+    ran("radiomics", data, out)
+    later.rename(data / "P2")
+    assert ran("radiomics", data, out) == ["P2"] and not list(out.glob("*earlier*"))
+    features = (out / "features.csv").read_bytes()
+    ran("radiomics", data, out, params={"setting": {"binWidth": 10}})
+    assert [path.read_bytes() for path in out.glob("earlier-*/features.csv")] == [features]
+
+
+def test_two_jobs_share_a_cohorts_folder_and_each_resumes_with_its_reviews(data, tmp_path):
+    keep(data, "P0", "P1")
+    out = tmp_path / "out"
+    ran("radiomics", data, out)
+    summary = (out / "summary.csv").read_bytes()
+    write_review(out / "P0", Review(run_id(read_result(out / "P0")), note="Seen."))
+    ran("grade", data, out, mask_pattern="seg")
+    assert (out / "result-radiomics/summary.csv").read_bytes() == summary
+    assert [read_result(folder)["kind"] for folder in (out, out / "P0")] == ["predictions", "grade"]
+    page = (out / "result-radiomics/report.html").read_text()
+    assert 'href="../P0/result-radiomics/report.html"' in page and "reviewed" in page
+    assert ran("radiomics", data, out) == []
+    assert (read_result(out / "P0")["kind"], read_review(out / "P0").note) == ("radiomics", "Seen.")
+    assert (out / "summary.csv").read_bytes() == summary and not (out / "result.json").exists()
+    assert ran("grade", data, out, mask_pattern="seg") == []
+    assert not list(out.rglob("*earlier*"))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs resource limits")
+def test_a_full_disk_stops_the_run_and_costs_no_result_or_table(data, tmp_path):
+    import resource
+
+    keep(data, "P0", "P1")
+    out = tmp_path / "out"
+    ran("radiomics", data, out)
+    before, limits = snapshot(out), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(InputError, match="the disk is full, so the run has stopped"):
+            ran("radiomics", data, out, params={"setting": {"binWidth": 10}})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert snapshot(out) == before
+    assert ran("radiomics", data, out) == []
+
+
+def test_a_cohorts_tables_are_written_together_or_not_at_all(data, tmp_path, monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    keep(data, "P0")
+    out = tmp_path / "out"
+    ran("survival", data, out, mask_pattern="seg")
+    summary = (out / "summary.csv").read_bytes()
+    (data / "cases.csv").write_text("case,age\nP0,80\n")
+    monkeypatch.setattr(cohorts, "write_table", full)
+    with pytest.raises(InputError, match="Finished cases and earlier results are kept"):
+        ran("survival", data, out, mask_pattern="seg")
+    assert (out / "summary.csv").read_bytes() == summary

@@ -13,11 +13,11 @@ import pytest
 from brainrl import jobs
 from brainrl.cohorts.results import CaseEvent
 from brainrl.cohorts.running import Task, run_tasks
-from brainrl.files import staged_output
 from brainrl.imaging.cases import list_cases
 from brainrl.jobs import cohorts
 from brainrl.jobs.cohort_cases import run_case
 from brainrl.progress import silent
+from brainrl.storage.staging import staged_output
 
 TABLES = ("summary.csv", "features.csv")
 
@@ -34,13 +34,13 @@ def unbroken(small_cases, tmp_path_factory):
     return [(out / name).read_bytes() for name in TABLES]
 
 
-def killed_once_while_writing(mark, job, options, task, progress):
+def killed_once_while_writing(mark, options, task, progress):
     if task.case.name == "P2" and not mark.exists():
         mark.write_text(str(os.getpid()))
         with staged_output(task.folder) as staging:
             (staging / "result.json").write_text("{")
             os.kill(os.getpid(), signal.SIGKILL)
-    return run_case(job, options, task, progress)
+    return run_case(options, task, progress)
 
 
 def test_a_case_that_crashes_its_worker_stops_no_other(small_cases, unbroken, tmp_path, monkeypatch):
@@ -57,7 +57,7 @@ _CRASHING = """
 import os, sys
 from brainrl.jobs import cohorts
 run = cohorts.run_case
-cohorts.run_case = lambda *given: os._exit(9) if given[2].case.name == "P1" else run(*given)
+cohorts.run_case = lambda *given: os._exit(9) if given[1].case.name == "P1" else run(*given)
 cohorts.run_cohort("radiomics", *sys.argv[1:], workers=1)
 """
 
@@ -69,20 +69,12 @@ def test_a_case_that_crashes_the_only_process_goes_last_next_time(small_cases, t
     assert [line[:2] for line in lines] == ["P0", "P2", "P3", "P4", "P5"]
 
 
-def test_loky_still_has_the_private_limit_that_workers_raise():
-    from joblib.externals.loky import process_executor
-
-    assert "_MAX_MEMORY_LEAK_SIZE" in process_executor._process_worker.__code__.co_names
-
-
 def test_an_unforeseen_error_hands_on_only_its_kind(small_cases):
     def fail(task, progress):
         raise ValueError("Jane Doe")
 
-    tasks = [Task(case, None, "") for case in list_cases(small_cases)]
-    result = run_tasks(
-        "radiomics", fail, tasks, silent, workers=1, scheduler=None, on_case=silent, progress=silent
-    )
+    tasks = [Task("radiomics", case, None, "") for case in list_cases(small_cases)]
+    result = run_tasks(fail, tasks, silent, workers=1, scheduler=None, on_case=silent, progress=silent)
     assert {one.cause.split(";")[0] for one in result.cases} == {"unexpected ValueError"}
 
 

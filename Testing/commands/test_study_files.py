@@ -70,4 +70,22 @@ def test_jobs_on_one_study_share_a_folder_and_another_study_does_not(volumes, tm
     jobs.segment(phantom_study(1, sequences=("flair",), spacing_mm=2)[0], tmp_path)
     assert not (tmp_path / "gradcam.nii.gz").exists()
     kept = {path.name for path in (tmp_path / "earlier-1").iterdir()}
-    assert kept == {"gradcam.nii.gz", "segmentation.nii.gz", "preview.png", "report.html", "result.json"}
+    assert kept == {
+        "gradcam.nii.gz",
+        "segmentation.nii.gz",
+        "preview.png",
+        "report.html",
+        "result.json",
+        "result-localize",
+    }
+
+
+def test_a_missing_dicom_seg_is_explained_by_its_true_reason(volumes, tmp_path, monkeypatch):
+    def refuse(*arguments):
+        raise InputError("the slices are unevenly spaced")
+
+    write_study(tmp_path / "dicom", {"flair": volumes["flair"]})
+    monkeypatch.setattr("brainrl.imaging.dicom.seg_writing.write_dicom_seg", refuse)
+    jobs.segment(tmp_path / "dicom", tmp_path / "out")
+    warnings = json.loads((tmp_path / "out/result.json").read_text())["warnings"]
+    assert "No DICOM SEG was written: the slices are unevenly spaced." in warnings

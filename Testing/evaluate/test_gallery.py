@@ -75,7 +75,7 @@ def test_the_sample_is_equal_spread_over_cases_and_prefers_whole_scans(tmp_path)
     assert (written["kinds"]["success"]["in_scans"], written["kinds"]["miss"]["on_slices"]) == (12, 12)
 
 
-def test_a_second_evaluation_leaves_none_of_the_firsts_entries_and_all_of_the_users_files(tmp_path):
+def test_a_second_evaluation_sets_the_first_aside_and_leaves_the_users_files(tmp_path):
     (tmp_path / "gallery-miss-1 with my notes.mrb").touch()
     for example in (Example(None, LESION), Example(LESION, LESION)):
         gallery = Gallery()
@@ -87,6 +87,13 @@ def test_a_second_evaluation_leaves_none_of_the_firsts_entries_and_all_of_the_us
         "gallery-success-1.png",
         "gallery-success-1.mrb",
         "gallery-miss-1 with my notes.mrb",
+        "earlier-1",
+    }
+    assert {path.name for path in (tmp_path / "earlier-1").iterdir()} == {
+        "metrics.json",
+        "report.html",
+        "gallery-miss-1.png",
+        "gallery-miss-1.mrb",
     }
 
 

@@ -13,13 +13,14 @@ from PIL import Image
 from brainrl import jobs
 from brainrl.cohorts.results import CaseEvent
 from brainrl.errors import InputError
-from brainrl.files import staged_output, write_json
 from brainrl.imaging.geometry import Box, Volume, rotation
 from brainrl.report.comparison import comparison_text
 from brainrl.report.pages import write_report
 from brainrl.report.privacy import without_paths
 from brainrl.results import Finding, Localization, Step
 from brainrl.reviews import Addition, Review, Verdict, read_result, read_review, run_id, write_review
+from brainrl.storage.files import write_json
+from brainrl.storage.staging import staged_output
 
 MARKUP = "<script>document.title='run'</script>"
 CARD = {"name": MARKUP, "task": "tumor", "scope": "Research.", "terms": "Some terms."}

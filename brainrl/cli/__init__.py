@@ -15,6 +15,7 @@ from brainrl.cli import (
     hippocampus,
     localizing,
     models,
+    printing,
     radiomics,
     scanning,
     segmenting,
@@ -67,7 +68,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe cannot take every letter of a name.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="brainrl")
+        with printing.telling_what_is_kept():
+            app(prog_name="brainrl")
     except InputError as error:
         _fail(str(error), 2)
     except OSError as error:

@@ -7,12 +7,12 @@ import typer
 from typer import Argument, Option
 
 from brainrl import jobs
-from brainrl.cli import cohorts, options
+from brainrl.cli import cohorts, options, printing
 from brainrl.cli.bars import progress_bars
+from brainrl.cli.studies import run_job
 from brainrl.errors import InputError
 
 if TYPE_CHECKING:
-    from brainrl.classify.results import Prediction, TablePrediction
     from brainrl.cohorts.results import JobName
 
 Data = Annotated[
@@ -57,40 +57,28 @@ def classify(
     from brainrl.imaging.finding.layouts import is_one_image
     from brainrl.tables.table import Table
 
-    task, files = context.info_name or "", {"t1": t1, "t1ce": t1ce, "t2": t2, "flair": flair}
-    is_file = source is not None and not source.is_dir() and not is_one_image(source)
-    is_table = False
-    if source and is_file and source.exists() and not any(files.values()):
-        is_table = not lists_images(Table.load(source))
-    is_cohort = cohorts.names_cohort(None if is_table else source, scheduler, *files.values())
-    if source is None or any(files.values()) or not (is_file or is_cohort):
-        if labels:
-            raise InputError("--labels is for a table or a folder of cases; give one case's age with --age")
-        study = options.study_source(source, **files, brain_mask=brain_mask)
-        _show_prediction(
-            jobs.classify_study(task, study, out, mask=mask, age=age, model=model, device=device), out
-        )
-        return
-    if not source.exists():
-        raise InputError(f"{source}: no such file or folder")
-    cohorts.refuse_for_many(brain_mask=brain_mask)
-    if age is not None or (mask and is_table):
-        raise InputError(
-            f"{'--mask' if age is None else '--age'} is for one case; a table gives its own values"
-        )
+    task, images = cast("JobName", context.info_name), {"t1": t1, "t1ce": t1ce, "t2": t2, "flair": flair}
     shared: dict[str, Any] = {
         "labels": labels,
-        "columns": Columns(case=case_column, age=age_column),
+        "columns": Columns(case_column, age=age_column),
         "model": model,
     }
-    if is_table:
-        _show_predictions(jobs.classify_table(task, source, out, **shared), out)
-        return
-    many = cohorts.run(
-        cast("JobName", task), source, out, mask_pattern=mask and str(mask), device=device, workers=workers,
-        scheduler=scheduler, **shared,
+    if source and not any(images.values()) and not source.is_dir() and not is_one_image(source):
+        if not source.exists():
+            raise InputError(f"{source}: no such file or folder")
+        if not lists_images(Table.load(source)):
+            for name, value in {"brain-mask": brain_mask, "mask": mask, "age": age}.items():
+                if value is not None:
+                    raise InputError(f"--{name} is for one case; a table gives its own values")
+            cohorts.names_cohort(None, scheduler)
+            table = jobs.classify_table(task, source, out, **shared)
+            _show([printing.class_counts(table), table.accuracy], table.warnings, table.scope, out)
+            return
+    result = run_job(
+        task, source, out, images, brain_mask=brain_mask, workers=workers, scheduler=scheduler, mask=mask,
+        age=age, device=device, **shared,
     )  # fmt: skip
-    cohorts.finish_predictions(many, out)
+    _show(printing.estimate_lines(result.to_json()), result.warnings, result.scope, out)
 
 
 def train(
@@ -159,22 +147,5 @@ def _run(job: Any, context: typer.Context) -> None:
     _show([headline_text(metrics)], metrics["warnings"], metrics["scope"], given["out"])
 
 
-def _show_prediction(result: "Prediction", out: Path) -> None:
-    def shares(probabilities: dict[str, float]) -> str:
-        return ", ".join(f"{result.class_names[name]} {value:.2f}" for name, value in probabilities.items())
-
-    lines = [
-        f"Estimate: {result.class_names[result.prediction]}",
-        f"Probabilities: {shares(result.probabilities)}",
-    ]
-    lines += [f"From age alone: {shares(result.age_only)}"] if result.age_only else []
-    _show([*lines, result.accuracy], result.warnings, result.scope, out)
-
-
-def _show_predictions(result: "TablePrediction", out: Path) -> None:
-    _show([cohorts.class_counts(result), result.accuracy], result.warnings, result.scope, out)
-
-
 def _show(lines: list[str], warnings: list[str], scope: str, out: Path) -> None:
-    for line in (*lines, *(f"Warning: {warning}" for warning in warnings), scope, f"Written to {out}"):
-        typer.echo(line)
+    printing.show(lines, printing.marked(warnings), scope, out)

@@ -12,11 +12,11 @@ import typer
 from typer import Argument, Option
 
 from brainrl import jobs
+from brainrl.cli import printing
 from brainrl.errors import InputError
 from brainrl.progress import Progress, Update
 
 if TYPE_CHECKING:
-    from brainrl.classify.results import TablePrediction
     from brainrl.cohorts.results import CaseEvent, CohortResult, JobName
 
 
@@ -41,15 +41,6 @@ def names_cohort(source: Path | None, scheduler: str | None, *images: Path | Non
     return False
 
 
-def refuse_for_many(**options: object) -> None:
-    for name in (name for name, value in options.items() if value not in (None, [])):
-        column = {
-            "brain_mask": "; a table of cases has the column brain_mask",
-            "age": "; a table gives the ages",
-        }
-        raise InputError(f"--{name.replace('_', '-')} is for one case{column.get(name, '')}")
-
-
 def run(job: "JobName", data: Path | None, out: Path, **options: Any) -> "CohortResult":
     """Ctrl+C and SIGTERM unwind the run, which stops its workers and writes the summary so far."""
     assert data
@@ -71,24 +62,22 @@ def finish(result: "CohortResult", out: Path, *lines: str) -> NoReturn:
     counts += [f"{failed} failed"] * bool(failed)
     if warned := sum(bool(one.warnings) for one in result.cases):
         counts.append(f"{warned} with warnings in summary.csv")
-    typer.echo(
-        "\n".join(filter(None, [", ".join(counts), *lines, result.about.get("scope"), f"Written to {out}"]))
-    )
+    if dismissed := sum(bool(one.figures.get("dismissed")) for one in result.cases):
+        counts.append(f"{dismissed} with something dismissed")
+    printing.show([", ".join(counts), *_estimates(result), *lines], (), result.about.get("scope", ""), out)
     raise typer.Exit(1 if failed else 0)
 
 
-def finish_predictions(result: "CohortResult", out: Path) -> NoReturn:
+def _estimates(result: "CohortResult") -> list[str]:
+    from brainrl.cohorts.results import PREDICTIONS_FILE
     from brainrl.jobs.cohorts import predictions_of
+    from brainrl.jobs.specs import SPECS
 
+    if SPECS[result.job].table != PREDICTIONS_FILE:
+        return []
     table = predictions_of(result)
-    far = [f"Warning: {warning}" for warning in table.warnings[len(result.failed) :]]
-    finish(result, out, class_counts(table) if table.class_names else "", table.accuracy, *far)
-
-
-def class_counts(table: "TablePrediction") -> str:
-    answers = table.columns["prediction"]
-    counts = ", ".join(f"{answers.count(key)} {name}" for key, name in table.class_names.items())
-    return f"{len(answers)} cases: {counts}"
+    counts = printing.class_counts(table) if table.class_names else ""
+    return [counts, table.accuracy, *printing.marked(table.warnings[len(result.failed) :])]
 
 
 class _Stopped(BaseException):

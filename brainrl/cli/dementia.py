@@ -7,9 +7,9 @@ import typer
 from typer import Option
 
 from brainrl import jobs
-from brainrl.cli import cohorts, options
+from brainrl.cli import options, printing
 from brainrl.cli.bars import progress_bars
-from brainrl.errors import InputError
+from brainrl.cli.studies import run_job
 
 Labels = Annotated[Path | None, Option(help="A table of case, diagnosis and age. By default, cases.csv.")]
 Finder = Annotated[Path | None, Option(help="The model that finds the crops, in place of the shipped one.")]
@@ -34,25 +34,14 @@ def classify_dementia(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Estimate dementia from a T1 volume or one coronal slice, and an age."""
-    if cohorts.names_cohort(case, scheduler, t1):
-        from brainrl.classify.results import Columns
+    from brainrl.classify.results import Columns
 
-        cohorts.refuse_for_many(brain_mask=brain_mask, age=age)
-        many = cohorts.run(
-            "dementia", case, out, model=model, hippocampus_model=hippocampus_model, labels=labels,
-            columns=Columns(case=case_column, age=age_column), device=device, workers=workers,
-            scheduler=scheduler, scene=scene,
-        )  # fmt: skip
-        cohorts.finish_predictions(many, out)
-    if labels:
-        raise InputError("--labels is for a table or a folder of cases; give one case's age with --age")
-    study = options.study_source(case, t1=t1, brain_mask=brain_mask)
-    result = jobs.classify_dementia(
-        study, out, age=age, model=model, hippocampus_model=hippocampus_model, scene=scene, device=device
-    )
-    shares = ", ".join(f"{name} {share:.2f}" for name, share in result.probabilities.items())
-    lines = [f"Estimate: {result.prediction}", f"Probabilities: {shares}", result.accuracy]
-    typer.echo("\n".join([*lines, *result.warnings, result.scope, f"Written to {out}"]))
+    result = run_job(
+        "dementia", case, out, {"t1": t1}, brain_mask=brain_mask, workers=workers, scheduler=scheduler,
+        age=age, model=model, hippocampus_model=hippocampus_model, labels=labels,
+        columns=Columns(case_column, age=age_column), scene=scene, device=device,
+    )  # fmt: skip
+    printing.show(printing.estimate_lines(result.to_json()), result.warnings, result.scope, out)
 
 
 def train_dementia(
@@ -108,8 +97,4 @@ def _run(job: Any, context: typer.Context) -> None:
     columns = DementiaColumns(**{role: given.pop(f"{role}_column") for role in ("case", "diagnosis", "age")})
     with progress_bars() as progress:
         metrics = job(**given, columns=columns, progress=progress)
-    typer.echo(
-        "\n".join(
-            [headline_text(metrics), *metrics["warnings"], metrics["scope"], f"Written to {given['out']}"]
-        )
-    )
+    printing.show([headline_text(metrics)], metrics["warnings"], metrics["scope"], given["out"])

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Option
 
 from brainrl import jobs
-from brainrl.cli import options
+from brainrl.cli import options, printing
 from brainrl.cli.bars import progress_bars
 
 
@@ -54,4 +53,4 @@ def evaluate_hippocampus(
 def _show_figures(metrics: dict[str, Any], out: Path) -> None:
     from brainrl.report.hippocampus_tables import headline_table
 
-    typer.echo(f"{headline_table(metrics)}\n{metrics['scope']}\nWritten to {out}")
+    printing.show([headline_table(metrics)], (), metrics["scope"], out)

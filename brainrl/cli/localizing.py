@@ -7,8 +7,9 @@ import typer
 from typer import Option
 
 from brainrl import jobs
-from brainrl.cli import cohorts, options
+from brainrl.cli import options, printing
 from brainrl.cli.bars import progress_bars
+from brainrl.cli.studies import run_job
 from brainrl.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,19 +54,13 @@ def localize(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Find tumors, or the hippocampus: boxes, confidences, trajectories, Grad-CAM and a preview."""
-    if cohorts.names_cohort(case, scheduler, t1, t1ce, t2, flair):
-        cohorts.refuse_for_many(brain_mask=brain_mask, point=point, box=box, plane=plane)
-        many = cohorts.run(
-            "localize" if target == "tumor" else "localize_hippocampus", case, out, model=model,
-            min_confidence=min_confidence, scene=scene, device=device, workers=workers, scheduler=scheduler,
-        )  # fmt: skip
-        cohorts.finish(many, out)
-    study = options.study_source(case, t1=t1, t1ce=t1ce, t2=t2, flair=flair, brain_mask=brain_mask)
-    starts = _starts(point or [], box or [], plane)
-    job = jobs.localize if target == "tumor" else jobs.localize_hippocampus
-    result = job(
-        study, out, model=model, starts=starts, min_confidence=min_confidence, scene=scene, device=device
-    )
+    result = run_job(
+        "localize" if target == "tumor" else "localize_hippocampus", case, out,
+        {"t1": t1, "t1ce": t1ce, "t2": t2, "flair": flair}, brain_mask=brain_mask, workers=workers,
+        scheduler=scheduler, flags={"starts": "point" if point else "box"}, model=model,
+        starts=_starts(point or [], box or [], plane), min_confidence=min_confidence, scene=scene,
+        device=device,
+    )  # fmt: skip
     show_findings(result, out)
 
 
@@ -83,16 +78,10 @@ def _starts(points: list[str], boxes: list[str], plane: str | None) -> list["Sta
 def show_findings(result: "Localization", out: Path) -> None:
     typer.echo(f"Read {', '.join(f'{name} ({file})' for name, file in result.inputs.items())}")
     for number, finding in enumerate(result.findings, 1):
-        size = " x ".join(f"{length:.0f}" for length in finding.box.size_mm)
-        center = ", ".join(f"{position:.0f}" for position in finding.box.center_ras_mm)
-        typer.echo(
-            f"{number}. {result.name(finding)}, {size} mm at RAS ({center}), "
-            f"confidence {finding.confidence:.2f}"
-        )
-    if not result.findings:
-        typer.echo("No finding.")
-    for line in (*result.warnings, result.scope, f"Written to {out}"):
-        typer.echo(line)
+        place = printing.place_text(finding.box.size_mm, finding.box.center_ras_mm)
+        typer.echo(f"{number}. {result.name(finding)}, {place}, confidence {finding.confidence:.2f}")
+    lines = ["No finding."] * (not result.findings) + printing.dismissed_lines(result.to_json())
+    printing.show(lines, result.warnings, result.scope, out)
 
 
 def train_tumor(
@@ -144,4 +133,4 @@ def evaluate_tumor(
 def _show_figures(metrics: dict[str, Any], out: Path) -> None:
     from brainrl.report.figures import headline_table
 
-    typer.echo(f"{headline_table(metrics)}\n{metrics['scope']}\nWritten to {out}")
+    printing.show([headline_table(metrics)], (), metrics["scope"], out)

@@ -54,7 +54,7 @@ def radiomics(
 def _measure_cohort(data: Path, out: Path, **given: Any) -> None:
     """With `--out FILE.csv`, the cases go into the folder `FILE-cases` beside it."""
     from brainrl.cohorts.results import FEATURES_FILE
-    from brainrl.files import staged_output
+    from brainrl.storage.staging import staged_output
 
     is_file = out.suffix.lower() == ".csv" and not out.is_dir()
     if is_file and out.exists() and out.samefile(data):

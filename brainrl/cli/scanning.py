@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from brainrl import jobs
+from brainrl.cli import printing
 from brainrl.cli.bars import progress_bars
 
 
@@ -23,6 +23,5 @@ def scan(
     with progress_bars() as progress:
         result = jobs.scan(root, out, rules=rules, progress=progress)
     counts = (f"{sum(map(bool, result.columns[name]))} with {name}" for name in (*SEQUENCES, MASK))
-    typer.echo(f"{len(result.columns['case'])} cases: {', '.join(counts)}")
-    for line in (*(f"Warning: {warning}" for warning in result.warnings), f"Written to {out}"):
-        typer.echo(line)
+    lines = [f"{len(result.columns['case'])} cases: {', '.join(counts)}"]
+    printing.show(lines, printing.marked(result.warnings), "", out)

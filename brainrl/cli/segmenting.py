@@ -7,9 +7,9 @@ import typer
 from typer import Argument, Option
 
 from brainrl import jobs
-from brainrl.cli import cohorts, localizing, options
+from brainrl.cli import localizing, options, printing
 from brainrl.cli.bars import progress_bars
-from brainrl.errors import InputError
+from brainrl.cli.studies import run_job
 
 Boxes = Annotated[
     list[str] | None,
@@ -43,41 +43,28 @@ def segment(
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Outline tumors (necrosis, edema, enhancing tumor) or the hippocampus, with their volumes."""
+    """Outline tumors (non-enhancing core, edema, enhancing tumor) or the hippocampus, with their volumes."""
     from brainrl.imaging.geometry import Box
     from brainrl.segment.results import volumes_text
 
-    if target == "hippocampus" and (box or mask or preset or tumor_model):
-        raise InputError("--box, --mask, --preset and --tumor-model are for tumors, not the hippocampus")
-    if cohorts.names_cohort(case, scheduler, t1, t1ce, t2, flair):
-        cohorts.refuse_for_many(brain_mask=brain_mask, box=box)
-        many = cohorts.run(
-            "segment" if target == "tumor" else "segment_hippocampus", case, out,
-            mask_pattern=mask and str(mask), preset=preset, model=model, tumor_model=tumor_model,
-            min_confidence=min_confidence, scene=scene, device=device, workers=workers, scheduler=scheduler,
-        )  # fmt: skip
-        cohorts.finish(many, out)
-    study = options.study_source(case, t1=t1, t1ce=t1ce, t2=t2, flair=flair, brain_mask=brain_mask)
-    if target == "hippocampus":
-        both = jobs.segment_hippocampus(
-            study, out, model=model, min_confidence=min_confidence, scene=scene, device=device
-        )
-        typer.echo(
-            "\n".join([both.summary or "No finding.", *both.warnings, both.scope, f"Written to {out}"])
-        )
-        return
     drawn = [options.numbers(text, 6, "--box") for text in box or []]
-    result = jobs.segment(
-        study, out, boxes=[Box.aligned(values[:3], values[3:]) for values in drawn], mask=mask, preset=preset,
-        model=model, tumor_model=tumor_model, min_confidence=min_confidence, scene=scene, device=device,
+    result = run_job(
+        "segment" if target == "tumor" else "segment_hippocampus", case, out,
+        {"t1": t1, "t1ce": t1ce, "t2": t2, "flair": flair}, brain_mask=brain_mask, workers=workers,
+        scheduler=scheduler, flags={"boxes": "box"}, boxes=[Box.aligned(one[:3], one[3:]) for one in drawn],
+        mask=mask, preset=preset, model=model, tumor_model=tumor_model, min_confidence=min_confidence,
+        scene=scene, device=device,
     )  # fmt: skip
-    lines = [
-        f"{number}. {result.side(lesion.box)}: {volumes_text(lesion.volumes_ml)}"
-        for number, lesion in enumerate(result.lesions, 1)
-    ]
-    if len(lines) > 1:
-        lines.append(f"In all: {volumes_text(result.volumes_ml)}")
-    typer.echo("\n".join([*lines, *result.warnings, result.scope, f"Written to {out}"]))
+    if target == "tumor":
+        lines = [
+            f"{number}. {result.side(lesion.box)}: {volumes_text(lesion.volumes_ml)}"
+            for number, lesion in enumerate(result.lesions, 1)
+        ]
+        lines += [f"In all: {volumes_text(result.volumes_ml)}"] * (len(lines) > 1)
+    else:
+        lines = [result.summary] * bool(result.summary)
+    lines = (lines or ["No finding."]) + printing.dismissed_lines(result.to_json())
+    printing.show(lines, result.warnings, result.scope, out)
 
 
 def denoise(

@@ -1,11 +1,14 @@
 """What a cohort run returns, prints and leaves in its folder. Standard library only, for Slicer."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
+from brainrl.storage.files import COHORT_FILE as COHORT_FILE
+
 SUMMARY_FILE = "summary.csv"
-COHORT_FILE = "cohort.json"
+PREDICTIONS_FILE = "predictions.csv"
 FEATURES_FILE = "features.csv"
 
 JobName = Literal[
@@ -38,6 +41,8 @@ class CaseOutcome:
     row: dict[str, Any] = field(default_factory=dict)
     about: dict[str, Any] = field(default_factory=dict)
     """What the run's cases share, such as `scope` and `models`."""
+    key: str = ""
+    """The checksum of all that decided its result, if that was written."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ class CohortResult:
     @property
     def summary(self) -> dict[str, list[Any]]:
         """The columns of `summary.csv`."""
-        names = dict.fromkeys(name for one in self.cases for name in one.figures)
+        names = column_names(one.figures for one in self.cases)
         return {
             "case": [one.case for one in self.cases],
             "status": [one.status for one in self.cases],
@@ -72,8 +77,13 @@ class CohortResult:
     def features(self) -> dict[str, list[Any]]:
         """The columns of a radiomics cohort's `features.csv`. Only a case that is done has a row."""
         done = [one for one in self.cases if one.status == "done"]
-        names = dict.fromkeys(name for one in done for name in one.row)
+        names = column_names(one.row for one in done)
         return {"case": [one.case for one in done], **{n: [one.row.get(n) for one in done] for n in names}}
+
+
+def column_names(rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    """In the order of the fullest row, whichever case comes first."""
+    return list(dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row))
 
 
 @dataclass(frozen=True)

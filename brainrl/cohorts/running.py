@@ -1,9 +1,8 @@
 """The one loop behind every cohort run: skip what is finished, run the rest, and name what fails."""
 
-import sys
 import time
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, nullcontext, suppress
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +15,7 @@ from brainrl.imaging.cases import Case
 from brainrl.parallel import WorkerLost, run_each
 from brainrl.progress import Progress, Update, silent, track
 from brainrl.report.privacy import without_paths
+from brainrl.storage.staging import DiskFull, is_disk_full
 
 FEW_CASES = 3
 MAX_DEFAULT_WORKERS = 8
@@ -27,6 +27,7 @@ _SUMMARY_EVERY_S = 30
 class Task:
     """One case's work. `settings` is the checksum of the options and models, which all cases share."""
 
+    job: JobName
     case: Case
     out: Path | None
     settings: str
@@ -61,7 +62,6 @@ def default_workers(cases: int) -> int:
 
 
 def run_tasks(
-    name: JobName,
     job: CaseJob,
     tasks: Sequence[Task],
     save: Callable[[CohortResult], None],
@@ -71,9 +71,9 @@ def run_tasks(
     on_case: Callable[[CaseEvent], None],
     progress: Progress,
 ) -> CohortResult:
-    """The tasks share one `out`. `save` keeps its tables up to date, also when the run is interrupted."""
+    """The tasks share one job and `out`. `save` keeps its tables up to date, also after an interruption."""
     out = tasks[0].out
-    with folders.held(out) if out else nullcontext():
+    with _stopping_on_full_disk(out), folders.held(out) if out else nullcontext():
         outcomes = {task.case.name: _earlier(task) for task in track(tasks, "checking", progress)}
         waiting = [task for task in tasks if outcomes[task.case.name].status == "pending"]
         # A case that killed an earlier run goes last, or every run would end at it.
@@ -88,7 +88,7 @@ def run_tasks(
             progress(Update("cases", finished, len(tasks)))
 
         def so_far() -> CohortResult:
-            return CohortResult(name, list(outcomes.values()), len(skipped))
+            return CohortResult(tasks[0].job, list(outcomes.values()), len(skipped))
 
         tick()
         # By all the cases, not by those left: one that crashed a worker must not get to crash this process.
@@ -114,11 +114,22 @@ def run_tasks(
     return so_far()
 
 
+@contextmanager
+def _stopping_on_full_disk(out: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except (DiskFull, OSError) as error:
+        if not is_disk_full(error):
+            raise
+        raise DiskFull(
+            f"{out}: the disk is full, so the run has stopped. Finished cases and earlier results are kept, "
+            "but the tables may be out of date; free some space, and run again to resume"
+        ) from error
+
+
 def _earlier(task: Task) -> CaseOutcome:
-    if task.out and not task.case.problem and (recalled := folders.recall(task.out, task.case.name)):
-        with suppress(InputError, OSError):
-            if recalled[0] == task.key():
-                return recalled[1]
+    if task.out and not task.case.problem:
+        return folders.recall(task.out, task.job, task.case.name, task.key) or CaseOutcome(task.case.name)
     return CaseOutcome(task.case.name)
 
 
@@ -129,9 +140,13 @@ def _outcomes(
     with closing(run_each(run, tasks, workers=workers, scheduler=scheduler, waiting=tick)) as ended:
         for one in ended:
             task = one.item
+            if one.error and is_disk_full(one.error):  # No fault of the case, and the next would fail too.
+                raise one.error
             if one.result is None and task.out:
-                with suppress(OSError):  # A folder that cannot be written is this case's cause already.
-                    folders.withdraw(task.out, task.case.name, _masks(task))
+                with suppress(
+                    InputError, OSError
+                ):  # A folder that cannot be written is this case's cause already.
+                    folders.withdraw(task.out, task.job, task.case.name, _masks(task))
             yield one.result or CaseOutcome(task.case.name, "failed", _cause(one.error, task))
 
 
@@ -143,7 +158,6 @@ def _masks(task: Task) -> list[Path]:
 
 
 def _run_one(job: CaseJob, progress: Progress, task: Task) -> CaseOutcome:
-    _keep_this_worker()
     if task.case.problem:
         raise InputError(task.case.problem)
     key = task.out and task.key()  # Before reading, so that a file that changes meanwhile is run again.
@@ -153,14 +167,9 @@ def _run_one(job: CaseJob, progress: Progress, task: Task) -> CaseOutcome:
         names = private_names(task.case)
         outcome = replace(outcome, warnings=[without_paths(text, names) for text in outcome.warnings])
     if task.out:
-        folders.remember(task.out, outcome, str(key))
+        outcome = replace(outcome, key=str(key))
+        folders.remember(task.out, task.job, outcome)
     return outcome
-
-
-def _keep_this_worker() -> None:
-    """loky takes 300 MB of growth for a leak, and restarts the worker. One study's arrays are that large."""
-    if loky := sys.modules.get("joblib.externals.loky.process_executor"):
-        vars(loky)["_MAX_MEMORY_LEAK_SIZE"] = WORKER_BYTES
 
 
 def _cause(error: Exception | None, task: Task) -> str:

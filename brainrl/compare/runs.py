@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from brainrl.errors import InputError
-from brainrl.files import staged_output, write_json
 from brainrl.parallel import WorkerLost, run_each
 from brainrl.progress import Progress, Update, silent
+from brainrl.storage.files import write_json
+from brainrl.storage.staging import staged_output
 
 _STAGE = "Runs"
 

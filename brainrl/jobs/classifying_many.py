@@ -5,7 +5,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from brainrl.classify.cohort import listed
 from brainrl.classify.portable import lacks_true_zero
 from brainrl.classify.records import Records
 from brainrl.classify.results import Columns, TablePrediction, TableSource
@@ -13,12 +12,12 @@ from brainrl.classify.stored import StoredModel, checked_task, load_model
 from brainrl.classify.table_features import read_measured
 from brainrl.cohorts.results import JobName
 from brainrl.errors import InputError
-from brainrl.files import Folder, staged_output, write_json
 from brainrl.jobs.classifying import FAR, SHIFTED
-from brainrl.jobs.cohorts import predictions_of, run_cohort
+from brainrl.jobs.cohorts import predictions_of, reasons_listed, run_cohort, write_predictions
 from brainrl.jobs.extracting import input_paths
 from brainrl.progress import Progress, Update, silent
-from brainrl.tables.files import write_table
+from brainrl.storage.files import Folder
+from brainrl.storage.staging import staged_output
 from brainrl.tables.table import Table
 
 
@@ -49,14 +48,14 @@ def classify_table(
     features = stored.features(measured, ages)
     shifted = np.broadcast_to(lacks_true_zero(stored.model.names, measured), len(cases))
     empty = np.isnan(list(measured.values())).all(axis=0) if measured else np.isnan(ages)
-    features[shifted | empty] = np.nan
     causes = {
-        f"not classified, {SHIFTED}": shifted,
-        "not classified, has no feature values": empty,
-        "no age, so the median age stands in": np.isnan(ages) & ~empty & stored.uses_age,
+        f"the case {SHIFTED}": shifted,
+        "the case has no feature values": empty,
+        "the case has no age, which this model needs": np.isnan(ages) & stored.uses_age,
+        FAR: stored.model.is_far(features),
     }
-    warnings = [f"{listed(cases[rows].tolist())}: {cause}" for cause, rows in causes.items() if rows.any()]
-    result = _rows_predicted(stored, cases.tolist(), features, ages, warnings)
+    reasons = np.select(list(causes.values()), list(causes), "")
+    result = _rows_predicted(stored, cases.tolist(), features, ages, reasons)
     progress(Update("prediction", 1))
     return _written(result, out, [table, labels])
 
@@ -92,23 +91,21 @@ def classify_cohort(
 
 
 def _rows_predicted(
-    stored: StoredModel, cases: list[str], features: np.ndarray, ages: np.ndarray, warnings: list[str]
+    stored: StoredModel, cases: list[str], features: np.ndarray, ages: np.ndarray, reasons: np.ndarray
 ) -> TablePrediction:
-    """A row without any feature gets no prediction."""
-    usable = ~np.isnan(features).all(axis=1)
+    """A row with a reason gets no estimate."""
+    usable = reasons == ""
     probabilities = np.where(usable[:, None], stored.model.probabilities(features), np.nan)
-    far = stored.model.is_far(features) & usable
     answers = np.where(usable, np.take(stored.classes, probabilities.argmax(axis=1)), "").tolist()
     columns: dict[str, list[Any]] = {"case": cases, "prediction": answers}
     columns |= {f"p_{name}": one for name, one in zip(stored.classes, probabilities.T.tolist(), strict=True)}
     columns["prediction_name"] = [stored.class_names.get(answer, "") for answer in answers]
-    columns["far_from_training"] = far.tolist()
+    columns["far_from_training"] = (reasons == FAR).tolist()
     if (age_only := stored.age_only(ages)) is not None:
         columns |= {
             f"age_only_p_{name}": one for name, one in zip(stored.classes, age_only.T.tolist(), strict=True)
         }
-    if far.any():
-        warnings = [*warnings, f"{listed(np.compress(far, cases).tolist())}: {FAR}"]
+    columns["reason"] = reasons.tolist()
     card = stored.card
     return TablePrediction(
         card.task,
@@ -116,7 +113,7 @@ def _rows_predicted(
         stored.class_names,
         stored.accuracy,
         {card.task: card.summary},
-        warnings,
+        reasons_listed(dict(zip(cases, columns["reason"], strict=True))),
         card.scope,
     )
 
@@ -124,6 +121,5 @@ def _rows_predicted(
 def _written(result: TablePrediction, out: Folder | None, inputs: list[Any]) -> TablePrediction:
     if out is not None:
         with staged_output(Path(out), input_paths(inputs)) as staging:
-            write_table(staging / "predictions.csv", result.columns)
-            write_json(staging / "result.json", result.to_json())
+            write_predictions(staging, result)
     return result

@@ -1,14 +1,16 @@
 """What a cohort's worker does with one case."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from brainrl import jobs
-from brainrl.cohorts.figures import figures_of, prediction_row
-from brainrl.cohorts.results import FEATURES_FILE, CaseOutcome, JobName
+from brainrl.cohorts.results import FEATURES_FILE, CaseOutcome
 from brainrl.cohorts.running import Task
+from brainrl.imaging.study import ImageSource, StudySource
+from brainrl.jobs.specs import SPECS
 from brainrl.jobs.study_files import result_folder
-from brainrl.progress import Progress
+from brainrl.progress import Progress, silent
 from brainrl.results import RESULT_FORMAT
 from brainrl.tables.files import write_table
 
@@ -16,50 +18,60 @@ _SHARED = ("scope", "task", "models", "class_names", "accuracy")
 _RADIOMICS_SCOPE = "For research only, not for diagnosis."
 
 
-def run_case(job: JobName, options: Mapping[str, Any], task: Task, progress: Progress) -> CaseOutcome:
-    if job == "radiomics":
-        result, row = _measure(task, options, progress)
-    else:
-        result = _run(job, {**options, "progress": progress}, task).to_json()
-        row = prediction_row(result) if "prediction" in result else {}
+def run_case(options: Mapping[str, Any], task: Task, progress: Progress) -> CaseOutcome:
+    spec, own = SPECS[task.job], {"mask": task.mask, "age": task.age, "case": task.case.name}
+    own = {name: value for name, value in own.items() if name in spec.study_options}
+    returned = spec.run(task.case.study, task.folder, progress=progress, **options, **own)
+    result = returned.to_json()
     about = {name: result[name] for name in _SHARED if name in result}
-    return CaseOutcome(task.case.name, "done", "", figures_of(job, result), result["warnings"], row, about)
+    return CaseOutcome(
+        task.case.name,
+        "done",
+        "",
+        spec.summary_row(result),
+        result["warnings"],
+        spec.table_row(returned),
+        about,
+    )
 
 
-def _run(job: JobName, options: dict[str, Any], task: Task) -> Any:
-    study, folder = task.case.study, task.folder
-    if job in ("grade", "survival"):
-        return jobs.classify_study(job, study, folder, mask=task.mask, age=task.age, **options)
-    if job == "dementia":
-        return jobs.classify_dementia(study, folder, age=task.age, **options)
-    if job == "segment":
-        return jobs.segment(study, folder, mask=task.mask, **options)
-    return getattr(jobs, job)(study, folder, **options)
+@dataclass(frozen=True)
+class MeasuredCase:
+    result: dict[str, Any]
+    row: dict[str, Any]
+
+    def to_json(self) -> dict[str, Any]:
+        return self.result
 
 
-def _measure(
-    task: Task, options: Mapping[str, Any], progress: Progress
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The case's `result.json`, and its row of features."""
+def measure_case(
+    study: StudySource,
+    out: Path | None,
+    *,
+    mask: ImageSource,
+    case: str,
+    params: Path | Mapping[str, Any] | None = None,
+    progress: Progress = silent,
+) -> MeasuredCase:
+    """The radiomics of one case, written as a result folder."""
     from brainrl.jobs.extracting import every_region, study_on_mask
     from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, load_parameters
 
-    case, mask = task.case, task.mask or task.case.reference()
-    study, labels, mask_files = study_on_mask(case.study, mask)
-    parameters = load_parameters(options.get("params"))
-    features = every_region(study, labels, parameters, progress)
+    loaded, labels, mask_files = study_on_mask(study, mask)
+    parameters = load_parameters(params)
+    features = every_region(loaded, labels, parameters, progress)
     settings = parameters.texture_settings.model_dump(exclude_defaults=True)
     row = {SETTINGS_COLUMN: repr(settings), **{name: float(value) for name, value in features.items()}}
     result = {
         "format": RESULT_FORMAT,
         "task": "radiomics",
         "scope": _RADIOMICS_SCOPE,
-        "sequences": list(study.volumes),
+        "sequences": list(loaded.volumes),
         "features": len(features),
-        "inputs": study.inputs,
-        "warnings": study.warnings,
+        "inputs": loaded.inputs,
+        "warnings": loaded.warnings,
     }
-    if task.folder:
-        with result_folder(task.folder, study, result.copy, mask_files) as staging:
-            write_table(staging / FEATURES_FILE, {"case": [case.name], **{n: [v] for n, v in row.items()}})
-    return result, row
+    if out:
+        with result_folder(out, loaded, result.copy, mask_files) as staging:
+            write_table(staging / FEATURES_FILE, {"case": [case], **{n: [v] for n, v in row.items()}})
+    return MeasuredCase(result, row)

@@ -10,50 +10,25 @@ import numpy as np
 
 import brainrl
 from brainrl.classify.results import Columns, TableSource
-from brainrl.cohorts.results import JobName
 from brainrl.cohorts.sources import checksum
 from brainrl.errors import InputError
 from brainrl.imaging.cases import Case, list_cases
+from brainrl.jobs.specs import JobSpec
 from brainrl.modelstore import CARD_FILE, SHIPPED, WEIGHTS_FILE, model_folder, read_card, read_weights
 from brainrl.presets import load_preset, preset_names
 
-# For each job, the task of the model behind each option, and then its other options.
-_SEARCH, _AGES = ("min_confidence", "scene", "device"), ("labels", "columns", "device")
-_OPTIONS: dict[str, tuple[dict[str, str], tuple[str, ...]]] = {
-    "localize": ({"model": "tumor"}, _SEARCH),
-    "segment": ({"model": "segment", "tumor_model": "tumor"}, (*_SEARCH, "preset", "mask_pattern")),
-    "localize_hippocampus": ({"model": "hippocampus"}, _SEARCH),
-    "segment_hippocampus": ({"model": "hippocampus"}, _SEARCH),
-    "grade": ({"model": "grade"}, (*_AGES, "mask_pattern")),
-    "survival": ({"model": "survival"}, (*_AGES, "mask_pattern")),
-    "dementia": ({"model": "dementia", "hippocampus_model": "hippocampus"}, _AGES),
-    "radiomics": ({}, ("params", "mask_pattern")),
-}
-# Shipped models that a job may use besides: to outline a case without a mask, or for a single slice.
-_ALSO_SHIPPED = {
-    **dict.fromkeys(("grade", "survival"), ("tumor", "segment")),
-    **dict.fromkeys(("localize_hippocampus", "segment_hippocampus", "dementia"), ("hippocampus-slice",)),
-}
 
-
-def check_names(job: JobName, given: Mapping[str, Any]) -> None:
-    if job not in _OPTIONS:
-        raise InputError(f"{job}: no such job; choose one of {', '.join(_OPTIONS)}")
-    for name in (name for name in given if name not in (*_OPTIONS[job][0], *_OPTIONS[job][1])):
-        raise InputError(f"{name}: not an option of the job {job}")
-
-
-def checked_options(job: JobName, given: Mapping[str, Any], is_local: bool) -> tuple[dict[str, Any], str]:
+def checked_options(spec: JobSpec, given: Mapping[str, Any], is_local: bool) -> tuple[dict[str, Any], str]:
     """The options as a worker elsewhere needs them, and a checksum of all that decides a result."""
-    options, models = dict(given), [SHIPPED / name for name in _ALSO_SHIPPED.get(job, ())]
-    for name, task in _OPTIONS[job][0].items():
+    options, models = dict(given), [SHIPPED / name for name in spec.also_shipped]
+    for name, task in spec.models.items():
         models.append(folder := model_folder(task, options.get(name)).absolute())
         if name in options:
             options[name] = folder
             read_card(folder, task)
             read_weights(folder)
     files = [folder / name for folder in models for name in (CARD_FILE, WEIGHTS_FILE)]
-    settings = {name: "own" if name in _OPTIONS[job][0] else value for name, value in options.items()}
+    settings = {name: "own" if name in spec.models else value for name, value in options.items()}
     if "preset" in options:
         from brainrl.segment.settings import SegmentSettings
 
@@ -67,11 +42,11 @@ def checked_options(job: JobName, given: Mapping[str, Any], is_local: bool) -> t
         if not isinstance(options["params"], Mapping):
             options["params"] = Path(options["params"]).absolute()
     _check_machine(options, is_local)
-    return options, checksum([brainrl.__version__, job, settings], files)
+    return options, checksum([brainrl.__version__, spec.name, settings], files)
 
 
 def cases_and_ages(
-    job: JobName, data: Path, model: Path | None, labels: TableSource | None, columns: Columns | None
+    job: str, data: Path, model: Path | None, labels: TableSource | None, columns: Columns | None
 ) -> tuple[list[Case], list[float | None]]:
     """A case whose age is needed and missing gets that as its problem."""
     needs_age = _needs_age(job, model)
@@ -97,7 +72,7 @@ def cases_and_ages(
     return cases, ages
 
 
-def _needs_age(job: JobName, model: Path | None) -> bool:
+def _needs_age(job: str, model: Path | None) -> bool:
     if job not in ("grade", "survival", "dementia"):
         return False
     settings = read_card(model_folder(job, model), job).settings

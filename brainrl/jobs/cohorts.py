@@ -5,28 +5,38 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from brainrl.classify.results import CLASSES, Columns, TablePrediction, TableSource
-from brainrl.cohorts.folders import write_summary
-from brainrl.cohorts.results import COHORT_FILE, FEATURES_FILE, SUMMARY_FILE, CaseEvent, CohortResult, JobName
+from brainrl.classify.results import Columns, TablePrediction, TableSource
+from brainrl.cohorts.folders import RECORDS, write_summary
+from brainrl.cohorts.results import (
+    FEATURES_FILE,
+    PREDICTIONS_FILE,
+    SUMMARY_FILE,
+    CaseEvent,
+    CohortResult,
+    JobName,
+    column_names,
+)
 from brainrl.cohorts.running import Task, run_tasks
 from brainrl.errors import InputError
-from brainrl.files import Folder, staged_output, write_json
 from brainrl.imaging.sequences import MASK
 from brainrl.jobs import cohort_plans
 from brainrl.jobs.cohort_cases import run_case
+from brainrl.jobs.specs import SPECS, spec_of
 from brainrl.progress import Progress, silent
-from brainrl.report.pages import REPORT_FILE
+from brainrl.storage.files import COHORT_FILE, REPORT_FILE, RESULT_FILE, Folder, write_json
+from brainrl.storage.kinds import PREDICTIONS
+from brainrl.storage.making_room import check_room
+from brainrl.storage.outputs import BESIDE
 from brainrl.tables.files import write_table
 
-PREDICTIONS_FILE = "predictions.csv"
-_OWN_FILES = (
-    SUMMARY_FILE,
-    COHORT_FILE,
-    REPORT_FILE,
+_ALWAYS_WRITTEN = (SUMMARY_FILE, COHORT_FILE, REPORT_FILE)
+_OWN_NAMES = (
+    *_ALWAYS_WRITTEN,
     FEATURES_FILE,
     PREDICTIONS_FILE,
-    "result.json",
-    ".cohort",
+    RESULT_FILE,
+    RECORDS,
+    *map(BESIDE.format, SPECS),
 )
 _DEFAULTS = {"min_confidence": 0.5, "scene": False, "device": "auto", "columns": Columns()}
 
@@ -78,42 +88,43 @@ def run_cohort(
         "mask_pattern": mask_pattern, "columns": columns,
     }  # fmt: skip
     given = {name: value for name, value in named.items() if value not in (None, _DEFAULTS.get(name))}
-    cohort_plans.check_names(job, given if labels is None else {**given, "labels": labels})
+    spec = spec_of(job)
+    for name in (
+        name for name in (*given, *["labels"] * (labels is not None)) if name not in spec.cohort_options
+    ):
+        raise InputError(f"{name}: not an option of the job {job}")
     if workers is not None and (workers < 1 or scheduler is not None):
         raise InputError(
             "--workers needs to be 1 or more, and is not for --scheduler, whose cluster has its own"
         )
     own = {name: value for name, value in given.items() if name not in ("mask_pattern", "columns")}
-    options, settings = cohort_plans.checked_options(job, own, is_local=scheduler is None)
+    options, settings = cohort_plans.checked_options(spec, own, is_local=scheduler is None)
     source, folder = Path(data).absolute(), None if out is None else Path(out).absolute()
     cases, ages = cohort_plans.cases_and_ages(job, source, options.get("model"), labels, columns)
-    for case in (case for case in cases if case.name.casefold() in _OWN_FILES):
+    for case in (case for case in cases if case.name.casefold() in _OWN_NAMES):
         raise InputError(f"{case.name}: the cohort's own file has this name; rename the case")
     inputs = [Path(one) for one in (source, labels, params) if isinstance(one, str | Path)]
-    for path in (path for path in inputs if path.name in _OWN_FILES and path.exists()):
-        if folder and path.resolve() == (folder / path.name).resolve():
-            raise InputError(f"{path}: the output would replace this input; choose another output folder")
+    if folder:
+        check_room(folder, [*_ALWAYS_WRITTEN, *filter(None, [spec.table])], inputs)
     pattern = mask_pattern or (MASK if job == "radiomics" else None)
-    tasks = [Task(case, folder, settings, pattern, age) for case, age in zip(cases, ages, strict=True)]
+    tasks = [Task(job, case, folder, settings, pattern, age) for case, age in zip(cases, ages, strict=True)]
     return run_tasks(
-        job, partial(run_case, job, options), tasks, partial(_write_tables, folder, inputs),
+        partial(run_case, options), tasks, partial(_write_tables, folder, inputs),
         workers=workers, scheduler=scheduler, on_case=on_case, progress=progress,
     )  # fmt: skip
 
 
 def predictions_of(result: CohortResult) -> TablePrediction:
-    """A classified cohort as one table. A case that failed has an empty prediction and a warning."""
-    empty = {"prediction": "", "prediction_name": "", "far_from_training": False}
-    names = dict.fromkeys(["prediction", *(name for one in result.cases for name in one.row)])
+    """A classified cohort as one table. A case with no estimate has an empty prediction and a warning."""
+    empty = {"prediction": "", "prediction_name": "", "far_from_training": False, "reason": ""}
+    rows = [one.row | ({"reason": one.cause} if one.cause else {}) for one in result.cases]
+    names = column_names([{"prediction": ""}, *rows])
     columns = {"case": [one.case for one in result.cases]} | {
-        name: [one.row.get(name, empty.get(name, float("nan"))) for one in result.cases] for name in names
+        name: [empty.get(name, float("nan")) if row.get(name) is None else row[name] for row in rows]
+        for name in dict.fromkeys(["prediction", *names])
     }
     warnings = [f"{one.case}: {one.cause}" for one in result.failed]
-    if far := [one.case for one in result.cases if one.row.get("far_from_training")]:
-        from brainrl.classify.cohort import listed
-        from brainrl.jobs.classifying import FAR  # Loads torch, which otherwise only the workers need.
-
-        warnings.append(f"{listed(far)}: {FAR}")
+    warnings += reasons_listed({one.case: one.row.get("reason") for one in result.cases})
     about, classes = result.about, [name.removeprefix("p_") for name in names if name.startswith("p_")]
     class_names = about.get("class_names", {name: name for name in classes})
     return TablePrediction(
@@ -122,12 +133,29 @@ def predictions_of(result: CohortResult) -> TablePrediction:
     )  # fmt: skip
 
 
+def reasons_listed(reasons: Mapping[str, str | None]) -> list[str]:
+    """A warning for each reason why some of the cases have no estimate."""
+    if not any(reasons.values()):
+        return []
+    from brainrl.classify.cohort import listed  # Slow to import.
+
+    return [
+        f"{listed([case for case in reasons if reasons[case] == reason])}: not classified, {reason}"
+        for reason in dict.fromkeys(filter(None, reasons.values()))
+    ]
+
+
+def write_predictions(folder: Path, predictions: TablePrediction) -> None:
+    write_table(folder / PREDICTIONS_FILE, predictions.columns)
+    write_json(folder / RESULT_FILE, {"kind": PREDICTIONS} | predictions.to_json())
+
+
 def _write_tables(out: Path | None, inputs: list[Path], result: CohortResult) -> None:
-    if out is None:
-        return
-    write_summary(out, result, inputs)
-    if result.job in (*CLASSES, "dementia"):
-        predictions = predictions_of(result)
-        with staged_output(out, inputs) as staging:
-            write_table(staging / PREDICTIONS_FILE, predictions.columns)
-            write_json(staging / "result.json", predictions.to_json())
+    def add_table(staging: Path) -> None:
+        if (table := SPECS[result.job].table) == PREDICTIONS_FILE:
+            write_predictions(staging, predictions_of(result))
+        elif table:
+            write_table(staging / table, result.features)
+
+    if out:
+        write_summary(out, result, inputs, add_table)

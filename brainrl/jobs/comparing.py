@@ -16,7 +16,6 @@ from brainrl.compare.grid import AgentComparison, release_ground
 from brainrl.compare.runs import Run, finish_runs
 from brainrl.compare.variants import Grid
 from brainrl.errors import InputError
-from brainrl.files import Folder, staged_output, write_json
 from brainrl.imaging.cases import Case, files_of, list_cases, split_by_patient
 from brainrl.jobs.classifier_data import LabelledData
 from brainrl.modelstore import check_evaluation_folder, model_folder, read_card
@@ -26,6 +25,8 @@ from brainrl.report.comparison import comparison_text, write_comparison_curves
 from brainrl.report.pages import write_report
 from brainrl.results import RESULT_FORMAT
 from brainrl.rl.training import checkpoint_folder
+from brainrl.storage.files import Folder, write_json
+from brainrl.storage.staging import staged_output
 
 DEFAULT_MINUTES = 3.0
 SCOPE = (

@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 
 from brainrl.errors import InputError
-from brainrl.files import staged_output
 from brainrl.imaging.formats.images import locate
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.formats.nifti import NIFTI_SUFFIXES
@@ -14,6 +13,7 @@ from brainrl.imaging.study import ImageSource, check_image, load_volume
 from brainrl.progress import Progress, silent
 from brainrl.segment.results import Denoised
 from brainrl.segment.volume_denoising import denoise_volume
+from brainrl.storage.staging import staged_output
 
 
 def denoise(

@@ -18,9 +18,8 @@ from brainrl.classify.settings import ClassifierSettings
 from brainrl.classify.stored import StoredModel, checked_task, load_model
 from brainrl.evaluate.class_comparison import compared
 from brainrl.evaluate.class_scores import Scorer
-from brainrl.files import staged_output, write_json
 from brainrl.jobs.classifier_data import LabelledData
-from brainrl.jobs.classifying import Folder
+from brainrl.modelstore import check_evaluation_folder
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.radiomics.parameter_files import ParameterSource
@@ -28,6 +27,8 @@ from brainrl.report.classifier_plots import write_plots
 from brainrl.report.classifier_tables import report_text
 from brainrl.report.pages import write_report
 from brainrl.results import RESULT_FORMAT
+from brainrl.storage.files import Folder, write_json
+from brainrl.storage.staging import staged_output
 from brainrl.tables.files import write_table
 
 
@@ -63,6 +64,8 @@ def evaluate_classifier(
     settings = load_preset(checked_task(task), preset, ClassifierSettings)
     settings = settings.model_copy(update={"repeats": max(repeats, 1)}) if repeats else settings
     stored = None if model is None else load_model(task, None if model == "shipped" else model)
+    if out is not None:
+        check_evaluation_folder(Path(out))
     source = LabelledData.load(task, data, labels, columns, only, segment, progress)
     if stored:
         evaluation = _held_out(stored, source.for_model(stored))

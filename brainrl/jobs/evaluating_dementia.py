@@ -15,7 +15,6 @@ from brainrl.dementia.settings import DementiaSettings
 from brainrl.dementia.training import probabilities
 from brainrl.devices import choose_device
 from brainrl.errors import InputError
-from brainrl.files import Folder, staged_output, write_json
 from brainrl.jobs.extracting import input_paths
 from brainrl.modelstore import check_evaluation_folder
 from brainrl.presets import load_preset
@@ -24,6 +23,8 @@ from brainrl.report.classifier_plots import write_plots
 from brainrl.report.classifier_tables import report_text
 from brainrl.report.pages import write_report
 from brainrl.rl.fallback import falls_back_to_cpu
+from brainrl.storage.files import Folder, write_json
+from brainrl.storage.staging import staged_output
 
 
 @falls_back_to_cpu

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from brainrl.files import staged_output, write_json
-from brainrl.report.gallery import Gallery, remove_older_entries
+from brainrl.report.gallery import Gallery
 from brainrl.report.pages import write_report
+from brainrl.storage.files import write_json
+from brainrl.storage.staging import staged_output
 
 
 def write_evaluation(out: Path, metrics: dict[str, Any], gallery: Gallery) -> None:
@@ -21,4 +22,3 @@ def write_evaluation(out: Path, metrics: dict[str, Any], gallery: Gallery) -> No
                 metrics[name]["picture"] = f"{name}.png"
         write_json(staging / "metrics.json", metrics)
         write_report(staging)
-    remove_older_entries(out, metrics["gallery"])

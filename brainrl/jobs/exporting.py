@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from brainrl.errors import InputError
-from brainrl.files import staged_output, write_json
 from brainrl.imaging.cases import BOXES_SUFFIX
 from brainrl.imaging.datasets import labels_on
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Box, Volume
 from brainrl.imaging.study import StudySource, load_study
 from brainrl.progress import Progress, silent, track
+from brainrl.storage.files import write_json
+from brainrl.storage.staging import staged_output
 
 
 def export_case(

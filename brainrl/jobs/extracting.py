@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from brainrl.errors import InputError
-from brainrl.files import staged_output
 from brainrl.imaging.dicom.weighting import verdict_on
 from brainrl.imaging.finding.archives import find_cases
 from brainrl.imaging.formats.images import locate
@@ -23,6 +22,7 @@ from brainrl.radiomics.extract import extract, placed_on
 from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, ParameterSource, load_parameters
 from brainrl.radiomics.regions import checked_labels, extract_regions, naming, region_of
 from brainrl.radiomics.settings import Parameters
+from brainrl.storage.staging import staged_output
 from brainrl.tables.files import write_table
 
 
@@ -69,7 +69,7 @@ def study_radiomics(
     """The features of every sequence of a study in the whole tumor, its core and its enhancing part.
 
     Keys read `<sequence>_<region>_<pyradiomics name>`, as in `t1ce_core_original_firstorder_Mean`. `mask` has
-    1 for necrosis, 2 for edema and 3 or 4 for enhancing tumor. The features of an absent part are NaN.
+    1 for the non-enhancing core, 2 for edema and 3 or 4 for enhancing tumor. An absent part's are NaN.
     """
     parameters = load_parameters(params)
     loaded, labels, mask_files = study_on_mask(study, mask)

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from brainrl.errors import InputError
-from brainrl.files import Folder
 from brainrl.progress import Progress, silent, track
-from brainrl.report.pages import case_id_in, cases_listed, stored_in, write_report
+from brainrl.report.pages import case_id_in, cases_listed, is_study, shown_in, write_report
+from brainrl.storage.files import Folder
+from brainrl.storage.outputs import results_in
+from brainrl.storage.staging import recover
 
 
 def report(folder: Folder, *, case_id: str | None = None, progress: Progress = silent) -> Path:
@@ -19,14 +21,15 @@ def report(folder: Folder, *, case_id: str | None = None, progress: Progress = s
         InputError: If the folder holds no result, or a damaged one. A cohort's other pages are still written.
     """
     folder = Path(folder)
-    path, content = stored_in(folder)
-    if (cases := cases_listed(path, content)) is None:
-        known = case_id_in(folder) if case_id is None else case_id
-        is_study = path.name == "result.json"
-        return write_report(folder, folder.resolve().name * is_study if known is None else known)
+    recover(folder)
+    shown = shown_in(folder)
+    if not (cases := cases_listed(shown)):
+        known = case_id_in(shown.folder) if case_id is None else case_id
+        return write_report(folder, folder.resolve().name * is_study(shown) if known is None else known)
     damaged, inside = [], {entry.name for entry in folder.iterdir()}
-    for case in track(cases, "reports", progress):
-        if case in inside and (folder / case / "result.json").is_file():
+    for case in filter(inside.__contains__, track(cases, "reports", progress)):
+        recover(folder / case)
+        if results_in(folder / case):
             try:
                 write_report(folder / case, case)
             except InputError as error:

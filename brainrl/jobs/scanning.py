@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brainrl.errors import InputError
-from brainrl.files import Folder, staged_output
 from brainrl.imaging.finding.archives import find_cases
 from brainrl.imaging.finding.case_tables import CASE
 from brainrl.imaging.finding.rules import Rules, matches
 from brainrl.imaging.finding.scan_tables import TO_DO, candidates_of, is_unedited, row_of, with_checksum
 from brainrl.progress import Progress, silent, track
+from brainrl.storage.files import Folder
+from brainrl.storage.staging import staged_output
 from brainrl.tables.files import write_table
 
 

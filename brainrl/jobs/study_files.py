@@ -3,19 +3,23 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from brainrl.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
-from brainrl.files import IMAGES, Folder, staged_output, write_json
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.study import Study
 from brainrl.report import preview, segmentation_preview
-from brainrl.report.pages import write_report
+from brainrl.report.pages import add_report
 from brainrl.results import Localization
 from brainrl.segment.results import Segmentation
+from brainrl.storage.files import RESULT_FILE, Folder, write_json
+from brainrl.storage.kinds import findings_kind
+from brainrl.storage.outputs import IMAGES
+from brainrl.storage.staging import staged_output
 
 _GRADCAM_NOTE = "BrainRL Grad-CAM. For research only, not for diagnosis."
 
@@ -24,11 +28,15 @@ _GRADCAM_NOTE = "BrainRL Grad-CAM. For research only, not for diagnosis."
 def result_folder(
     out: Folder, study: Study, to_json: Callable[[], dict[str, Any]], more_inputs: Iterable[Path] = ()
 ) -> Iterator[Path]:
-    """Yield a staging folder for pictures and images. `result.json` and `report.html` then join them."""
-    with staged_output(Path(out), [*study.files, *more_inputs]) as staging:
+    """Yield a staging folder for pictures and images. `result.json` and `report.html` then join them.
+
+    The result's kind is its `task`, unless it names another.
+    """
+    page = partial(add_report, out=Path(out), case_id=study.nameless(Path(out).resolve().name))
+    with staged_output(Path(out), [*study.files, *more_inputs], finish=page) as staging:
         yield staging
-        write_json(staging / "result.json", to_json() | {IMAGES: study.checksums})
-        write_report(staging, study.nameless(Path(out).resolve().name))
+        result = to_json()
+        write_json(staging / RESULT_FILE, {"kind": result.get("task"), **result, IMAGES: study.checksums})
 
 
 def write_findings(
@@ -40,7 +48,11 @@ def write_findings(
     more_inputs: Iterable[Path] = (),
 ) -> None:
     """A search's Grad-CAM or, for a `Segmentation`, its mask."""
-    with result_folder(out, study, result.to_json, more_inputs) as folder, ThreadPoolExecutor(1) as pool:
+    kind = {"kind": findings_kind(result.models, isinstance(result, Segmentation))}
+    with (
+        result_folder(out, study, lambda: kind | result.to_json(), more_inputs) as folder,
+        ThreadPoolExecutor(1) as pool,
+    ):
         if isinstance(result, Segmentation):
             compressing = pool.submit(write_volume, result.labels, folder / "segmentation.nii.gz")
             if study.is_dicom and result.labels.array.any():
@@ -59,8 +71,8 @@ def _write_dicom_seg(path: Path, study: Study, result: Segmentation) -> None:
 
     try:
         write_dicom_seg(path, study, result.labels, result.segments)
-    except InputError:
-        result.warnings.append("No DICOM SEG was written: the series lacks tags that one must refer to.")
+    except InputError as error:
+        result.warnings.append(f"No DICOM SEG was written: {str(error).removesuffix('.')}.")
 
 
 def write_scene(path: Path, study: Study, result: Localization | DementiaPrediction) -> None:

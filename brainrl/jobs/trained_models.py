@@ -6,9 +6,10 @@ from typing import Any
 
 from torch import nn
 
-from brainrl.files import staged_output, write_json
 from brainrl.modelstore import ModelCard, save_model
 from brainrl.report.curves import write_curves
+from brainrl.storage.files import write_json
+from brainrl.storage.staging import staged_output
 
 
 def write_trained(

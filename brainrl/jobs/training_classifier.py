@@ -14,9 +14,7 @@ from brainrl.classify.results import SCOPE, Columns, TableSource
 from brainrl.classify.selection import Selection
 from brainrl.classify.settings import ClassifierSettings
 from brainrl.classify.stored import CardSettings, card_figures, checked_task, model_weights
-from brainrl.files import staged_output
 from brainrl.jobs.classifier_data import LabelledData
-from brainrl.jobs.classifying import Folder
 from brainrl.jobs.evaluating_classifier import cross_validated
 from brainrl.modelstore import TERMS, ModelCard, check_model_folder, save_model, training_command
 from brainrl.presets import load_preset
@@ -24,6 +22,8 @@ from brainrl.progress import Progress, silent
 from brainrl.radiomics.parameter_files import ParameterSource
 from brainrl.report.classifier_plots import write_convergence
 from brainrl.report.curves import write_curves
+from brainrl.storage.files import Folder
+from brainrl.storage.staging import staged_output
 
 _PREPARATIONS = {
     "brain": ["1 mm resampling", "z-scoring inside the brain, times 100"],

@@ -13,7 +13,6 @@ from brainrl.dementia.scores import cross_validation_metrics
 from brainrl.dementia.settings import DementiaSettings
 from brainrl.dementia.training import DementiaTrainer
 from brainrl.devices import choose_device
-from brainrl.files import Folder
 from brainrl.hippocampus.images import SEQUENCE
 from brainrl.imaging.cases import files_of
 from brainrl.jobs.trained_models import write_trained
@@ -22,6 +21,7 @@ from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import checkpoint_folder, run_training
+from brainrl.storage.files import Folder
 
 
 @falls_back_to_cpu

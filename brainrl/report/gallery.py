@@ -1,6 +1,5 @@
 """The failure gallery: equal samples of each kind of answer, each as a picture and as a Slicer scene."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,7 +18,6 @@ PROTOCOL = (
     "first, and single slices fill up. Low overlap is an IoU under 0.5; a large center error is over 5 mm, "
     "at an IoU of 0.5 or more."
 )
-_OWN_FILE = re.compile(rf"gallery-({'|'.join(KINDS)})-\d+\.(png|mrb)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +68,3 @@ class Gallery:
             for kind, title in KINDS.items()
         }
         return {"protocol": PROTOCOL, "kinds": kinds, "entries": entries}
-
-
-def remove_older_entries(folder: Path, gallery: dict[str, Any]) -> None:
-    """An earlier evaluation's entries show other patients, and must not pass for this one's."""
-    current = {entry[role] for entry in gallery["entries"] for role in ("picture", "scene")}
-    for path in folder.iterdir():
-        if _OWN_FILE.fullmatch(path.name) and path.name not in current:
-            path.unlink()

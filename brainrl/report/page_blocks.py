@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from brainrl.imaging.labels import PART_TITLES
 from brainrl.report.privacy import without_paths
 
 _ESTIMATE = {"value", "ci95", "n"}
@@ -24,14 +25,16 @@ class Text:
 
 @dataclass(frozen=True)
 class Link:
-    """To a file below the page's own folder."""
+    """To a file below the page's own folder or, `from_parent`, below the one above."""
 
     text: str
     parts: tuple[str, ...]
+    from_parent: bool = False
 
     @property
     def href(self) -> str:
-        return "/".join([".", *(quote(part, safe="") for part in self.parts if part != "..")])
+        start = ".." if self.from_parent else "."
+        return "/".join([start, *(quote(part, safe="") for part in self.parts if part != "..")])
 
 
 @dataclass(frozen=True)
@@ -104,8 +107,12 @@ def model_cards(content: Mapping[str, Any]) -> list[Block]:
 
 
 def label(key: str) -> str:
-    words = key.replace("_", " ")
+    words = _words(key)
     return words[:1].upper() + words[1:]
+
+
+def _words(key: str) -> str:
+    return key.replace("necrosis", PART_TITLES["necrosis"]).replace("_", " ")
 
 
 def flattened(content: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, str]]:
@@ -113,7 +120,7 @@ def flattened(content: Mapping[str, Any], above: str = "") -> Iterator[tuple[str
     from brainrl.report.figures import estimate_text
 
     for key, value in content.items():
-        name = f"{above} / {key.replace('_', ' ')}" if above else label(key)
+        name = f"{above} / {_words(key)}" if above else label(key)
         if isinstance(value, dict) and value.keys() >= _ESTIMATE:
             yield name, estimate_text(value)
         elif isinstance(value, dict):

@@ -10,8 +10,9 @@ from brainrl.errors import InputError
 from brainrl.report import page_blocks as parts
 from brainrl.report.page_blocks import Block, Link, Page, Table, Text, label, section
 from brainrl.reviews import read_review
+from brainrl.storage.files import REPORT_FILE
+from brainrl.storage.outputs import BESIDE
 
-REPORT_FILE = "report.html"
 _UNITS = {"_ml": " (mL)", "_mm2": " (mm²)"}
 
 
@@ -22,40 +23,59 @@ def columns_of(folder: Path, content: Mapping[str, Any]) -> dict[str, list[Any]]
     with (folder / "predictions.csv").open(encoding="utf-8", newline="") as file:
         heading, *rows = csv.reader(file)
     return {
-        name: [f"{float(cell):.4f}" if cell and "p_" in name else cell for cell in cells]
+        name: [
+            f"{float(cell):.4f}" if cell and name.startswith(("p_", "age_only_p_")) else cell
+            for cell in cells
+        ]
         for name, cells in zip(heading, zip(*rows, strict=True), strict=True)
     }
 
 
-def cohort_page(content: Mapping[str, Any], columns: Mapping[str, Sequence[Any]], cases_in: Path) -> Page:
+def cohort_page(
+    content: Mapping[str, Any], columns: Mapping[str, Sequence[Any]], folder: Path, is_beside: bool
+) -> Page:
+    """The cases lie in `folder` or, if that `is_beside` a later job's tables, in the one above."""
     cases, job = columns["case"], content.get("job") or content["task"]
     counts = [f"{count} {status}" for status, count in sorted(Counter(columns.get("status", ())).items())]
     about_top = "The confidence and the side are those of the most confident finding." * ("side" in columns)
+    if any(columns.get("dismissed", ())):
+        about_top += " Dismissed counts what the agent looked at and rejected."
     blocks: list[Block] = [
         Text(f"{len(cases)} cases: {', '.join(counts)}".removesuffix(": "), "lead"),
         *parts.warnings(content.get("warnings", ())),
         *section("Failed", _listed("Cause", cases, columns.get("cause", ()))),
-        *section("Cases", [_table(columns, cases_in), Text(content.get("accuracy", about_top), "note")]),
+        *section("No estimate", _listed("Reason", cases, columns.get("reason", ()))),
+        *section(
+            "Cases",
+            [
+                _table(job, columns, folder, is_beside),
+                Text(content.get("accuracy", about_top.strip()), "note"),
+            ],
+        ),
         *section("Warnings", _listed("Warnings", cases, columns.get("warnings", ()))),
         *parts.model_cards(content),
     ]
     return Page(f"Cohort: {job.replace('_', ' ')}", content.get("scope", ""), blocks)
 
 
-def _table(columns: Mapping[str, Sequence[Any]], cases_in: Path) -> Table:
+def _table(job: str, columns: Mapping[str, Sequence[Any]], folder: Path, is_beside: bool) -> Table:
     """Positions and lengths are left to the cases' own pages."""
     links: list[Link | str] = []
-    reviews = []
+    cases_in, reviews = folder.resolve().parent if is_beside else folder, []
     for row, case in enumerate(columns["case"]):
         # A pending case may still have the page of a run with other options.
         is_done = "status" not in columns or columns["status"][row] == "done"
-        has_page = is_done and (cases_in / case / REPORT_FILE).is_file()
-        links.append(Link(case, (case, REPORT_FILE)) if has_page else case)
-        reviews.append(_review_text(cases_in / case) if is_done else "")
+        beside = (case, BESIDE.format(job))
+        place = beside if cases_in.joinpath(*beside).is_dir() else (case,)
+        has_page = is_done and cases_in.joinpath(*place, REPORT_FILE).is_file()
+        links.append(Link(case, (*place, REPORT_FILE), is_beside) if has_page else case)
+        reviews.append(_review_text(cases_in.joinpath(*place)) if is_done else "")
     shown = {
         name: cells
         for name, cells in {**columns, "case": links, "review": reviews}.items()
-        if name not in ("cause", "warnings") and not name.endswith("_mm") and set(cells) - {None, ""}
+        if name not in ("cause", "reason", "warnings")
+        and not name.endswith("_mm")
+        and set(cells) - {None, ""}
     }
     return Table([*map(_heading, shown)], list(zip(*shown.values(), strict=True)))
 

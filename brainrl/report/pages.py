@@ -1,9 +1,10 @@
 """`report.html`: one self-contained page of what lies in a result folder. It loads no torch or matplotlib."""
 
 import html
-import json
-import os
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,63 +12,70 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from brainrl.errors import InputError
-from brainrl.report.page_blocks import Page
-from brainrl.report.page_cohort import REPORT_FILE as REPORT_FILE
+from brainrl.report.page_blocks import Page, Text
 from brainrl.report.page_cohort import cohort_page, columns_of
-from brainrl.report.page_study import is_study, study_page
+from brainrl.report.page_study import study_page
 from brainrl.results import RESULT_FORMAT
+from brainrl.storage.files import CARD_FILE, COHORT_FILE, METRICS_FILE, REPORT_FILE, RESULT_FILE, sealed
+from brainrl.storage.kinds import PREDICTIONS
+from brainrl.storage.outputs import BESIDE, Output, outputs_in, read_output
+from brainrl.storage.staging import recover, staged_output
+from brainrl.storage.standing import Arrival
 
-_RESULT, _METRICS, _COHORT = "result.json", "metrics.json", "cohort.json"
 _CASE_ID = re.compile(r'<meta name="brainrl-case" content="([^"]*)">')
 
 
-def write_report(folder: Path, case_id: str = "", *, cases_in: Path | None = None) -> Path:
-    """Write the page of the study, evaluation or cohort in `folder`, which may be a staging folder.
+def write_report(folder: Path, case_id: str = "") -> Path:
+    """Write anew the page of the study, evaluation or cohort in `folder`, and those in `result-<kind>`.
 
     Args:
         case_id: The study's heading. It must not be a patient's name.
-        cases_in: Where a cohort's case folders lie, if not in `folder`.
 
     Raises:
         InputError: If the folder holds no result, or a damaged one.
     """
+
+    def rebuild(staging: Path) -> None:
+        last = shown_in(folder)
+        others = [one for one in outputs_in(folder) if one.folder not in (folder, last.folder)]
+        _write_page(staging, last, others, case_id, folder)
+
     folder = Path(folder)
-    path, content = stored_in(folder)
-    try:
-        page = _page(path, content, cases_in or folder)
-    except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
-        raise InputError(f"{path}: damaged, or not written by BrainRL") from error
-    partial = folder / f".{REPORT_FILE}.{os.getpid()}"
-    try:
-        partial.write_text(_template().render(page=page, case_id=case_id), "utf-8", "replace")
-        return partial.replace(folder / REPORT_FILE)
-    finally:
-        partial.unlink(missing_ok=True)
+    recover(folder)
+    shown_in(folder)  # Before a folder that does not exist is made.
+    with staged_output(folder, finish=rebuild):
+        pass
+    for one in (one for one in outputs_in(folder) if one.folder != folder):
+        write_report(one.folder, case_id)
+    return folder / REPORT_FILE
 
 
-def stored_in(folder: Path) -> tuple[Path, dict[str, Any]]:
-    """The file that a page is made from. Where several jobs wrote to one folder, it is the last one's."""
-    found = [path for name in (_COHORT, _METRICS, _RESULT) if (path := folder / name).is_file()]
-    if not found:
-        cause = f"has no {_RESULT}, {_METRICS} or {_COHORT}" if folder.is_dir() else "no such folder"
-        raise InputError(f"{folder}: {cause}")
-    path = max(found, key=lambda one: one.stat().st_mtime_ns)
-    content = _load(path)
-    if path.name == _RESULT and not is_study(content) and folder / _COHORT in found:
-        cohort = _load(folder / _COHORT)  # A classified cohort has both files.
-        if cohort.get("job") == content.get("task"):
-            return folder / _COHORT, cohort
-    return path, content
+def add_report(staging: Path, out: Path, case_id: str = "") -> None:
+    """Add its page to an output that is staged for `out`. It also shows the results that still hold there."""
+    _write_page(staging, shown_in(staging), Arrival.of(staging, out).holding, case_id, out)
 
 
-def cases_listed(path: Path, content: dict[str, Any]) -> list[str] | None:
-    """The cases of a cohort, or None for a study or an evaluation."""
-    if path.name == _METRICS or (path.name == _RESULT and is_study(content)):
-        return None
-    try:
-        return [str(case) for case in columns_of(path.parent, content)["case"]]
-    except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
-        raise InputError(f"{path}: damaged, or not written by BrainRL") from error
+def shown_in(folder: Path) -> Output:
+    """What the page is of: the last job's output. For a model, its training's metrics."""
+    for one in outputs_in(folder):
+        if one.record != CARD_FILE:
+            return one
+        if METRICS_FILE in one.files:
+            return read_output(folder, METRICS_FILE)
+    cause = f"has no {RESULT_FILE}, {METRICS_FILE} or {COHORT_FILE}" if folder.is_dir() else "no such folder"
+    raise InputError(f"{folder}: {cause}")
+
+
+def cases_listed(output: Output) -> list[str]:
+    """The cases of a cohort. A study or an evaluation has none."""
+    with _reading(output) as content:
+        return (
+            [str(case) for case in columns_of(output.folder, content)["case"]] if _has_cases(output) else []
+        )
+
+
+def is_study(output: Output) -> bool:
+    return output.record == RESULT_FILE and not _has_cases(output)
 
 
 def case_id_in(folder: Path) -> str | None:
@@ -78,25 +86,42 @@ def case_id_in(folder: Path) -> str | None:
     return html.unescape(match[1]) if match else None
 
 
-def _load(path: Path) -> dict[str, Any]:
+def _write_page(staging: Path, last: Output, others: Sequence[Output], case_id: str, out: Path) -> None:
+    page = _page(last, out)
+    for one in filter(is_study, others if is_study(last) else ()):
+        with suppress(InputError):  # Another job's damaged result must not cost this one.
+            also = _page(one, out)
+            heading = [Text(f"Also for this study: {also.kind}", "h2"), Text(also.scope, "scope")]
+            page = replace(page, blocks=[*page.blocks, *heading, *also.blocks])
+    text = _template().render(page=page, case_id=case_id)
+    (staging / REPORT_FILE).write_bytes(sealed(text.encode("utf-8", "replace")))
+
+
+def _page(output: Output, out: Path) -> Page:
+    with _reading(output) as content:
+        if output.record == METRICS_FILE:
+            from brainrl.report.page_evaluation import evaluation_page
+
+            return evaluation_page(output.folder, content)
+        if is_study(output):
+            return study_page(output.folder, content | {"kind": output.kind})
+        is_beside = out.resolve().name == BESIDE.format(output.kind)
+        return cohort_page(content, columns_of(output.folder, content), out, is_beside)
+
+
+def _has_cases(output: Output) -> bool:
+    return output.record == COHORT_FILE or output.kind == PREDICTIONS
+
+
+@contextmanager
+def _reading(output: Output) -> Iterator[dict[str, Any]]:
+    path = output.folder / output.record
     try:
-        content = json.loads(path.read_bytes())
-        is_newer = content["format"] > RESULT_FORMAT
-    except (ValueError, KeyError, TypeError) as error:
+        if output.content["format"] > RESULT_FORMAT:
+            raise InputError(f"{path}: format {output.content['format']} needs a newer BrainRL")
+        yield output.content
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError, FileNotFoundError) as error:
         raise InputError(f"{path}: damaged, or not written by BrainRL") from error
-    if is_newer:
-        raise InputError(f"{path}: format {content['format']} needs a newer BrainRL")
-    return dict(content)
-
-
-def _page(path: Path, content: dict[str, Any], cases_in: Path) -> Page:
-    if path.name == _METRICS:
-        from brainrl.report.page_evaluation import evaluation_page
-
-        return evaluation_page(path.parent, content)
-    if path.name == _RESULT and is_study(content):
-        return study_page(path.parent, content)
-    return cohort_page(content, columns_of(path.parent, content), cases_in)
 
 
 @cache

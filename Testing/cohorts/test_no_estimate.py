@@ -1,0 +1,68 @@
+"""What the tables, the page and the printout make of a missing estimate, and of dismissed findings."""
+
+import csv
+
+import numpy as np
+from classify.cohorts import tumor_study
+
+from brainrl import jobs
+from brainrl.cli import cohorts as command
+from brainrl.cli import printing
+from brainrl.cohorts import figures
+from brainrl.cohorts.folders import write_summary
+from brainrl.cohorts.results import CaseOutcome, CohortResult
+from brainrl.jobs import cohorts
+from brainrl.modelstore import SHIPPED, read_card
+
+NAMES = {"LGG": "grade 2-3", "HGG": "grade 4"}
+MADE = {
+    "prediction": "HGG", "prediction_name": "grade 4", "probabilities": {"LGG": 0.25, "HGG": 0.75},
+    "far_from_training": False, "class_names": NAMES, "accuracy": "AUC 0.9.",
+}  # fmt: skip
+REFUSED = MADE | {"prediction": None, "prediction_name": None, "reason": "the mask holds no tumor"}
+DISMISSED = {"side": "left", "size_mm": [8, 9, 10], "center_ras_mm": [-20, 1, 2], "confidence": 0.61}
+
+
+def test_a_case_with_no_estimate_has_its_reason_and_no_probability(tmp_path):
+    cases = [
+        CaseOutcome(
+            name, "done", "", figures.estimate(one), [], figures.prediction_row(one), {"class_names": NAMES}
+        )
+        for name, one in (("A", REFUSED), ("B", MADE))
+    ]
+    result = CohortResult("grade", cases)
+    cohorts._write_tables(tmp_path, [], result)
+    for name in ("summary.csv", "predictions.csv"):
+        with (tmp_path / name).open(newline="") as file:
+            cells = [(row["prediction"], row["p_HGG"], row["reason"]) for row in csv.DictReader(file)]
+        assert cells == [("", "", "the mask holds no tumor"), ("HGG", "0.75", "")]
+    page = (tmp_path / "report.html").read_text()
+    assert "<h2>No estimate</h2>" in page and "the mask holds no tumor" in page and "None" not in page
+    assert command._estimates(result)[::2] == [
+        "2 cases: 0 grade 2-3, 1 grade 4, 1 with no estimate",
+        "Warning: A: not classified, the mask holds no tumor",
+    ]
+    assert printing.estimate_lines(REFUSED) == ["No estimate: the mask holds no tumor."]
+
+
+def test_dismissed_findings_are_counted_apart_and_parts_have_their_titles(tmp_path):
+    stored = {"findings": [], "dismissed": [DISMISSED], "volumes_ml": {"necrosis": 0.0}}
+    outcome = CaseOutcome("A", "done", figures=figures.tumor_outline(stored))
+    assert (outcome.figures["findings"], outcome.figures["dismissed"]) == (0, 1)
+    write_summary(tmp_path, CohortResult("segment", [outcome]), [], lambda staging: None)
+    page = (tmp_path / "report.html").read_text()
+    assert "<th>Dismissed</th>" in page and "<th>Non-enhancing core (mL)</th>" in page
+    assert "ecrosis" not in page and "necrosis_ml" in (tmp_path / "summary.csv").read_text()
+    assert printing.dismissed_lines(stored) == [
+        "Dismissed: left, 8 x 9 x 10 mm at RAS (-20, 1, 2), confidence 0.61"
+    ]
+
+
+def test_a_row_with_a_blank_age_gets_no_survival_class():
+    volumes, labels = tumor_study(True, np.random.default_rng(0))
+    parameters = read_card(SHIPPED / "survival").settings["recipe"]["parameters"]
+    row = jobs.radiomics(volumes["t1ce"], labels, params=parameters)
+    table = {"case": ["A", "B"], "age": [60, ""], **{name: [value] * 2 for name, value in row.items()}}
+    columns = jobs.classify_table("survival", table).columns
+    assert ["no age" in reason for reason in columns["reason"]] == [False, True]
+    assert columns["prediction"][1] == "" and np.isnan(columns["p_long"][1])

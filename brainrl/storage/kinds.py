@@ -1,0 +1,27 @@
+"""The `kind` of a `result.json`: the name of the job that wrote it, or `predictions` for many cases."""
+
+from collections.abc import Mapping
+from typing import Any
+
+PREDICTIONS = "predictions"
+WITH_FINDINGS = ("localize", "segment", "localize_hippocampus", "segment_hippocampus")
+
+
+def kind_of(result: Mapping[str, Any]) -> str:
+    """Empty for a file that is no result of BrainRL.
+
+    Versions up to 0.2.0 stored no kind. This is the one place that tells it from the other keys.
+    """
+    if "kind" in result:
+        return str(result["kind"])
+    if "findings" in result:
+        return findings_kind(result.get("models", {}), is_outlined="segments" in result)
+    if "prediction" in result or "features" in result:
+        return str(result.get("task", ""))
+    return PREDICTIONS if "class_names" in result else ""
+
+
+def findings_kind(models: Mapping[str, Any], is_outlined: bool) -> str:
+    """The model that searched tells the target."""
+    target = models.get("localizer", {}).get("task", "tumor")
+    return ("segment" if is_outlined else "localize") + ("" if target == "tumor" else f"_{target}")

@@ -1,0 +1,109 @@
+"""The one rule by which a new output takes its place.
+
+What is in the way moves, together with the files that came with it:
+
+- to `result-<kind>/`, if it is another job's result for the same study or cohort. It still holds, so a copy
+  of each file that the new output does not replace stays where it was;
+- to `earlier-N/` otherwise.
+
+A file is deleted only if the new output repeats it, or if it is a page that BrainRL can build again.
+"""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from brainrl.errors import InputError
+from brainrl.storage.files import (
+    CARD_FILE,
+    METRICS_FILE,
+    REPORT_FILE,
+    RESULT_FILE,
+    REVIEW_FILE,
+    digest,
+    free_path,
+)
+from brainrl.storage.outputs import BESIDE, RECORDS, Output, read_output
+from brainrl.storage.standing import Arrival
+
+EARLIER = "earlier-{}"
+# Each of these shows the content of another file, and is out of date once that is replaced.
+_SHOWS = {
+    REPORT_FILE: RESULT_FILE,
+    REVIEW_FILE: RESULT_FILE,
+    "scene.mrb": RESULT_FILE,
+    "segmentation.dcm": "segmentation.nii.gz",
+}
+
+
+@dataclass(frozen=True)
+class Move:
+    """An entry of the folder, and where it goes. With no `target` it is deleted, unless it `stays`."""
+
+    source: Path
+    target: Path | None
+    stays: bool = False
+
+
+def check_room(out: Path, names: Collection[str], inputs: Collection[Path] = ()) -> None:
+    """Raises an `InputError` if one of `names` is that of a folder, of an input, or of a part of a model."""
+    for target in (out / name for name in names if (out / name).exists()):
+        if target.is_dir():
+            raise InputError(f"{target}: a folder of this name is in the way; choose another output folder")
+        _check_no_input(target, inputs)
+    if (out / CARD_FILE).is_file() and CARD_FILE not in names:
+        own = {METRICS_FILE, *read_output(out, CARD_FILE).files} - {REPORT_FILE}
+        for name in sorted(own.intersection(names)):
+            raise InputError(f"{out}: a model folder, whose own {name} would be lost; choose another")
+
+
+def make_room(
+    arrival: Arrival, holding: list[Output], outdated: list[Output], inputs: Collection[Path]
+) -> list[Move]:
+    out, names, earlier = arrival.out, arrival.digests.keys(), free_path(arrival.out, EARLIER)
+    needed = {*names, *(name for name, shown in _SHOWS.items() if shown in names)}
+
+    def stays(path: Path) -> bool:
+        is_held = path.name not in {*needed, *RECORDS} and any(_is_copy(path, one) for one in holding)
+        return is_held or _holds_input(path, inputs)
+
+    moves = {}
+    for one in (*outdated, *(one for one in holding if one.folder == out)):
+        paths = _paths(one) if one.folder == out else list(one.folder.iterdir())
+        # An output is kept whole or not at all, so that what is kept can be read.
+        is_kept = one in holding or not all(map(arrival.is_spare, paths))
+        folder = out / BESIDE.format(one.kind) if one in holding else earlier
+        if one.folder != out:
+            _check_no_input(one.folder, inputs)
+        for path in paths if one.folder == out else [one.folder]:
+            moves[path] = Move(path, folder / path.name if is_kept else None, stays(path))
+    beside = [one for one in arrival.present if one.folder != out]
+    copies = {name for one in outdated if one in beside for name in one.files}
+    for path in (out / name for name in sorted(needed | copies)):
+        if os.path.lexists(path) and path not in moves and not stays(path):
+            is_copy = path.name in needed and any(_is_copy(path, one) for one in beside)
+            moves[path] = Move(path, None if is_copy or arrival.is_spare(path) else earlier / path.name)
+    return list(moves.values())
+
+
+def _paths(output: Output) -> list[Path]:
+    """A review goes where its result goes."""
+    names = output.names | ({REVIEW_FILE, REPORT_FILE} if output.record == RESULT_FILE else set())
+    return [path for name in sorted(names) if os.path.lexists(path := output.folder / name)]
+
+
+def _is_copy(path: Path, output: Output) -> bool:
+    return path.name in output.files and path.is_file() and digest(path) == digest(output.folder / path.name)
+
+
+def _check_no_input(target: Path, inputs: Collection[Path]) -> None:
+    if _holds_input(target, inputs):
+        raise InputError(f"{target}: the output would replace this input; choose another output folder")
+
+
+def _holds_input(target: Path, inputs: Collection[Path]) -> bool:
+    if not target.exists():
+        return False
+    present = filter(Path.exists, inputs)
+    return any(one.samefile(target) or one.resolve().is_relative_to(target.resolve()) for one in present)
