@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from storage.folders import runs, snapshot, write
 
 from brainrl.errors import InputError
+from brainrl.storage.files import sealed
 from brainrl.storage.kinds import kind_of
 from brainrl.storage.outputs import is_own_output, results_in
 from brainrl.storage.staging import staged_output, withdraw
@@ -76,6 +77,15 @@ def test_a_users_folder_and_an_input_are_never_moved(tmp_path):
     write(tmp_path, "grade", kind="grade")
     assert runs(tmp_path / "result-segment") == {"notes": "the user's"}
     assert runs(tmp_path / "earlier-1") == {"mask": "outline", "result.json": "outline"}
+
+
+def test_a_page_without_its_result_is_kept_and_a_users_metrics_stay(tmp_path):
+    (tmp_path / "report.html").write_bytes(page := sealed(b"another study"))
+    write(tmp_path, "first", "report.html")
+    assert (tmp_path / "earlier-1/report.html").read_bytes() == page
+    (tmp_path / "metrics.json").write_text("{}")
+    write(tmp_path, "second", "report.html")
+    assert (tmp_path / "metrics.json").exists()
 
 
 def test_a_failure_withdraws_only_its_own_jobs_result(tmp_path):

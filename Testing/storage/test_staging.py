@@ -11,6 +11,7 @@ from threading import Barrier
 import pytest
 from storage.folders import runs, snapshot, write
 
+from brainrl.storage.outputs import results_in
 from brainrl.storage.staging import recover, staged_output
 
 # Children of a bare process are killed at the first rename, the second, and so on, each in its own folder.
@@ -54,17 +55,13 @@ def test_after_a_kill_at_any_moment_even_of_recovery_all_comes_back(start):
     assert len(killed) >= 9 and sum(snapshot(out) != snapshot(start) for out in killed) >= 6
     for number, out in enumerate(killed):
         if (out / "result.json").exists():
-            assert {runs_of(out, name) for name in ("table", "picture")} == {"grade"}
+            assert results_in(out)[0].kind == "grade" and results_in(out)[0].is_intact
         if number % 2:
             recover(out)
         else:
             with staged_output(out):
                 pass
         assert snapshot(out) == snapshot(start)
-
-
-def runs_of(out, name):
-    return (out / name).read_text().rpartition(" of ")[2]
 
 
 def test_a_file_that_cannot_be_moved_leaves_all_as_it_was(start, monkeypatch):

@@ -43,9 +43,8 @@ def run_job(
     if cohorts.names_cohort(case, scheduler, *images.values()):
         if "mask" in given:
             given["mask_pattern"] = str(given.pop("mask"))
-        for name in (
-            name for name in (*["brain_mask"] * bool(brain_mask), *given) if name not in spec.cohort_options
-        ):
+        for_one = ["brain_mask"] * bool(brain_mask) + [name for name in given if name in spec.study_options]
+        for name in for_one:
             raise InputError(f"{flag(name)} is for one case{_FOR_MANY_INSTEAD.get(name, '')}")
         cohorts.finish(cohorts.run(job, case, out, workers=workers, scheduler=scheduler, **given), out)
     given.pop("columns", None)

@@ -103,7 +103,6 @@ def _check_no_input(target: Path, inputs: Collection[Path]) -> None:
 
 
 def _holds_input(target: Path, inputs: Collection[Path]) -> bool:
-    if not target.exists():
-        return False
-    present = filter(Path.exists, inputs)
-    return any(one.samefile(target) or one.resolve().is_relative_to(target.resolve()) for one in present)
+    if target.is_dir():
+        return any(one.resolve().is_relative_to(target.resolve()) for one in inputs)
+    return target.exists() and any(one.exists() and one.samefile(target) for one in inputs)

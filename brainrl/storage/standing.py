@@ -50,7 +50,8 @@ class Arrival:
         owners = (one for one in self.present if one.folder == path.parent and path.name in one.names)
         owner = next(owners, None)
         is_unedited = owner is not None and owner.is_unedited(path.name)
-        if is_sealed(path) or (is_unedited and path.name == REPORT_FILE):
+        # A page that was copied here without its result cannot be built again.
+        if path.name == REPORT_FILE and (is_unedited or (self.present and is_sealed(path))):
             return True
         if self.new is None:
             is_repeated = self.renew
@@ -66,7 +67,8 @@ class Arrival:
         if self.new is None:
             return False
         is_in_the_way = old.folder == self.out and not old.names.isdisjoint(self.digests)
-        return old.record == self.new.record or (is_in_the_way and old.record != CARD_FILE)
+        is_movable = old.record != CARD_FILE and "format" in old.content  # Not a model, nor the user's own.
+        return old.record == self.new.record or (is_in_the_way and is_movable)
 
 
 def of_other_jobs(out: Path, outputs: list[Output], kind: str) -> list[Output]:
