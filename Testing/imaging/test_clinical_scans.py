@@ -10,6 +10,7 @@ from brainrl.errors import InputError
 from brainrl.evaluate.overlap import dice
 from brainrl.imaging.geometry import Box, Volume, rotation, transform_points, translation
 from brainrl.imaging.preparing import extraction
+from brainrl.imaging.preparing.motion import registered_to_mask
 from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.preparing.registration import align_to_template
 from brainrl.imaging.resample import resample
@@ -95,6 +96,23 @@ def test_a_strong_bias_field_is_removed_and_the_lesion_stays(coarse):
     assert np.corrcoef(study.image[study.brain, 3], even.image[study.brain, 3])[0, 1] > 0.95
 
 
+def test_a_bias_field_is_removed_from_a_brain_full_of_holes(coarse):
+    flair = coarse["flair"]
+    holed = flair.array * (np.indices(flair.array.shape) % 2).any(axis=0)
+    field = np.exp(np.linspace(-0.8, 0.8, len(holed)))[:, None, None]
+    even, study = (prepared(flair=Volume(one, flair.affine)) for one in (holed, holed * field))
+    assert "N4 bias correction of flair" in study.steps
+    assert np.corrcoef(study.image[study.brain, 3], even.image[study.brain, 3])[0, 1] > 0.95
+
+
+def test_sequences_that_do_not_match_are_not_measured_together(coarse):
+    t1 = coarse["t1"]
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).random(t1.array.shape), 1.5)
+    t2 = Volume(texture * (t1.array > 0), translation([10, 0, 0]) @ t1.affine)
+    with pytest.raises(InputError, match=r"t2 image.*not aligned"):
+        registered_to_mask(load_study({"t1": t1, "t2": t2}), Volume(t1.array > 0, t1.affine))
+
+
 @pytest.mark.parametrize("turn_degrees", [(0, 0, 40), (0, -40, 0), (30, 20, -20)])
 def test_a_turned_head_is_set_upright_and_keeps_its_sides(coarse, turn_degrees):
     turn, flair = rotation(turn_degrees), coarse["flair"]
@@ -154,7 +172,8 @@ def test_a_computed_mask_is_widened_and_checked(coarse, head, monkeypatch):
     radius = np.linalg.norm(np.indices(head.array.shape).T - (50, 58, 47), axis=-1).T
     answers = iter([Volume((radius > 29) & (radius < 40), head.affine), brain, None])
     monkeypatch.setattr(extraction, "_extracted", lambda volume: next(answers))
-    assert np.array_equal(prepared(t1ce=head, t1=head).brain, study.brain)
+    t1ce = Volume(head.array - coarse["t1"].array + coarse["t1ce"].array, head.affine)
+    assert np.array_equal(prepared(t1ce=t1ce, t1=head).brain, study.brain)
     with pytest.raises(InputError, match="no plausible brain"):
         prepared(t1=head)
 

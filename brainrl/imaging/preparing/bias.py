@@ -47,10 +47,13 @@ def bias_field(image: Volume, brain: np.ndarray) -> np.ndarray:
     import SimpleITK as sitk  # Slow to import, and even images do not need it.
 
     grid = image.grid.isotropic(_N4_MM)
-    coarse = resample(image, grid).array
-    inside = (resample(Volume(brain, image.affine), grid).array > 0.99) & (coarse > 0)
+    coarse, share = (resample(Volume(one, image.affine), grid).array for one in (image.array, brain))
+    inside = (share > 0.99) & (coarse > 0)
+    if np.count_nonzero(inside) < _MIN_SAMPLES:  # A thin slab, or a brain with holes: each voxel's own part.
+        coarse = resample(Volume(image.array * brain, image.affine), grid).array / share.clip(1e-3)
+        inside = (share > share.max() / 2) & (coarse > 0)
     residuals = np.log(coarse[inside]) - _trend(coarse, inside, 2)[inside]
-    inside[inside] = np.abs(residuals) < _HEALTHY_SIGMAS * 1.48 * np.median(np.abs(residuals))
+    inside[inside] = np.abs(residuals) <= _HEALTHY_SIGMAS * 1.48 * np.median(np.abs(residuals))
     # N4 takes small steps, and would need hundreds for a strong field: this gives it a start.
     start = _trend(coarse, inside, 1).astype(np.float32)
     picture = sitk.GetImageFromArray(np.where(inside, coarse / np.exp(start), np.float32(1)))

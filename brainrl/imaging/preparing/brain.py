@@ -1,5 +1,7 @@
 """Tells a brain from its background and a stripped brain from a whole head."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
@@ -16,6 +18,9 @@ MIN_NEIGHBOR_CORRELATION = 0.25
 _LAYER_MM, _LAYERS = 2, 14
 _FAT_BRIGHTNESS, _BONE_BRIGHTNESS = 1.7, 0.7
 _CUT_FACE_CM2 = 30
+_BESIDE_GAP_CM2 = 10
+# Times the 99th percentile. The brightest voxel of 266 real images reached 5.9.
+_SPIKE = 10
 
 
 def foreground(volume: Volume) -> Volume:
@@ -37,6 +42,24 @@ def finite(volume: Volume) -> Volume:
     return Volume(np.nan_to_num(volume.array, posinf=0, neginf=0), volume.affine)
 
 
+def despiked(volume: Volume) -> Volume:
+    """Voxels far beyond any tissue's value take their neighbors' median. One would flatten every z-score."""
+    array = volume.array
+    sparse = Volume(array[::3, ::3, ::3], volume.affine)
+    sample = sparse.array[foreground(sparse).array].astype(float)
+    limit = _SPIKE * np.percentile(np.abs(sample), 99) if sample.size else np.inf
+    if -limit <= np.fmin.reduce(array, axis=None) and np.fmax.reduce(array, axis=None) <= limit:
+        return volume
+    spikes = np.argwhere(((array > limit) | (array < -limit)) & foreground(volume).array)
+    if not len(spikes):
+        return volume
+    array = array.copy(order="K")
+    array[tuple(spikes.T)] = array[tuple(spikes.T)].clip(*np.percentile(sample, (1, 99)))
+    around = (spikes[:, None] + np.argwhere(np.ones((3, 3, 3))) - 1).clip(0, np.subtract(array.shape, 1))
+    array[tuple(spikes.T)] = np.median(array[tuple(around.T)], axis=0)
+    return replace(volume, array=array)
+
+
 def checked_foreground(volume: Volume, name: str) -> Volume:
     inside = foreground(volume)
     check_is_anatomy(volume, inside, name)
@@ -44,7 +67,7 @@ def checked_foreground(volume: Volume, name: str) -> Volume:
 
 
 def check_is_anatomy(volume: Volume, inside: Volume, name: str) -> None:
-    """Refuse what cannot be an MRI of a brain: a sliver, a mask, a CT or noise."""
+    """Refuse what cannot be an MRI of a brain: a sliver, a mask, a stack with gaps, a CT or noise."""
     grid = volume.grid
     if not inside.array.any():
         raise InputError(f"{name}: the image is empty")
@@ -53,6 +76,8 @@ def check_is_anatomy(volume: Volume, inside: Volume, name: str) -> None:
         raise InputError(f"{name}: one slice or under {MIN_THICKNESS_MM} mm thick, where a volume is needed")
     if np.count_nonzero(inside.array) * grid.voxel_mm3 < MIN_BRAIN_ML * 1000:
         raise InputError(f"{name}: holds under {MIN_BRAIN_ML} mL, too little for a brain; is it a mask?")
+    if missing := _empty_slices(inside):
+        raise InputError(f"{name}: slices are missing, {missing} within the head are empty; export it again")
     fine = int(grid.spacing_mm.argmin())
     here, beside = (tuple(slice(start * (axis == fine), None, 3) for axis in range(3)) for start in (0, 1))
     first, second = (np.moveaxis(volume.array[part], fine, 0) for part in (here, beside))
@@ -65,6 +90,19 @@ def check_is_anatomy(volume: Volume, inside: Volume, name: str) -> None:
         raise InputError(f"{name}: its values are Hounsfield units, so it is a CT and not an MRI")
     if np.corrcoef(first, second)[0, 1] < MIN_NEIGHBOR_CORRELATION:
         raise InputError(f"{name}: shows noise and no anatomy")
+
+
+def _empty_slices(inside: Volume) -> int:
+    """Those between two full ones, along any axis. Specks around a head leave gaps that mean nothing."""
+    grid, count = inside.grid, 0
+    for axis, spacing_mm in enumerate(grid.spacing_mm):
+        filled = np.flatnonzero(inside.array.any(axis=tuple({0, 1, 2} - {axis})))
+        for before in np.flatnonzero(np.diff(filled) > 1):
+            pair = filled[before : before + 2]
+            voxels = min(np.count_nonzero(np.moveaxis(inside.array, axis, 0)[index]) for index in pair)
+            if voxels * grid.voxel_mm3 / spacing_mm > _BESIDE_GAP_CM2 * 100:
+                count += pair[1] - pair[0] - 1
+    return count
 
 
 def check_is_no_label_map(values: np.ndarray, name: str) -> None:

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Grid, Volume, translation
-from brainrl.imaging.preparing.brain import checked_foreground
+from brainrl.imaging.preparing.brain import checked_foreground, despiked
 from brainrl.imaging.preparing.coregistration import Target, quick_agreement
 from brainrl.imaging.preparing.drawn import drawn_on
 from brainrl.imaging.preparing.extraction import Brain, find_brain
@@ -68,19 +68,21 @@ def find_motion(study: Study, foregrounds: Mapping[str, Volume], brain: Brain) -
 def registered_to_mask(study: Study, mask: Volume, only: Collection[str] | None = None) -> Study:
     """For measuring: each sequence, or each of `only`, placed on the one that `mask` was drawn on.
 
-    Only the affines change, and no voxel. Images that cannot be registered stay, with a warning.
+    Only the affines change, and no voxel. Images that show no brain to register, such as patches, stay
+    with a warning. Two brains that do not match are refused.
     """
     anchor = drawn_on(mask, study.volumes)
     volumes = {name: one for name, one in study.volumes.items() if name in (anchor, *(only or [name]))}
     if len(volumes) == 1:
         return study
-    some = replace(study, volumes=volumes)
+    some = replace(study, volumes={name: despiked(one) for name, one in volumes.items()})
     try:
-        foregrounds = {name: checked_foreground(one, name) for name, one in volumes.items()}
-        motion = find_motion(some, foregrounds, find_brain(some, foregrounds))
+        foregrounds = {name: checked_foreground(one, name) for name, one in some.volumes.items()}
+        brain = find_brain(some, foregrounds)
     except InputError:
         doubt = "The sequences could not be registered, so each is measured where its header places it."
         return replace(study, warnings=[*study.warnings, doubt])
+    motion = find_motion(some, foregrounds, brain)
     if motion.to_reference:
         to_mask = np.linalg.inv(motion.to_reference.get(anchor, np.eye(4)))
         for name in volumes.keys() - {anchor}:

@@ -12,7 +12,7 @@ from scipy import ndimage
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Grid, Volume, degrees_of, mask_bounds
 from brainrl.imaging.preparing.bias import bias_field, unevenness
-from brainrl.imaging.preparing.brain import checked_foreground, finite
+from brainrl.imaging.preparing.brain import checked_foreground, despiked, finite
 from brainrl.imaging.preparing.drawn import drawn_on
 from brainrl.imaging.preparing.extraction import FULL_COVERAGE, Brain, find_brain, widened
 from brainrl.imaging.preparing.motion import find_motion
@@ -73,6 +73,9 @@ class PreparedStudy:
 def prepare(study: Study) -> PreparedStudy:
     names = tuple(study.volumes)
     with ThreadPoolExecutor() as pool:
+        repaired = dict(zip(names, pool.map(despiked, study.volumes.values()), strict=True))
+        spiked = ", ".join(name for name in names if repaired[name] is not study.volumes[name])
+        study = replace(study, volumes=repaired)
         checked = pool.map(checked_foreground, study.volumes.values(), map(study.describe, names))
         foregrounds = dict(zip(names, checked, strict=True))
         found = find_brain(study, foregrounds)
@@ -101,6 +104,7 @@ def prepare(study: Study) -> PreparedStudy:
                 warnings.append(f"The {name} image covers only {coverage:.0%} of the brain.{cut_maps}")
     registered = ", ".join(motion.to_reference)
     steps = {
+        f"repair of extreme voxels in {spiked}": spiked,
         "brain extraction": found.extracted,
         "the user's brain mask": study.brain_mask,
         f"rigid registration of {registered} to {study.reference_name}": registered,
@@ -162,8 +166,11 @@ def _z_scored(
     if is_uneven := unevenness(values, scored) > limit:
         values /= bias_field(Volume(values, grid.affine), scored)
     sample = values.T[scored.T] if values.flags.f_contiguous else values[scored]
-    values -= sample.mean()
-    values /= sample.std() or 1
+    mean, spread = sample.mean(), sample.std()
+    if not 0 < spread < np.inf:  # The networks would answer "no finding" to NaN.
+        raise InputError(f"{name}: its values in the brain are constant, or too large or uneven to normalize")
+    values -= mean
+    values /= spread
     values.clip(-Z_LIMIT, Z_LIMIT, out=values)
     values *= covered & brain
     return values, coverage, is_uneven
