@@ -1,12 +1,17 @@
 """Volumes and boxes in RAS millimeters. NumPy only, so that Slicer can import it."""
 
 import itertools
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+Forms = Mapping[str, Any]
+"""The header fields that placed an image in its NIfTI file. What is resampled to its grid keeps them."""
 
 
 def transform_points(affine: np.ndarray, points: ArrayLike) -> np.ndarray:
@@ -67,6 +72,7 @@ class Grid:
 
     shape: tuple[int, ...]
     affine: np.ndarray
+    forms: Forms | None = field(default=None, repr=False)
 
     @property
     def spacing_mm(self) -> np.ndarray:
@@ -113,6 +119,15 @@ class Grid:
         directions = directions[:, order]
         return self.covered_along(directions * np.where(np.diag(directions) < 0, -1, 1), spacing_mm)
 
+    def unsheared(self) -> "Grid":
+        """A grid with right angles over the same region. The slices of a tilted stack keep their planes."""
+        directions, lengths = np.linalg.qr(self.affine[:3, :3])
+        affine = self.affine.copy()
+        affine[:3, :3] = directions * np.diag(lengths)
+        square = Grid(self.shape, affine)
+        centers = square.to_ijk(self.to_ras_mm(list(itertools.product(*((0, n - 1) for n in self.shape)))))
+        return square.crop(np.array([centers.min(axis=0), centers.max(axis=0) + 1]).round())
+
     def covered_along(self, directions: np.ndarray, spacing_mm: float = 1) -> "Grid":
         """The smallest grid over this one whose axes are the orthonormal columns of `directions`."""
         corners = self.box(self.bounds).corners_ras_mm @ directions
@@ -129,10 +144,11 @@ class Volume:
 
     array: np.ndarray
     affine: np.ndarray
+    forms: Forms | None = field(default=None, repr=False)
 
     @property
     def grid(self) -> Grid:
-        return Grid(self.array.shape, self.affine)
+        return Grid(self.array.shape, self.affine, self.forms)
 
 
 def as_slices(bounds: np.ndarray) -> tuple[slice, ...]:

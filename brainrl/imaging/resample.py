@@ -18,7 +18,7 @@ def resample(volume: Volume, grid: Grid, *, nearest: bool = False) -> Volume:
     covered = _whole_bounds(grid, volume.grid, -1e-3)
     if (covered[1] > covered[0]).all():
         result[as_slices(covered)] = _sample(volume, grid.crop(covered), nearest)
-    return Volume(result, grid.affine)
+    return Volume(result, grid.affine, grid.forms)
 
 
 def cropped(volume: Volume, bounds: np.ndarray) -> Volume:

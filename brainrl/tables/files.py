@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from brainrl.errors import InputError
+from brainrl.packed import check_not_packed
 
 MAX_BYTES = 200_000_000
 MAX_ROWS = 20_000
@@ -27,6 +28,7 @@ def read_columns(path: Path) -> tuple[dict[str, list[Any]], list[int]]:
     """The cells under each heading, and each row's number in the file. Titles and blank rows are left out."""
     if not path.is_file():
         raise InputError(f"{path}: {'a folder, not a table' if path.is_dir() else 'no such file'}")
+    check_not_packed(path)
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: over the limit of {MAX_BYTES // 10**6} MB for a table")
     rows = _excel_rows(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _text_rows(path)

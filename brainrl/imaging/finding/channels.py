@@ -50,16 +50,17 @@ def description_for(image: Path) -> Description | None:
         stored = _Stored.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
     except ValidationError as error:
         raise InputError(f"{path}: not a data set's description ({error.errors()[0]['msg']})") from error
-    labels = {}
+    labels: dict[str, tuple[int, ...]] = {}
     for key, value in stored.labels.items():
         # The Decathlon and the first nnU-Net map values to names, and the second the other way.
         name, values = (str(value), [key]) if key.isdigit() and isinstance(value, str) else (key, value)
-        labels[name] = tuple(int(one) for one in np.ravel(values) if str(one).isdigit() and int(one))
+        numbers = tuple(int(one) for one in np.ravel(values) if str(one).isdigit() and int(one))
+        labels[name.strip()] = labels.get(name.strip(), ()) + numbers
     roles = {number: role_of(name) for number, name in stored.channels.items()}
     return Description(
         path,
         {number: role for number, role in roles.items() if role and role in SEQUENCES},
-        {name: values for name, values in labels.items() if values and name.lower() != "ignore"},
+        {name: values for name, values in labels.items() if values and name.lower() not in ("", "ignore")},
     )
 
 
@@ -110,5 +111,10 @@ def label_names(mask: Path) -> dict[str, tuple[int, ...]]:
     if not mask.absolute().parent.name.lower().startswith("labels"):
         return {}
     if description := description_for(mask):
+        if not description.labels:
+            raise InputError(
+                f"{description.path}: names no labels, so what the masks' values mean is unknown; "
+                'list them as in "labels": {"background": 0, "edema": 1}'
+            )
         return description.labels
     return _DECATHLON_LABELS if counterparts(mask, stem_of(mask)) else {}

@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-import nibabel
-
 from brainrl.errors import InputError
 from brainrl.imaging.formats.itk_files import ITK_FORMATS, read_with_itk
-from brainrl.imaging.formats.nifti import NIFTI_SUFFIXES, is_nifti, read_nifti
+from brainrl.imaging.formats.nifti import FREESURFER_SUFFIXES, NIFTI_SUFFIXES, is_nifti, read_nifti
+from brainrl.imaging.formats.nifti_forms import as_nifti
 from brainrl.imaging.geometry import Volume
+from brainrl.packed import check_not_packed
 
-IMAGE_SUFFIXES = (*NIFTI_SUFFIXES, *ITK_FORMATS)
+IMAGE_SUFFIXES = (*NIFTI_SUFFIXES, *FREESURFER_SUFFIXES, *ITK_FORMATS)
 
 
 def is_image(path: Path) -> bool:
@@ -44,21 +44,19 @@ def own_name(folder: Path) -> str:
 def check_file(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"{path}: {'a folder, not an image file' if path.is_dir() else 'no such file'}")
+    check_not_packed(path)
     if path.stat().st_size == 0:
         raise InputError(f"{path}: the file is empty")
 
 
 def read_volume(path: Path) -> Volume:
-    """Read a NIfTI, NRRD or MetaImage file with one value per voxel. `study.load_volume` also takes DICOM."""
+    """Read an image file with one value per voxel. `study.load_volume` also takes DICOM."""
     check_file(path)
     return read_nifti(path)[0] if is_nifti(path) else read_with_itk(path)[0][0]
 
 
 def write_volume(volume: Volume, path: Path, description: str = "") -> None:
-    """Write a NIfTI file."""
-    image = nibabel.Nifti1Image(volume.array, volume.affine, dtype=volume.array.dtype)
+    """Write a NIfTI file that overlays the image whose grid `volume` has, in any program that opens that."""
+    image = as_nifti(volume)
     image.header["descrip"] = description
-    image.set_sform(volume.affine, code="scanner")
-    image.set_qform(volume.affine, code="scanner")
-    image.header.set_xyzt_units("mm")
     image.to_filename(path)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from brainrl.errors import InputError
+from brainrl.imaging.formats.itk_headers import checked_metaimage_units_mm, checked_nrrd_units_mm
 from brainrl.imaging.formats.limits import NO_ORIENTATION, checked_shape
 from brainrl.imaging.geometry import LPS_TO_RAS, Volume
 
@@ -18,6 +19,7 @@ ITK_FORMATS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImag
 _COMPRESSED_BODY = re.compile(
     rb"\nencoding: gz.*?\n\r?\n|\nCompressedData = True.*?ElementDataFile = LOCAL\r?\n", re.DOTALL
 )
+_UNITS = {"NrrdImageIO": checked_nrrd_units_mm, "MetaImageIO": checked_metaimage_units_mm}
 _HEADER_BYTES = 2**16
 _MAX_LAYERS = 16
 _STDERR = 2
@@ -43,18 +45,21 @@ def read_with_itk(path: Path, *, layered: bool = False) -> tuple[list[Volume], d
     """The image and its header's fields. With `layered`, a Slicer segmentation gives a volume per layer."""
     import SimpleITK as sitk  # Slow to import, and NIfTI studies do not need it.
 
-    reader = sitk.ImageFileReader()
+    reader, kind = sitk.ImageFileReader(), ITK_FORMATS.get(path.suffix.lower(), "")
+    with path.open("rb") as file:
+        start = file.read(_HEADER_BYTES)
+    kind = "NrrdImageIO" if start.startswith(b"NRRD") else kind
+    units_mm = _UNITS[kind](path, start) if kind else np.ones(3)
     try:
         with quiet_itk():
             reader.SetFileName(str(path))
-            reader.SetImageIO(ITK_FORMATS.get(path.suffix.lower(), ""))
+            reader.SetImageIO(kind)
             reader.ReadImageInformation()
             fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
             layers = reader.GetNumberOfComponents()
             has_layers = layered and "Segment0_ID" in fields and layers <= _MAX_LAYERS
             shape = checked_shape(path, reader.GetSize(), 1 if has_layers else layers)
-            is_analyze = fields.get("sform_code") == fields.get("qform_code") == "0"
-            if is_analyze or (reader.GetImageIO() == "NrrdImageIO" and "NRRD_space" not in fields):
+            if fields.get("sform_code") == fields.get("qform_code") == "0":  # Analyze.
                 raise InputError(f"{path}: {NO_ORIENTATION}")
             _verify_checksum(path.read_bytes())
             image = reader.Execute()
@@ -66,6 +71,7 @@ def read_with_itk(path: Path, *, layered: bool = False) -> tuple[list[Volume], d
     axes = np.reshape(image.GetDirection(), (dimensions, dimensions)) * image.GetSpacing()
     affine_lps[:used, :used] = axes[:used, :used]
     affine_lps[:used, 3] = image.GetOrigin()[:used]
+    affine_lps[:3] *= units_mm[:, None]
     arrays = sitk.GetArrayFromImage(image).T.reshape((layers, *shape), order="F")
     return [Volume(array, LPS_TO_RAS @ affine_lps) for array in arrays], fields
 

@@ -1,4 +1,4 @@
-"""NIfTI files, read by nibabel: ITK fills a truncated file with zeros, and refuses a sheared one."""
+"""NIfTI and FreeSurfer files, read by nibabel: ITK fills a truncated file with zeros, and refuses a shear."""
 
 import gzip
 import math
@@ -13,13 +13,16 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.imaging.formats.limits import NO_ORIENTATION, checked_shape
-from brainrl.imaging.geometry import Grid, Volume
+from brainrl.imaging.formats.nifti_forms import affine_mm, apart_mm, both_forms, forms_of
+from brainrl.imaging.geometry import Volume
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
+FREESURFER_SUFFIXES = (".mgz", ".mgh")
 MAX_CHANNELS = 8
-_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for meters and microns.
+_MGH_ORIENTED = slice(28, 30)  # Where this flag is off, nibabel makes an orientation up.
 _LABEL_INTENT = 1002
 _MAX_DEFLATION = 1032  # No gzip stream unpacks to more times its size.
+_MAX_FOOTER_BYTES = 2**20
 _SAME_PLACE_MM = 2
 _DAMAGE = (
     OSError, EOFError, ValueError, zlib.error, nibabel.filebasedimages.ImageFileError,
@@ -28,7 +31,8 @@ _DAMAGE = (
 
 
 def is_nifti(path: Path) -> bool:
-    return path.name.lower().endswith(NIFTI_SUFFIXES)
+    """FreeSurfer's files count: they are opened as NIfTI images."""
+    return path.name.lower().endswith(NIFTI_SUFFIXES + FREESURFER_SUFFIXES)
 
 
 def read_nifti(path: Path, *, channels: bool = False) -> list[Volume]:
@@ -39,17 +43,21 @@ def read_nifti(path: Path, *, channels: bool = False) -> list[Volume]:
         shape = checked_shape(path, image.shape[:3] if count > 1 else image.shape, components)
         if not (image.header["sform_code"] or image.header["qform_code"]):
             raise InputError(f"{path}: {NO_ORIENTATION}")
+        if (forms := both_forms(image.header)) and _swap_sides(*forms):
+            raise InputError(
+                f"{path}: its sform and qform disagree on which side is left; convert it again, or copy the "
+                "right one over the other, as `fslorient -copysform2qform` does"
+            )
         room = path.stat().st_size * (_MAX_DEFLATION if isinstance(stream, gzip.GzipFile) else 1)
         if math.prod(image.shape) * image.get_data_dtype().itemsize > room:
             raise EOFError
         array = np.asarray(image.dataobj).reshape((*shape, count), order="F")
-        stream.read(1)  # Only at its end does gzip compare the checksum.
-    affine = np.array(image.affine)
-    affine[:3] *= _MM_PER_UNIT.get(int(image.header["xyzt_units"]) % 8, 1.0)
+        stream.read(_MAX_FOOTER_BYTES)  # Only at its end does gzip compare the checksum.
+    affine, array = affine_mm(image.header), array.astype(array.dtype.newbyteorder("="), copy=False)
     if shape[2] == 1 and not affine[:3, 2].any():  # A single slice may be stored without a thickness.
         normal = np.cross(affine[:3, 0], affine[:3, 1])
         affine[:3, 2] = normal / (np.linalg.norm(normal) or 1)
-    return [Volume(array[..., channel], affine) for channel in range(count)]
+    return [Volume(array[..., channel], affine, forms_of(image.header)) for channel in range(count)]
 
 
 def count_volumes(path: Path) -> int:
@@ -67,37 +75,55 @@ def is_declared_label_map(path: Path) -> bool:
 
 
 def orientation_warnings(path: Path) -> list[str]:
-    """A header can place its voxels twice. The standard prefers the sform, but ITK often takes the qform."""
     with _opened(path) as (image, _):
-        if not (image.header["sform_code"] and image.header["qform_code"]):
-            return []
-        try:
-            sform, qform = image.header.get_sform(), image.header.get_qform()
-        except (ValueError, nibabel.spatialimages.HeaderDataError):
-            return []  # No program can use such a qform.
-    corners = (np.indices((2, 2, 2)).reshape(3, -1).T * (*image.shape, 1, 1)[:3]).astype(float)
-    first, second = (Grid((1, 1, 1), affine).to_ras_mm(corners) for affine in (sform, qform))
-    if (apart_mm := np.linalg.norm(first - second, axis=1).max()) <= _SAME_PLACE_MM:
+        forms = both_forms(image.header)
+    if not forms or (distance_mm := apart_mm(*forms, image.shape)) <= _SAME_PLACE_MM:
         return []
-    swaps_sides = sform[0, :3] @ qform[0, :3] < 0 or np.linalg.det(sform) * np.linalg.det(qform) < 0
-    how = "on which side is left and which is right" if swaps_sides else f"by up to {apart_mm:.0f} mm"
     return [
-        f"{path.name}: its sform and qform disagree {how}. The sform was used; "
-        f"a viewer may use the qform{', so check the sides' * bool(swaps_sides)}."
+        f"{path.name}: its sform and qform disagree by up to {distance_mm:.0f} mm. "
+        "Positions are given by the sform; a viewer may use the qform."
     ]
+
+
+def _swap_sides(sform: np.ndarray, qform: np.ndarray) -> bool:
+    """Whether one mirrors the other, or is turned about by over 135 degrees. Registration does neither."""
+    ours, theirs = sform[0, :3], qform[0, :3]
+    is_reversed = ours @ theirs < -0.7 * np.linalg.norm(ours) * np.linalg.norm(theirs)
+    return bool(is_reversed or np.linalg.det(sform) * np.linalg.det(qform) < 0)
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
     """The image with its voxels unread, and its stream. nibabel alone minds the letter case of a suffix."""
+    suffix = path.suffix.lower()
+    is_mgh = suffix in FREESURFER_SUFFIXES
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+        with gzip.open(path) if suffix in (".gz", ".mgz") else path.open("rb") as stream:
             start = stream.read(nibabel.Nifti2Header.sizeof_hdr)
-            kinds = (nibabel.Nifti1Image, nibabel.Nifti2Image)
-            kind = next((one for one in kinds if one.header_class.may_contain_header(start)), None)
-            if kind is None:
-                raise EOFError
             stream.seek(0)
-            yield kind.from_file_map({"image": nibabel.FileHolder(fileobj=stream)}, mmap=False), stream
+            files = {"image": nibabel.FileHolder(fileobj=stream)}
+            yield (_mgh_image if is_mgh else _nifti_image)(start, files), stream
     except _DAMAGE as error:
-        raise InputError(f"{path}: unreadable, it is truncated, damaged or not a NIfTI file") from error
+        kind = "FreeSurfer" if is_mgh else "NIfTI"
+        raise InputError(f"{path}: unreadable, it is truncated, damaged or not a {kind} file") from error
+
+
+def _nifti_image(start: bytes, files: dict[str, Any]) -> Any:
+    for kind in (nibabel.Nifti1Image, nibabel.Nifti2Image):
+        if kind.header_class.may_contain_header(start):
+            return kind.from_file_map(files, mmap=False)
+    raise EOFError
+
+
+def _mgh_image(start: bytes, files: dict[str, Any]) -> Any:
+    try:
+        stored = nibabel.MGHImage.from_file_map(files, mmap=False)
+    except (nibabel.freesurfer.mghformat.MGHError, KeyError, TypeError) as error:
+        raise EOFError from error
+    shape = tuple(map(int, stored.shape))  # As 32-bit numbers, their product could overflow.
+    image = nibabel.Nifti2Image(stored.dataobj.reshape(shape), None)
+    if int.from_bytes(start[_MGH_ORIENTED], signed=True) > 0:
+        image.set_sform(stored.affine, "scanner")
+        image.set_qform(stored.affine, "scanner")
+        image.header.set_xyzt_units("mm")
+    return image

@@ -1,0 +1,64 @@
+"""A NIfTI header places its voxels twice, by its sform and its qform. Programs differ in which they take."""
+
+import itertools
+from typing import Any
+
+import nibabel
+import numpy as np
+
+from brainrl.imaging.geometry import Forms, Volume, transform_points
+from brainrl.imaging.resample import resample
+
+_FIELDS = (
+    "sform_code", "srow_x", "srow_y", "srow_z", "qform_code", "quatern_b", "quatern_c", "quatern_d",
+    "qoffset_x", "qoffset_y", "qoffset_z", "pixdim", "xyzt_units",
+)  # fmt: skip
+_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for meters and microns.
+_ROUNDING_MM = 0.1
+
+
+def forms_of(header: Any) -> Forms:
+    return {name: header[name].tolist() for name in _FIELDS}
+
+
+def affine_mm(header: Any) -> np.ndarray:
+    """The sform if there is one, as the standard says, and else the qform."""
+    affine = np.array(header.get_best_affine())
+    affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
+    return affine
+
+
+def both_forms(header: Any) -> tuple[np.ndarray, np.ndarray] | None:
+    """The sform and the qform, if a program could use either."""
+    if not (header["sform_code"] and header["qform_code"]):
+        return None
+    try:
+        return header.get_sform(), header.get_qform()
+    except (ValueError, nibabel.spatialimages.HeaderDataError):
+        return None
+
+
+def apart_mm(first: np.ndarray, second: np.ndarray, shape: tuple[int, ...]) -> float:
+    """The most that two affines disagree on where a voxel lies."""
+    corners = list(itertools.product(*((0, length) for length in (*shape, 1, 1)[:3])))
+    return float(np.linalg.norm(transform_points(first - second, corners), axis=1).max())
+
+
+def as_nifti(volume: Volume) -> Any:
+    """With the very forms of the file that its grid came from; on another grid, with that file's codes."""
+    image = nibabel.Nifti1Image(volume.array, None, dtype=volume.array.dtype)
+    if volume.forms:
+        for name, value in volume.forms.items():
+            image.header[name] = value
+        if apart_mm(affine_mm(image.header), volume.affine, image.shape) < _ROUNDING_MM:
+            return image
+    codes = [int(volume.forms[name]) if volume.forms else 1 for name in ("sform_code", "qform_code")]
+    square = volume.grid.unsheared()
+    # A qform cannot hold a shear, and ITK and Slicer refuse a file that has one in its sform alone.
+    if np.abs((square.affine - volume.affine)[:3, :3] * square.shape).max() >= _ROUNDING_MM:
+        volume = resample(volume, square, nearest=volume.array.dtype.kind != "f")
+    image = nibabel.Nifti1Image(volume.array, volume.affine, dtype=volume.array.dtype)
+    image.set_sform(volume.affine, codes[0])
+    image.set_qform(volume.affine, codes[1])
+    image.header.set_xyzt_units("mm")
+    return image
