@@ -193,6 +193,48 @@ def test_an_export_that_was_unpacked_twice_is_read_once(tmp_path, enhanced):
     assert_same(load_study(tmp_path).reference, VOLUME)
 
 
+@pytest.mark.parametrize(
+    "again", [{"StationName": "PACS"}, {"jpeg": True}, {"InstanceNumber": 99}, {"slopes": [0.5] * 8}], ids=str
+)
+def test_a_slice_that_was_sent_twice_is_read_once(tmp_path, again):
+    write_series(tmp_path / "series", VOLUME)
+    write_series(tmp_path / "again", VOLUME, **again)[3].rename(tmp_path / "series" / "resent")
+    assert_same(load_study(tmp_path / "series").reference, VOLUME)
+
+
+@pytest.mark.parametrize("signed", [0, 1])
+@pytest.mark.parametrize(
+    "options", [{}, {"enhanced": True}, {"jpeg": True}, {"jpeg": True, "slopes": [1, 0.5] * 4}]
+)
+def test_monochrome1_is_read_with_dark_as_zero(tmp_path, options, signed):
+    volume = Volume(VOLUME.array - 1, VOLUME.affine)
+    inverted = Volume(4095 - volume.array, volume.affine)
+    write_series(
+        tmp_path, inverted, PhotometricInterpretation="MONOCHROME1", PixelRepresentation=signed, **options
+    )
+    assert_same(load_volume(tmp_path), volume)
+
+
+def test_a_field_map_is_no_t1_whatever_its_acquisition_contrast(tmp_path):
+    for part in "MR":
+        write_series(
+            tmp_path / part,
+            VOLUME,
+            "WIP NS",
+            AcquisitionContrast="T1",
+            ImageType=["ORIGINAL", "PRIMARY", part],
+        )
+    with pytest.raises(InputError, match="no series is known to be a sequence"):
+        load_study(tmp_path)
+
+
+def test_a_subtraction_is_passed_over(tmp_path):
+    write_series(tmp_path, STUDY["t1ce"], "AX T1 POST")
+    for number, name in enumerate(["dT1", "(5/1)-(4/1)", "t1_mprage_SUB"], 2):
+        write_series(tmp_path, VOLUME, name, number, ProtocolName="AX T1", ImageType=["DERIVED", "SECONDARY"])
+    assert load_study(tmp_path).inputs == {"t1ce": "DICOM series 1 (AX T1 POST)"}
+
+
 def test_wiped_patients_of_one_date_stay_apart(tmp_path):
     for person, description in (("a", "AX T1"), ("b", "AX FLAIR")):
         identities = {"StudyInstanceUID": uid(person), "FrameOfReferenceUID": uid(person, "frame")}

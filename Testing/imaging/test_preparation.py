@@ -2,16 +2,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from orientations import restored
 
 from brainrl.errors import InputError
 from brainrl.imaging.cases import Case, split_by_patient
 from brainrl.imaging.datasets import labels_on
-from brainrl.imaging.geometry import Volume, as_slices, bounds_size
+from brainrl.imaging.geometry import Volume, as_slices, bounds_size, translation
 from brainrl.imaging.labels import BRAIN, CORE, WHOLE, components, region_masks, tissue_levels
 from brainrl.imaging.preparing.brain import foreground, has_skull
 from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.study import load_study
 from brainrl.imaging.synthetic.lesions import donor_from, implant
+from brainrl.imaging.synthetic.phantom import phantom_study
 
 
 def prepared(**volumes):
@@ -46,6 +48,8 @@ def test_the_intensity_range_does_not_matter(phantom, rescale):
         (lambda a: np.full_like(a, 7), "constant"),
         (lambda a: (a > 0).astype(np.uint8), "mask"),
         (lambda a: a[:, :, 90:91], "one slice"),
+        (lambda a: a * (np.arange(a.shape[2]) % 6 > 0), "slices are missing"),
+        (lambda a: a * (np.arange(len(a)) != 90)[:, None, None], "missing, 1 within"),
         (lambda a: np.random.default_rng(0).random(a.shape, np.float32), "noise"),
         (lambda a: np.where(a > 0, a // 12, -1000), "CT"),
     ],
@@ -54,6 +58,52 @@ def test_what_is_no_brain_mri_is_refused(phantom, spoil, cause):
     t1 = phantom[0]["t1"]
     with pytest.raises(InputError, match=f"t1 image.*{cause}"):
         prepared(t1=Volume(spoil(t1.array), t1.affine))
+
+
+@pytest.mark.parametrize(
+    ("where", "value"),
+    [
+        (np.s_[45, 60, 45], 1e6),
+        (np.s_[46, 61, 44], -1e30),
+        (np.s_[1, 1, 2], 1e6),
+        (np.s_[44:46, 60:62, 40], 3e5),
+    ],
+)
+def test_hot_voxels_change_nothing_else(where, value):
+    flair = phantom_study(0, spacing_mm=2)[0]["flair"]
+    array = flair.array.astype(np.float32)
+    array[where] = value
+    clean, study = prepared(flair=flair), prepared(flair=Volume(array, flair.affine))
+    assert study.steps == ["repair of extreme voxels in flair", *clean.steps]
+    assert np.count_nonzero(np.abs(study.image - clean.image) > 0.01) < 200
+    assert (array[where] == np.float32(value)).all()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_values_that_overflow_are_refused_and_not_passed_on_as_nan():
+    flair = phantom_study(0, spacing_mm=2)[0]["flair"]
+    with pytest.raises(InputError, match="too large"):
+        prepared(flair=Volume(flair.array * np.float32(1e30), flair.affine))
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        lambda one: one,
+        lambda one: restored(one, (2, 0, 1), (True, False, False)),
+        lambda one: Volume(np.rint(one.array * (255 / one.array.max())).astype(np.uint8), one.affine),
+        lambda one: Volume(one.array, translation([30, 0, 0]) @ one.affine),
+    ],
+    ids=["as it is", "reordered", "in 8 bits", "moved"],
+)
+def test_one_image_is_refused_as_two_sequences(phantom, again):
+    t1 = phantom[0]["t1"]
+    with pytest.raises(InputError, match="one image is given as two sequences, both t1 and t1ce"):
+        load_study({"t1": t1, "flair": phantom[0]["flair"], "t1ce": again(t1)})
+
+
+def test_a_second_scan_in_which_nothing_enhances_is_another_image():
+    assert list(load_study(phantom_study(0, [], ("t1", "t1ce"), spacing_mm=2)[0]).volumes) == ["t1", "t1ce"]
 
 
 def test_enhancing_tumor_is_label_3_or_4():

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from brainrl.errors import InputError
-from brainrl.imaging.dicom.lookup import check_one_patient
+from brainrl.imaging.dicom.lookup import check_drawn_on
 from brainrl.imaging.finding.archives import Found, find_cases
 from brainrl.imaging.finding.candidates import Candidate, ambiguity, by_role, why_no_sequence
 from brainrl.imaging.finding.case_tables import Row, is_table_file, read_rows, row_patients
@@ -80,8 +80,8 @@ class Case:
                 needed = f"in the column {MASK} of {self.folder.name}"
             raise InputError(f"{self}: {cause}; it needs one {needed}")
         if self.images and (drawn := locate(found[0], MASK).series):
-            scanned = filter(None, (locate(address, role).series for role, address in self.images))
-            check_one_patient([*scanned, drawn], f"{self}: ")
+            scanned = (locate(address, role).series for role, address in self.images if role in SEQUENCES)
+            check_drawn_on(drawn, scanned, f"{self}: ")
         return found[0]
 
 

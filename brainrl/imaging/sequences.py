@@ -1,4 +1,7 @@
-"""The MRI sequences, and how names tell them apart. Standard library only, so that Slicer can import it."""
+"""The MRI sequences, and how names tell them apart. Standard library only, so that Slicer can import it.
+
+Files and DICOM series share one list of words. Its patterns read a name as `words_of` gives it.
+"""
 
 import re
 import unicodedata
@@ -7,28 +10,57 @@ from collections.abc import Collection
 SEQUENCES = ("t1", "t1ce", "t2", "flair")
 MASK = "seg"
 BRAIN_MASK = "brain_mask"
+OTHER = "other"
+"""An image that is known to be none of the sequences."""
 _REFERENCE_ORDER = ("t1ce", "t1", "flair", "t2")
 
-# These read a name as lowercase words between single spaces.
-AGENT_WORDS = r"ce|c|gd|gad\w*|km|mdc|contrast\w*"
-WITHOUT_WORDS = "pre|no|non|without|wo|w o|before|sans|avant|ohne|vor|prae?|sin|sem|senza|zonder"
-NOT_OF_TREATMENT = r"(?! (?:op|surg|treat|rt\b))"
-_LEAD = r"\b(?:3d|2d|ax|sag|cor)?"
-_AGENT = rf"(?:{AGENT_WORDS}|post ?contrast|post{NOT_OF_TREATMENT})"
-_T1_BRANDS = "mprage|bravo|f?spgr"
-_T1 = re.compile(rf"{_LEAD}(?:t1(?:w|n|pre)?|{_T1_BRANDS})\b")
-_T1_WITH_CONTRAST = re.compile(
-    rf"{_LEAD}(?:t1w?{_AGENT}w?|ce?t1w?)\b"
-    rf"|(?:t1w?|{_T1_BRANDS})\b.* {_AGENT}\b|\b(?:ce|gd|gad|contrast) (?:t1w?|{_T1_BRANDS})\b"
+_T1_BRANDS = r"(?:me)?mp ?rage|bravo|(?:ir)?f?spgr"
+_WEIGHTINGS = {
+    "t1": re.compile(rf"\b(?:t1|{_T1_BRANDS})\b"),
+    "t2": re.compile(r"\bt2\b"),
+    "flair": re.compile(r"\b(?:flair|fla|t2 f|dark ?fl\w*|da fl)\b"),
+    "pd": re.compile(r"\b(?:pdw?|dual|proton)\b"),
+}
+_OTHER = re.compile(
+    r"\b(?:locali[sz]\w*|loc|\w*scout|survey|setter|3 ?pl\w*|calibration|screen ?save|[ctl]?spine|neck|"
+    r"[de]?dwi|dti|[de]?adc|diff(?!use)\w*|trace\w*|perf\w*|pwi|dsc|dce|dyn\w*|p?c?asl|bold|fmri|"
+    r"swip?|swan|t2 star\w*|ha?emo|tof|mr[av]|angio\w*|m?mip|stir|dir|psir|ciss|fiesta|"
+    r"sub|subtr\w*|dt[12]w?|\w*map(?:ping|hz)?|rho|b0|bias ?field|"
+    r"(?<!\bin )phase|pha?|imaginary|inv[12]|uni|t1 images)\b"
 )
-_NO_CONTRAST = re.compile(rf"\b(?:{WITHOUT_WORDS}) (?:{AGENT_WORDS})\b")
-_T2 = re.compile(rf"{_LEAD}t2w?\b")
-_FLAIR = re.compile(rf"{_LEAD}(?:(?:t2)?flair|t2f|fla|dark fluid)\b")
+_GRADIENT_ECHO = re.compile(r"\b(?:gre|ffe|fl[23]d\w*|merge|medic|mpgr)\b")
+
+_AGENT = (
+    r"(?:cew?|cw?|gdw?|gad\w*|m?km|mdc|cm|con(?! \d)|[ck]ontrast\w*|"
+    r"dotarem|magnevist|multihance|prohance|omniscan|clariscan)"
+)
+_WITHOUT = "no|non|without|wo|w o|before|sans|avant|ohne|o|vor|pre|prae?|sin|sem|senza|zonder"
+_NOT_OF_TREATMENT = r"(?! (?:op|surg|treat|rt\b))"
+_EITHER = re.compile(rf"\b(?:w wo|wo w|wwo|with (?:and )?without|pre (?:and )?post)(?: {_AGENT})?\b")
+_BEFORE_AGENT = re.compile(rf"\b(?:(?:{_WITHOUT}) ?{_AGENT}|wo|w o|nativ\w*|pre{_NOT_OF_TREATMENT})\b")
+_AFTER_AGENT = re.compile(rf"\b(?:{_AGENT}|post{_AGENT}?{_NOT_OF_TREATMENT})\b")
+
+# What is written into one word with a weighting, as in 3DT1Gd and AxT2FLAIR. Philips has sT1W and eT2W.
+_PHILIPS_LEAD = re.compile(r"(?<![a-zA-Z0-9])(?:cs|[se])(?=T[12]|FLAIR)")
+_JOINED = re.compile(
+    rf"\b(?P<lead>[23]d|ax|sag|cor|tra|ce?|(?:cs|[se])(?=t[12]w))?"
+    rf"(?P<weighting>t[12](?!(?!3d)\d)|flair|{_T1_BRANDS})(?:w(?!o|ith))?"
+)
+
+# These are for the names of files.
+_EXTENSION = re.compile(r"\.(?:nii|nrrd|nhdr|mha|mhd|mg[zh])(?:\.gz)?$", re.IGNORECASE)
 _MASK = re.compile(r"\b(?:d?seg|segmentation|labels?|labelmap)\b|^vsd .* ot\b")  # The last is old BraTS.
-# Other images; and "post T1", which is as often after surgery as after contrast.
-_NEITHER = re.compile(r"\b(?:(?:brain)?mask|gradcam|denoised|t2 star|post (?:(?:ax|sag|cor|3d)\w* )?t1w?)\b")
-_BIDS_ENTITY = re.compile(r"(?<![a-z0-9])(?:sub|ses|space|run|rec|desc)-[a-z0-9]+")
-_REGISTERED_TO = re.compile(r" (?:to|reg|coreg|in) (?:t1|t2|flair)\w*")
+_NO_SCAN = re.compile(r"\b(?:\w*mask|gradcam|denoised)\b")
+_BIDS_NAME = re.compile(r"sub-[a-z0-9]+(?:_[a-z]+-[a-z0-9+]+)*_[a-z0-9]+", re.IGNORECASE)
+_BIDS_ENTITY = re.compile(
+    r"(?<![a-z0-9])(sub|ses|space|run|rec|desc|(?:task|acq|ce(?!-t1w?_)|mod|part|dir)(?=-[a-z0-9]+_))"
+    r"-([a-z0-9]+)",
+    re.IGNORECASE,
+)
+_REGISTERED_TO = re.compile(r" (?:to|reg|coreg|in) (?:t1|t2|flair)(?: (?:ce?|gd|n|f)\b)?")
+_UP_TO_NUMBER = re.compile(r".*\b(?:\d+|\w*\d\d\w*) ")
+_AGENT_AHEAD = re.compile(rf"\b(?:(?:{_WITHOUT}) )?(?:ce|gd|gad\w*|(?:post)?[ck]ontrast) $")
+_POST_AHEAD = re.compile(r"\bpost (?:(?:ax|sag|cor|3d)\w* )?$")
 
 
 def reference_sequence(present: Collection[str]) -> str:
@@ -36,23 +68,80 @@ def reference_sequence(present: Collection[str]) -> str:
     return next(name for name in _REFERENCE_ORDER if name in present)
 
 
-def plain_words(name: str) -> str:
-    """Lowercase words between single spaces. An accent ends a word, so that "pré" is "pre"."""
-    return " ".join(re.findall(r"[a-z0-9]+", unicodedata.normalize("NFD", name.lower())))
+def words_of(name: str) -> str:
+    """Lowercase words between single spaces, with signs such as +C and T2* spelled out."""
+    text = _PHILIPS_LEAD.sub("", name).lower().replace("_", " ")
+    text = re.sub(r"\+\s*c\b|\bc\s*\+|\+\s*$", " ce ", text)
+    text = re.sub(r"(?<=\s)-\s*c\b|\bc\s*-(?=\s|$)", " pre ", text)
+    text = re.sub(r"t2w?\*", "t2 star ", text)
+    text = re.sub(r"\d\)\s*-\s*\(\d", " subtraction ", text)  # GE names one "(12/1)-(8/1)".
+    # An accent ends a word, so that "pré" is "pre".
+    text = " ".join(re.findall(r"[a-z0-9]+", unicodedata.normalize("NFD", text)))
+    text = re.sub(r"\b\d\d cm\b", "", text)  # A field of view, and no contrast medium.
+    return " ".join(_JOINED.sub(_parted, _JOINED.sub(_parted, text)).split())
+
+
+def words_of_series(description: str) -> str:
+    """A series that was made from a BIDS file may have that file's name, and is then read like it."""
+    return words_of((kind_of_file(description) or "") if _BIDS_NAME.fullmatch(description) else description)
+
+
+def weightings_in(words: str) -> set[str]:
+    """Those of t1, t2, flair and pd (proton density) that are named; or `OTHER` alone."""
+    named = {name for name, pattern in _WEIGHTINGS.items() if pattern.search(words)}
+    is_t2_star = named == {"t2"} and _GRADIENT_ECHO.search(words)
+    return {OTHER} if is_t2_star or words == OTHER or _OTHER.search(words) else named
+
+
+def contrast_in(words: str) -> set[bool]:
+    """True if they say "after contrast", and False if they say "before". They may say both, or neither."""
+    rest, denials = _BEFORE_AGENT.subn("", _EITHER.sub("", words))
+    return ({False} if denials else set()) | ({True} if _AFTER_AGENT.search(rest) else set())
 
 
 def role_of(name: str) -> str | None:
     """The sequence that a file or node name stands for, or `MASK`. None if it names none, or could be two."""
-    text = re.sub(r"\+\s*c\b", " ce", _BIDS_ENTITY.sub("", name.lower()))
-    text = re.sub(r"\bce-[a-z0-9]+|(?<=_)ce-[a-z0-9]+", "ce", text)
-    text = _REGISTERED_TO.sub("", plain_words(text))
-    if _MASK.search(text):
+    kind = kind_of_file(name)
+    return None if kind == OTHER else kind
+
+
+def kind_of_file(name: str) -> str | None:
+    """As `role_of`, but `OTHER` for a name that rules every sequence out."""
+    name = _EXTENSION.sub("", name)
+    entities = {key.lower(): label for key, label in _BIDS_ENTITY.findall(name)}
+    words = _REGISTERED_TO.sub("", words_of(_BIDS_ENTITY.sub("", name)))
+    if _MASK.search(words):
         return MASK
-    if _NEITHER.search(text):
-        return None
-    if _T1_WITH_CONTRAST.search(_NO_CONTRAST.sub("", text)):
-        return None if _T2.search(text) else "t1ce"
-    second = "flair" if _FLAIR.search(text) else "t2" if _T2.search(text) else None
-    if _T1.search(text):
-        return None if second else "t1"
-    return second
+    starts = [found.start() for one in ("t1", "t2", "flair") if (found := _WEIGHTINGS[one].search(words))]
+    start = min(starts, default=0)
+    # Up to its last number, what precedes the weighting names the case, as in ADC_017_T1 or sub_01_T1.
+    ahead, rest = _UP_TO_NUMBER.sub("", words[:start]), words[start:]
+    named = weightings_in(ahead + rest)
+    # In BIDS the suffix gives the weighting. An entity can only rule it out, or add contrast.
+    labels = words_of(" ".join(entities.get(key, "") for key in ("acq", "rec", "desc")))
+    is_magnitude = entities.get("part", "mag").lower() == "mag"
+    if OTHER in named or _NO_SCAN.search(words) or _OTHER.search(labels) or not is_magnitude:
+        return OTHER
+    if not starts:
+        return OTHER if _BIDS_NAME.fullmatch(name) else None
+    if "t1" not in named:
+        return "flair" if "flair" in named else None if "pd" in named else "t2"
+    agent = _AGENT_AHEAD.search(ahead)
+    said = contrast_in(f"{agent[0] if agent else ''}{rest}") | contrast_in(words_of(entities.get("acq", "")))
+    if "ce" in entities:
+        said = {says_agent(entities["ce"])}
+    if True in said:
+        return None if "t2" in named else "t1ce"
+    # In a file's name, "t1" before "flair" may be a time point, and "post" ahead may mean after surgery.
+    return None if named & {"t2", "flair"} or _POST_AHEAD.search(ahead) else "t1"
+
+
+def says_agent(text: str) -> bool:
+    """Whether a field that is meant for the contrast agent names one, and does not say "none"."""
+    words = words_of(text)
+    is_denial = re.fullmatch(rf"(?:{_WITHOUT}|none|n|n a|na|nil|false|0|0 0)(?: \D*)?|", words)
+    return not is_denial and contrast_in(words) != {False}
+
+
+def _parted(joined: re.Match[str]) -> str:
+    return f"{joined['weighting']} {'ce ' * (joined['lead'] in ('c', 'ce'))}"

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.imaging.dicom.lookup import check_one_patient
-from brainrl.imaging.finding.layouts import candidates_in, find_sequences
+from brainrl.imaging.copies import is_same_image
+from brainrl.imaging.dicom.lookup import check_drawn_on, check_one_patient
+from brainrl.imaging.finding.layouts import candidates_in, find_sequences, unread_dicom
 from brainrl.imaging.formats.images import StoredImage, locate, read_images
 from brainrl.imaging.formats.io import check_file
 from brainrl.imaging.formats.limits import NO_ORIENTATION
@@ -21,6 +22,7 @@ from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES, reference_sequence
 
 MAX_EXTENT_MM = 600
+_TWICE = "one image is given as two sequences, both {} and {}; leave one of them out"
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 
 ImageSource = str | os.PathLike[str] | Volume
@@ -72,11 +74,13 @@ class Study:
         return {name: zlib.crc32(one.array[::3, ::3, ::3].tobytes()) for name, one in self.volumes.items()}
 
     def mask_files(self, mask: ImageSource | None) -> list[Path]:
-        """The files of a mask of this study. A DICOM SEG of another patient is refused."""
+        """The files of a mask of this study. A DICOM SEG of another patient or visit is refused."""
         if isinstance(mask, Volume | None):
             return []
         drawn = locate(Path(mask), MASK)
-        check_one_patient(image.series for image in (*self.images.values(), drawn) if image.series)
+        check_drawn_on(
+            drawn.series, (self.images[name].series for name in self.volumes if name in self.images)
+        )
         return list(drawn.files)
 
     def nameless(self, file_name: str) -> str:
@@ -99,10 +103,17 @@ def load_study(source: StudySource) -> Study:
     volumes, warnings = read_images(list(images.values()))
     read = dict(zip(images, volumes, strict=True))
     if not isinstance(brain, Volume | None):
-        images[BRAIN_MASK] = locate(Path(brain), MASK)
+        drawn = locate(Path(brain), MASK)
+        check_drawn_on(drawn.series, (image.series for image in images.values()))
+        images[BRAIN_MASK] = drawn
     unused = (
         [] if isinstance(source, Mapping) else [c.label for c in candidates_in(Path(source)) if not c.role]
     )
+    if not isinstance(source, Mapping) and (unread := ", ".join(unread_dicom(Path(source)))):
+        warnings.append(
+            f"The folder's image files were read, and not its DICOM series of {unread}. "
+            "For those, give a folder that holds the DICOM files alone."
+        )
     study = Study(
         {name: one if isinstance(one, Volume) else read[name] for name, one in given.items()},
         images,
@@ -112,6 +123,9 @@ def load_study(source: StudySource) -> Study:
     )
     for name, volume in study.volumes.items():
         check_image(volume, study.describe(name))
+    for first, second in combinations(study.volumes, 2):
+        if is_same_image(study.volumes[first], study.volumes[second]):
+            raise InputError(f"{study.describe(second)}: {_TWICE.format(first, second)}")
     return study
 
 
@@ -129,8 +143,8 @@ def _nameless(label: str, images: dict[str, StoredImage]) -> str:
 def _check_headers(images: dict[str, StoredImage]) -> None:
     check_one_patient(image.series for image in images.values() if image.series)
     for (first, image), (second, other) in combinations(images.items(), 2):
-        if image.series and image.identity == other.identity:
-            raise InputError(f"{image}: this one series is given as both {first} and {second}")
+        if image.identity == other.identity:
+            raise InputError(f"{image}: {_TWICE.format(first, second)}")
     for path in (image.path for image in images.values() if not image.series and image.path.is_file()):
         check_file(path)
         if path.suffix.lower() in _PICTURES:

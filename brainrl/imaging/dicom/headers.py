@@ -12,13 +12,13 @@ from brainrl.imaging.dicom.patients import Patient
 
 _MR_STORAGE = "1.2.840.10008.5.1.4.1.1.4"
 _SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
-_COMPONENTS = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY"}
+COMPONENTS = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY"}
 _CACHED_HEADERS = 200_000  # An archive in one folder is gone through for each of its series.
 
 
 @dataclass(frozen=True, slots=True)
 class Tags:
-    """What a file says about its series."""
+    """What a file says about its series. `drawn_on` has the UIDs of the series that a SEG refers to."""
 
     patient: Patient = field(default_factory=Patient)
     study_uid: str = ""
@@ -38,6 +38,7 @@ class Tags:
     inversion_ms: float | None = None
     is_color: bool = False
     is_ours: bool = False
+    drawn_on: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +59,7 @@ class Frame:
     component: str
     instance: float | None
     segment: int
+    is_inverted: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +119,7 @@ def _cached_header(path: Path, *version: int) -> Header | None:
         dataset = read_dataset(path)
         if not (dataset.get("Rows") and dataset.get("Columns")):
             # Even its class may be cut short. Without the preamble, it may be no DICOM file at all.
-            is_image = any(f"{_MR_STORAGE}.{kind}".startswith(_storage(dataset)) for kind in (1, 4))
+            is_image = any(f"{_MR_STORAGE}.{kind}".startswith(storage_class(dataset)) for kind in (1, 4))
             return Header(path, _tags(dataset, [])) if is_image and dataset.preamble else None
         shared = list(dataset.get("SharedFunctionalGroupsSequence") or ())
         groups = [[own, *shared] for own in dataset.get("PerFrameFunctionalGroupsSequence") or ()] or [shared]
@@ -143,7 +145,7 @@ def _start(path: Path) -> bytes:
         return file.read(132)
 
 
-def _storage(dataset: Any) -> str:
+def storage_class(dataset: Any) -> str:
     return str(dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID", ""))
 
 
@@ -157,7 +159,8 @@ def _tags(dataset: Any, groups: list[Any]) -> Tags:
     agents = [str(one.get("CodeMeaning", "given")) for one in dataset.get("ContrastBolusAgentSequence") or ()]
     if _value(dataset, groups, "ContrastBolusUsageSequence", "ContrastBolusAgentAdministered") == "NO":
         agents = []
-    captured = {"DERIVED"} if _storage(dataset).startswith(_SECONDARY_CAPTURE) else set()
+    captured = {"DERIVED"} if storage_class(dataset).startswith(_SECONDARY_CAPTURE) else set()
+    referred = dataset.get("ReferencedSeriesSequence") or () if text("Modality") == "SEG" else ()
     series_number = _number(dataset.get("SeriesNumber"))
     return Tags(
         patient=Patient(text("PatientID"), text("PatientName"), text("PatientBirthDate")),
@@ -178,6 +181,7 @@ def _tags(dataset: Any, groups: list[Any]) -> Tags:
         inversion_ms=number("", "InversionTime") or number("MRModifierSequence", "InversionTimes"),
         is_color=dataset.get("SamplesPerPixel", 1) != 1 or "PALETTE" in text("PhotometricInterpretation"),
         is_ours=text("Manufacturer") == "BrainRL",
+        drawn_on=frozenset(str(one.get("SeriesInstanceUID")) for one in referred),
     )
 
 
@@ -198,9 +202,10 @@ def _frame(path: Path, index: int, dataset: Any, groups: list[Any]) -> Frame:
         slope=_number(value("PixelValueTransformationSequence", "RescaleSlope")) or 1.0,
         intercept=_number(value("PixelValueTransformationSequence", "RescaleIntercept")) or 0.0,
         echo_ms=_number(value("MREchoSequence", "EffectiveEchoTime") or dataset.get("EchoTime")),
-        component=min(_COMPONENTS & {*_codes(component or dataset.get("ImageType"))}, default=""),
+        component=min(COMPONENTS & {*_codes(component or dataset.get("ImageType"))}, default=""),
         instance=_number(dataset.get("InstanceNumber")),
         segment=int(_number(value("SegmentIdentificationSequence", "ReferencedSegmentNumber")) or 0),
+        is_inverted=dataset.get("PhotometricInterpretation") == "MONOCHROME1",
     )
 
 

@@ -10,6 +10,7 @@ from brainrl.imaging.dicom.series import Series, group_series
 from brainrl.imaging.dicom.weighting import is_mri_volume, verdict_on
 from brainrl.imaging.formats.addresses import hidden
 from brainrl.imaging.sequences import MASK
+from brainrl.packed import check_not_packed
 
 _MAX_LISTED = 12
 
@@ -24,6 +25,7 @@ def find_series(path: Path, selector: str = "", role: str | None = None) -> Seri
     else:
         found = group_series(headers_in(path))
         if not found:
+            check_not_packed(path)
             raise InputError(f"{path}: a folder without DICOM images, where an image is needed")
     if selector:
         meant = [series for series in found if selector in (series.tags.number, series.code)]
@@ -56,6 +58,21 @@ def check_one_patient(found: Iterable[Series], before: str = "", after: str = ""
             raise InputError(
                 f"{before}{people[first].label} and {people[second].label} are of different patients{after}"
             )
+
+
+def check_drawn_on(mask: Series | None, images: Iterable[Series | None], before: str = "") -> None:
+    """A DICOM mask must be of the images' patient, and its positions must be in their frame of reference."""
+    scanned = list(filter(None, images))
+    if mask is None or not scanned:
+        return
+    check_one_patient([*scanned, mask], before)
+    frames = {series.tags.frame_of_reference for series in scanned}
+    is_cited = any(series.tags.series_uid in mask.tags.drawn_on for series in scanned)
+    if not is_cited and "" not in frames and mask.tags.frame_of_reference not in (*frames, ""):
+        raise InputError(
+            f"{before}the mask, {mask.label}, was drawn in another frame of reference than these images, "
+            "as at another visit; give the images that it was drawn on, or register it to these"
+        )
 
 
 def _place(path: Path, found: Sequence[Series]) -> Path:

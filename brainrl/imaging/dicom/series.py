@@ -31,6 +31,7 @@ class Series:
     is_scout: bool = False
     is_damaged: bool = False
     has_other_echoes: bool = False
+    has_other_components: bool = False
 
     def __str__(self) -> str:
         """How an error message names the series. It can be given back as an option."""
@@ -117,6 +118,7 @@ def _stacks(identity: str, headers: list[Header]) -> Iterator[Series]:
                 is_scout=is_minor or "LOCALIZER" in own.image_type,
                 is_damaged=bool(damaged),
                 has_other_echoes=len({echo for echo, _ in kinds}) > 1,
+                has_other_components=len({component for _, component in kinds}) > 1,
             )  # fmt: skip
 
 

@@ -1,8 +1,9 @@
-"""From a DICOM series to a `Volume`. All that a header can rule out is ruled out before a pixel is read."""
+"""From a DICOM series to a `Volume`. What a header can rule out is ruled out before the pixels are read."""
 
-import filecmp
+import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +36,16 @@ def read_series(series: Series) -> Volume:
         for k, frame in own:
             pixels = stored[frame.index]
             slices[k] = (pixels * frame.slope + frame.intercept).astype(np.float32) if is_scaled else pixels
-    return Volume(np.stack(slices).T, grid.affine)
+    array = np.stack(slices).T
+    if frames[0].is_inverted:  # In MONOCHROME1 the highest value is black: it becomes the zero of no signal.
+        array = np.subtract(array.max(), array, dtype=np.float32)
+    return Volume(array, grid.affine)
 
 
 def stacked(series: Series) -> tuple[list[Frame], Grid]:
     """The frames in the order of the volume's third axis, and its grid. A tilted stack keeps its shear."""
     check_series(series)
-    frames, heights_mm = by_height(_without_copies(series.frames))
+    frames, heights_mm = by_height(_without_copies(series))
     gaps_mm, first = np.diff(heights_mm), frames[0]
     if repeats := np.count_nonzero(gaps_mm < SAME_PLACE_MM):
         raise InputError(
@@ -68,6 +72,8 @@ def check_series(series: Series) -> None:
         raise InputError(f"{series}: {DAMAGED}")
     rows, columns = series.frames[0].shape_ji
     checked_shape(series, (columns, rows, len(series.frames)), 3 if series.tags.is_color else 1)
+    if len({frame.is_inverted for frame in series.frames}) > 1:
+        raise InputError(f"{series}: some of its slices are inverted (MONOCHROME1), and others are not")
     if not series.is_placed:
         raise InputError(f"{series}: {NO_ORIENTATION}")
 
@@ -109,30 +115,37 @@ def stored_values(path: Path, series: Series) -> np.ndarray:
         raise InputError(f"{series}: {DAMAGED}, or compressed in a way that is not supported") from None
 
 
-def _without_copies(frames: Sequence[Frame]) -> list[Frame]:
-    """An export that was made or unpacked twice holds the same files again, byte for byte."""
-    firsts: dict[object, Frame] = {}
-    return [
-        frame
-        for frame in frames
-        if (first := firsts.setdefault((frame.position_lps_mm, frame.instance, frame.index), frame)) is frame
-        or not filecmp.cmp(first.path, frame.path, shallow=False)
-    ]
+def _without_copies(series: Series) -> Sequence[Frame]:
+    """A slice that was sent twice has the same place and pixels, whatever its other tags and its encoding."""
+    stored = lru_cache(maxsize=2)(lambda path: stored_values(path, series))
+
+    def values(frame: Frame) -> np.ndarray:
+        return stored(frame.path)[frame.index] * frame.slope + frame.intercept
+
+    kept: list[Frame] = []
+    for frame in by_height(series.frames)[0]:
+        if not kept or math.dist(frame.position_lps_mm, kept[-1].position_lps_mm) >= SAME_PLACE_MM:
+            kept.append(frame)
+        elif not np.array_equal(values(frame), values(kept[-1])):
+            return series.frames  # It will be refused, so the rest need not be read.
+    return kept
 
 
 def _decoded_by_itk(path: Path, dataset: Any) -> np.ndarray:
-    """pydicom has no decoder for lossless JPEG. ITK rescales all frames as one, which is undone here."""
+    """pydicom has no decoder for lossless JPEG. ITK's inversion and its one rescaling are undone."""
     import SimpleITK as sitk
 
     header = read_header(path)
-    if not header or "PixelData" not in dataset or dataset.PhotometricInterpretation != "MONOCHROME2":
-        raise ValueError("ITK would crash on it, or invert it")
+    if not header or "PixelData" not in dataset or "MONOCHROME" not in dataset.PhotometricInterpretation:
+        raise ValueError("ITK would crash on it")
     with quiet_itk():
         values = sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
     first = header.frames[0]
-    if (first.slope, first.intercept) == (1, 0):
-        return values
-    return np.rint((values - first.intercept) / first.slope).astype(np.int32)
+    if (first.slope, first.intercept) != (1, 0):
+        values = np.rint((values - first.intercept) / first.slope).astype(np.int32)
+    if first.is_inverted:
+        return (-1 if dataset.PixelRepresentation else 2**dataset.BitsStored - 1) - values.astype(np.int32)
+    return values
 
 
 def _normal(frame: Frame) -> np.ndarray:

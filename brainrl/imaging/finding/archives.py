@@ -11,10 +11,11 @@ from brainrl.imaging.dicom.headers import headers_in
 from brainrl.imaging.dicom.series import common_folder, group_series
 from brainrl.imaging.dicom.visits import Visit, group_visits
 from brainrl.imaging.finding.channels import is_images_folder
-from brainrl.imaging.finding.layouts import channel_cases, file_candidates, has_sequence, images_in
+from brainrl.imaging.finding.layouts import channel_cases, file_candidates, has_own_sequence, images_in
 from brainrl.imaging.finding.references import bids_parts, reference_files
 from brainrl.imaging.formats.addresses import digest
 from brainrl.imaging.formats.io import entries, is_image, own_name
+from brainrl.packed import check_not_packed
 from brainrl.progress import Progress, silent, track
 
 _BESIDE_CASES = {"derivatives", "sourcedata", "code", "__macosx"}
@@ -45,6 +46,7 @@ class Found:
 def find_cases(root: Path, progress: Progress = silent) -> list[Found]:
     """Every case under `root`, or `root` itself if it is one. Names are unique, and hold no DICOM name."""
     if not root.is_dir():
+        check_not_packed(root)
         raise InputError(f"{root}: no such {'folder' if root.exists() else 'file or folder'}")
     walked = list(_walk(root, frozenset()))
     found = _with_context([one for one in walked if isinstance(one, Found)], root)
@@ -53,6 +55,8 @@ def find_cases(root: Path, progress: Progress = silent) -> list[Found]:
         one for at in track(others, "Reading headers", progress) for one in headers_in(at, nested=False)
     )
     found += _of_visits(group_visits(group_series(headers)), root)
+    if not found:
+        check_not_packed(root)
     homes = {home for one in found for home in (one.source, *one.source.parents)}
     is_one_study = len(found) == 1 and (found[0].visit or found[0].source == root)
     if found and not is_one_study:
@@ -76,7 +80,7 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Found | Path]:
     channels = channel_cases(training)
     if len(channels) > 1 or (channels and is_images_folder(training)):
         yield from (Found(name, path) for name, path in channels.items())
-    elif has_sequence(file_candidates(folder)):
+    elif has_own_sequence(folder, file_candidates(folder)):
         yield Found("_".join(bids_parts(images_in(folder)[0].parent)) or own_name(folder), folder)
     elif (real := folder.resolve()) not in above:
         yield folder

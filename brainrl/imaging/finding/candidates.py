@@ -6,20 +6,26 @@ from pathlib import Path
 
 from brainrl.imaging.dicom.lookup import listed
 from brainrl.imaging.dicom.series import Series
-from brainrl.imaging.dicom.weighting import OTHER, is_mri_volume, verdict_on
+from brainrl.imaging.dicom.weighting import is_mri_volume, verdict_on
 from brainrl.imaging.finding.rules import IGNORE, Rules
+from brainrl.imaging.finding.sidecars import Sidecar
 from brainrl.imaging.formats.addresses import split_address
-from brainrl.imaging.sequences import SEQUENCES
+from brainrl.imaging.sequences import OTHER, SEQUENCES
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """`role` is what its name or tags say it is: a sequence, `MASK`, `OTHER`, or None if they do not tell."""
+    """`role` is what its name or tags say it is: a sequence, `MASK`, `OTHER`, or None if they do not tell.
+
+    `problem` is why a file's role cannot be relied on.
+    """
 
     address: Path
     role: str | None
     doubt: int = 0
     series: Series | None = None
+    sidecar: Sidecar | None = None
+    problem: str = ""
 
     @classmethod
     def of(cls, series: Series) -> "Candidate":

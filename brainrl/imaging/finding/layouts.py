@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from brainrl.errors import InputError
 from brainrl.imaging.dicom.headers import headers_in, is_dicom
 from brainrl.imaging.dicom.lookup import check_one_patient, find_series
-from brainrl.imaging.dicom.series import group_series
+from brainrl.imaging.dicom.series import Series, group_series
 from brainrl.imaging.finding.candidates import Candidate, ambiguity, by_role, why_no_sequence
 from brainrl.imaging.finding.channels import (
     channel_sequences,
@@ -15,11 +17,13 @@ from brainrl.imaging.finding.channels import (
     is_images_folder,
     numbered_channel,
 )
+from brainrl.imaging.finding.sidecars import Sidecar
 from brainrl.imaging.formats.addresses import address_of, hidden, split_address
 from brainrl.imaging.formats.images import locate
 from brainrl.imaging.formats.io import entries, is_image, stem_of
 from brainrl.imaging.formats.nifti import count_volumes, is_nifti
-from brainrl.imaging.sequences import MASK, SEQUENCES, role_of
+from brainrl.imaging.sequences import MASK, OTHER, SEQUENCES, kind_of_file, role_of
+from brainrl.packed import check_not_packed
 
 
 def find_sequences(
@@ -41,10 +45,14 @@ def find_sequences(
     people = {one.series.tags.patient for one in everything if one.series}
     place = hidden(source, lambda name: any(person.is_named_in(name) for person in people))
     if not found and not set(chosen) & set(SEQUENCES):
+        if not everything:
+            check_not_packed(source)
         raise InputError(f"{place}: {why_no_sequence(everything)}")
     check_one_patient(series, f"{place}: ", "; for separate cases, list them with `brainrl scan`")
     if cause := ambiguity(found):
         raise InputError(f"{place}: {cause}")
+    for one in (several[0] for several in found.values() if several[0].problem):
+        raise InputError(f"{one.address}: {one.problem}")
     if len({one.tags.date for one in series} - {""}) > 1:
         raise InputError(
             f"{place}: its sequences are from different days; list the visits with `brainrl scan`, "
@@ -54,19 +62,47 @@ def find_sequences(
 
 
 def candidates_in(source: Path) -> list[Candidate]:
-    """Every image of the study that a folder or a file stands for. Named files come before DICOM."""
+    """Every image of the study that a folder or a file stands for.
+
+    Named files come before DICOM, unless they were merely converted from it.
+    """
     path, part = split_address(source)
     if not path.exists():
         raise InputError(f"{source}: no such file or folder")
     path = path.parent if path.name.upper() == "DICOMDIR" and path.is_file() else path
+    if path.is_file():
+        check_not_packed(path)
     if path.is_file() and is_image(path):
         return _of_lone_file(path)
     if part or is_dicom(path):
         return [Candidate.of(find_series(path, part))]
     files = file_candidates(path)
-    if has_sequence(files):
+    if has_own_sequence(path, files):
         return files
-    return [*files, *map(Candidate.of, group_series(headers_in(path)))]
+    sidecars, found = [one.sidecar for one in files if one.sidecar], group_series(headers_in(path))
+    # Of two alike series, the one that the user converted is the one that they want.
+    return [
+        *(one for one in files if not _is_converted(one, found)),
+        *(
+            replace(one, doubt=2 * one.doubt + (not any(sidecar.is_of(series) for sidecar in sidecars)))
+            for series, one in zip(found, map(Candidate.of, found), strict=True)
+        ),
+    ]
+
+
+def has_own_sequence(folder: Path, files: list[Candidate]) -> bool:
+    """Whether a folder's `files` hold a sequence that is not dcm2niix's copy of a DICOM series under it."""
+    sequences = [one for one in files if one.role in SEQUENCES]
+    found = _series_beside_files(folder) if sequences and all(one.sidecar for one in sequences) else []
+    return not all(_is_converted(one, found) for one in sequences)
+
+
+def unread_dicom(folder: Path) -> list[str]:
+    """The sequences that a folder holds as DICOM, if its image files are read in their place."""
+    if not has_own_sequence(folder, file_candidates(folder)):
+        return []
+    roles = {Candidate.of(series).role for series in _series_beside_files(folder)}
+    return [name for name in SEQUENCES if name in roles]
 
 
 def file_candidates(folder: Path) -> list[Candidate]:
@@ -74,7 +110,8 @@ def file_candidates(folder: Path) -> list[Candidate]:
     images = images_in(folder)
     # The case's own name tells nothing about a sequence, even if it is "P01_post" or "visit_t1".
     prefix = re.compile(rf"^{re.escape(folder.resolve().name)}[_ -](?=[a-z])", re.IGNORECASE)
-    named = [_of_file(path, role_of(prefix.sub("", path.name)) or role_of(path.name)) for path in images]
+    kinds = {path: kind_of_file(prefix.sub("", path.name)) or kind_of_file(path.name) for path in images}
+    named = [_of_file(path, kind, "t1ce" in kinds.values()) for path, kind in kinds.items()]
     if has_sequence(named):
         return named
     return [one for file in named for one in (not file.role and _channels_of(file.address)) or [file]]
@@ -133,7 +170,7 @@ def channel_cases(folder: Path) -> dict[str, Path]:
 
 
 def _of_lone_file(path: Path) -> list[Candidate]:
-    own = _of_file(path, role_of(path.name))
+    own = _of_file(path, kind_of_file(path.name))
     if (not own.role or is_images_folder(path.parent)) and (channels := _channels_of(path)):
         return channels
     if (numbered := numbered_channel(path)) and description_for(path):
@@ -142,11 +179,35 @@ def _of_lone_file(path: Path) -> list[Candidate]:
     return [own]
 
 
-def _of_file(path: Path, named: str | None) -> Candidate:
+def _of_file(path: Path, named: str | None, is_t1ce_named: bool = False) -> Candidate:
+    """`named` is what its name says. A file that is no sequence has no role, so that a warning lists it."""
     numbered = numbered_channel(path)
     if (numbered or is_images_folder(path.parent)) and (description := description_for(path)):
         return Candidate(path, description.sequences.get(numbered[1] if numbered else 0))
-    return Candidate(path, named)
+    role, doubt, sidecar, problem = named, 0, None, ""
+    try:
+        sidecar = None if named == MASK else Sidecar.beside(path)
+    except ValueError:
+        problem = (
+            "the JSON file beside it is damaged; repair or remove that, or name the image with its option"
+        )
+    # Some scanners note the agent in every series, so a user's own pair of t1 and t1ce stands.
+    is_users_t1 = sidecar and named == "t1" and is_t1ce_named and not sidecar.gave_name_to(path)
+    if sidecar and named != OTHER and not is_users_t1:
+        role, doubt = sidecar.verdict(named)
+    return Candidate(path, None if role == OTHER else role, doubt, None, sidecar, problem)
+
+
+def _is_converted(file: Candidate, found: list[Series]) -> bool:
+    """A series that the user told apart by renaming its file cannot stand in for that file."""
+    sources = (series for series in found if file.sidecar and file.sidecar.is_of(series))
+    return any(file.role in (None, Candidate.of(series).role) for series in sources)
+
+
+def _series_beside_files(folder: Path) -> list[Series]:
+    with suppress(OSError):  # Another user's file in a case folder must not stop its images from being read.
+        return group_series(headers_in(folder))
+    return []
 
 
 def _channels_of(path: Path) -> list[Candidate]:

@@ -87,6 +87,8 @@ def _to_do(found: Mapping[str, Sequence[Candidate]]) -> list[str]:
         first, *others = found[role]
         if others:
             notes.append(f"keep one {role} of {len(found[role])}")
+        elif first.problem:
+            notes.append(f"{role}: check it, since the JSON file beside it is damaged")
         elif first.series and role in SEQUENCES:
             try:
                 stacked(first.series)
