@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 
 import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from dicom_files import write_series
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from orientations import axis_orders, flips, random_volume, restored
@@ -16,8 +18,9 @@ from brainrl.errors import InputError
 from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.formats.masks import read_region, read_tumor_mask
 from brainrl.imaging.geometry import LPS_TO_RAS, Volume, rotation, transform_points, translation
+from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.resample import resample
-from brainrl.imaging.study import load_study
+from brainrl.imaging.study import load_study, load_volume
 from brainrl.imaging.synthetic.phantom import phantom_study
 
 VOLUME = random_volume(4)
@@ -93,15 +96,24 @@ def test_a_shear_in_the_sform_alone_gets_no_qform_that_would_misplace_it(tmp_pat
 
 
 @pytest.mark.parametrize("read", [by_nibabel, by_itk, by_slicer])
-def test_a_tilted_stack_of_another_format_is_written_at_its_true_place(tmp_path, read):
+def test_a_tilted_stack_of_dicom_is_written_at_its_true_place(tmp_path, read):
     labels = np.zeros((20, 20, 60), np.uint8)
     labels[3:9, 14:20, 50:] = 2
     tilted = Volume(labels, VOLUME.affine @ SHEAR)
-    write_volume(tilted, tmp_path / "out.nii.gz")
+    write_series(tmp_path / "dicom", tilted)
+    write_volume(
+        resample(tilted, load_volume(tmp_path / "dicom").grid, nearest=True), tmp_path / "out.nii.gz"
+    )
     back = read(tmp_path / "out.nii.gz")
     ours, theirs = (transform_points(one.affine, np.argwhere(one.array == 2)) for one in (tilted, back))
     assert len(ours) * tilted.grid.voxel_mm3 == pytest.approx(len(theirs) * back.grid.voxel_mm3, rel=1e-4)
     assert np.allclose(ours.mean(axis=0), theirs.mean(axis=0), atol=0.2)
+
+
+def test_a_sheared_array_is_written_as_it_is(tmp_path):
+    write_volume(Volume(VOLUME.array, VOLUME.affine @ SHEAR), path := tmp_path / "out.nii")
+    assert nibabel.load(path).header["qform_code"] == 0
+    assert np.allclose(by_nibabel(path).affine, VOLUME.affine @ SHEAR, atol=1e-4)
 
 
 def test_a_jobs_files_have_the_codes_of_its_image(tmp_path):
@@ -114,10 +126,18 @@ def test_a_jobs_files_have_the_codes_of_its_image(tmp_path):
     assert (header["sform_code"], header["qform_code"]) == (4, 0)
 
 
-@pytest.mark.parametrize("signs", [(-1, 1, 1), (-1, -1, 1), (1, -1, 1)])
-def test_forms_that_disagree_about_the_sides_are_refused(tmp_path, signs):
-    with pytest.raises(InputError, match="disagree on which side is left"):
-        read_volume(save(tmp_path / "t1.nii", np.eye(4), 1, np.diag([*signs, 1]), 1))
+@pytest.mark.parametrize(
+    ("signs", "is_known"), [((-1, 1, 1), False), ((-1, -1, 1), False), ((1, 1, 1), True)]
+)
+def test_forms_that_disagree_about_the_sides_give_no_side(tmp_path, signs, is_known):
+    flair = phantom_study(0, spacing_mm=2)[0]["flair"]
+    for name, array in (("flair", flair.array), ("slice", flair.array[:, 50:51])):
+        image = nibabel.Nifti1Image(array, flair.affine)
+        image.header.set_qform(translation([30, 0, 0]) @ np.diag([*signs, 1]) @ flair.affine, "scanner")
+        image.to_filename(tmp_path / f"{name}.nii")
+    assert (prepare(load_study(tmp_path / "flair.nii")).center_ras_mm is not None) == is_known
+    with nullcontext() if is_known else pytest.raises(InputError, match="which side is left"):
+        load_study({"t1": tmp_path / "slice.nii"})
 
 
 def nrrd(folder, fields, sizes="2 2 2"):

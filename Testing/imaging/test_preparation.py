@@ -99,11 +99,11 @@ def test_values_that_overflow_are_refused_and_not_passed_on_as_nan():
 def test_one_image_is_refused_as_two_sequences(phantom, again):
     t1 = phantom[0]["t1"]
     with pytest.raises(InputError, match="one image is given as two sequences, both t1 and t1ce"):
-        load_study({"t1": t1, "flair": phantom[0]["flair"], "t1ce": again(t1)})
+        prepared(t1=t1, flair=phantom[0]["flair"], t1ce=again(t1))
 
 
 def test_a_second_scan_in_which_nothing_enhances_is_another_image():
-    assert list(load_study(phantom_study(0, [], ("t1", "t1ce"), spacing_mm=2)[0]).volumes) == ["t1", "t1ce"]
+    assert prepared(**phantom_study(0, [], ("t1", "t1ce"), spacing_mm=2)[0]).sequences == ("t1", "t1ce")
 
 
 def test_enhancing_tumor_is_label_3_or_4():

@@ -144,7 +144,7 @@ def test_the_cases_own_name_tells_no_sequence(tmp_path, case):
 
 @pytest.mark.parametrize(
     ("qform", "warning"),
-    [(translation([0, 30, 0]), "30 mm"), (np.eye(4), None)],
+    [(np.diag([-1, 1, 1, 1]), "which side is left"), (translation([0, 30, 0]), "30 mm"), (np.eye(4), None)],
 )
 def test_the_sform_counts_and_a_qform_that_disagrees_is_reported(tmp_path, qform, warning):
     image = nibabel.Nifti1Image(np.arange(64, dtype=np.int16).reshape(4, 4, 4), np.eye(4))

@@ -12,6 +12,8 @@ LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 Forms = Mapping[str, Any]
 """The header fields that placed an image in its NIfTI file. What is resampled to its grid keeps them."""
+SCANNER_FORMS: Forms = {"sform_code": 1, "qform_code": 1}
+"""Those of an image from a file of another format."""
 
 
 def transform_points(affine: np.ndarray, points: ArrayLike) -> np.ndarray:

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.imaging.copies import is_same_image
 from brainrl.imaging.dicom.lookup import check_drawn_on, check_one_patient
 from brainrl.imaging.finding.layouts import candidates_in, find_sequences, unread_dicom
 from brainrl.imaging.formats.images import StoredImage, locate, read_images
@@ -18,11 +17,12 @@ from brainrl.imaging.formats.io import check_file
 from brainrl.imaging.formats.limits import NO_ORIENTATION
 from brainrl.imaging.formats.masks import read_region
 from brainrl.imaging.formats.nifti import is_declared_label_map, is_nifti
+from brainrl.imaging.formats.nifti_forms import has_known_sides
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES, reference_sequence
 
 MAX_EXTENT_MM = 600
-_TWICE = "one image is given as two sequences, both {} and {}; leave one of them out"
+GIVEN_TWICE = "one image is given as two sequences, both {} and {}; leave one of them out"
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 
 ImageSource = str | os.PathLike[str] | Volume
@@ -123,9 +123,6 @@ def load_study(source: StudySource) -> Study:
     )
     for name, volume in study.volumes.items():
         check_image(volume, study.describe(name))
-    for first, second in combinations(study.volumes, 2):
-        if is_same_image(study.volumes[first], study.volumes[second]):
-            raise InputError(f"{study.describe(second)}: {_TWICE.format(first, second)}")
     return study
 
 
@@ -144,7 +141,7 @@ def _check_headers(images: dict[str, StoredImage]) -> None:
     check_one_patient(image.series for image in images.values() if image.series)
     for (first, image), (second, other) in combinations(images.items(), 2):
         if image.identity == other.identity:
-            raise InputError(f"{image}: {_TWICE.format(first, second)}")
+            raise InputError(f"{image}: {GIVEN_TWICE.format(first, second)}")
     for path in (image.path for image in images.values() if not image.series and image.path.is_file()):
         check_file(path)
         if path.suffix.lower() in _PICTURES:
@@ -165,6 +162,8 @@ def _brain_mask(source: ImageSource, name: str) -> Volume:
 
 def check_image(volume: Volume, name: str) -> None:
     _check_grid(volume, name)
+    if 1 in volume.array.shape and not has_known_sides(volume):  # A volume goes on, with no side named.
+        raise InputError(f"{name}: its sform and qform disagree on which side is left; convert it again")
     low, high = np.fmin.reduce(volume.array, axis=None), np.fmax.reduce(volume.array, axis=None)
     if not low < high:
         cause = f"constant, every voxel is {low:g}" if np.isfinite(low) and low else "empty"

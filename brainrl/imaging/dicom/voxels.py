@@ -15,7 +15,7 @@ from brainrl.imaging.dicom.series import Series
 from brainrl.imaging.dicom.weighting import MRI_MODALITIES
 from brainrl.imaging.formats.itk_files import quiet_itk
 from brainrl.imaging.formats.limits import NO_ORIENTATION, checked_shape
-from brainrl.imaging.geometry import LPS_TO_RAS, Grid, Volume
+from brainrl.imaging.geometry import LPS_TO_RAS, SCANNER_FORMS, Grid, Volume
 
 SAME_PLACE_MM = 0.02
 _OFF_LATTICE = 0.2  # Of the distance between slices.
@@ -39,7 +39,7 @@ def read_series(series: Series) -> Volume:
     array = np.stack(slices).T
     if frames[0].is_inverted:  # In MONOCHROME1 the highest value is black: it becomes the zero of no signal.
         array = np.subtract(array.max(), array, dtype=np.float32)
-    return Volume(array, grid.affine)
+    return Volume(array, grid.affine, SCANNER_FORMS)
 
 
 def stacked(series: Series) -> tuple[list[Frame], Grid]:

@@ -13,7 +13,7 @@ import numpy as np
 from brainrl.errors import InputError
 from brainrl.imaging.formats.itk_headers import checked_metaimage_units_mm, checked_nrrd_units_mm
 from brainrl.imaging.formats.limits import NO_ORIENTATION, checked_shape
-from brainrl.imaging.geometry import LPS_TO_RAS, Volume
+from brainrl.imaging.geometry import LPS_TO_RAS, SCANNER_FORMS, Volume
 
 ITK_FORMATS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
 _COMPRESSED_BODY = re.compile(
@@ -73,7 +73,7 @@ def read_with_itk(path: Path, *, layered: bool = False) -> tuple[list[Volume], d
     affine_lps[:used, 3] = image.GetOrigin()[:used]
     affine_lps[:3] *= units_mm[:, None]
     arrays = sitk.GetArrayFromImage(image).T.reshape((layers, *shape), order="F")
-    return [Volume(array, LPS_TO_RAS @ affine_lps) for array in arrays], fields
+    return [Volume(array, LPS_TO_RAS @ affine_lps, SCANNER_FORMS) for array in arrays], fields
 
 
 def _verify_checksum(content: bytes) -> None:

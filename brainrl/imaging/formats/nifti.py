@@ -13,7 +13,7 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.imaging.formats.limits import NO_ORIENTATION, checked_shape
-from brainrl.imaging.formats.nifti_forms import affine_mm, apart_mm, both_forms, forms_of
+from brainrl.imaging.formats.nifti_forms import affine_mm, apart_mm, both_forms, forms_of, swap_sides
 from brainrl.imaging.geometry import Volume
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
@@ -43,11 +43,6 @@ def read_nifti(path: Path, *, channels: bool = False) -> list[Volume]:
         shape = checked_shape(path, image.shape[:3] if count > 1 else image.shape, components)
         if not (image.header["sform_code"] or image.header["qform_code"]):
             raise InputError(f"{path}: {NO_ORIENTATION}")
-        if (forms := both_forms(image.header)) and _swap_sides(*forms):
-            raise InputError(
-                f"{path}: its sform and qform disagree on which side is left; convert it again, or copy the "
-                "right one over the other, as `fslorient -copysform2qform` does"
-            )
         room = path.stat().st_size * (_MAX_DEFLATION if isinstance(stream, gzip.GzipFile) else 1)
         if math.prod(image.shape) * image.get_data_dtype().itemsize > room:
             raise EOFError
@@ -79,17 +74,12 @@ def orientation_warnings(path: Path) -> list[str]:
         forms = both_forms(image.header)
     if not forms or (distance_mm := apart_mm(*forms, image.shape)) <= _SAME_PLACE_MM:
         return []
-    return [
-        f"{path.name}: its sform and qform disagree by up to {distance_mm:.0f} mm. "
-        "Positions are given by the sform; a viewer may use the qform."
-    ]
-
-
-def _swap_sides(sform: np.ndarray, qform: np.ndarray) -> bool:
-    """Whether one mirrors the other, or is turned about by over 135 degrees. Registration does neither."""
-    ours, theirs = sform[0, :3], qform[0, :3]
-    is_reversed = ours @ theirs < -0.7 * np.linalg.norm(ours) * np.linalg.norm(theirs)
-    return bool(is_reversed or np.linalg.det(sform) * np.linalg.det(qform) < 0)
+    how = (
+        "on which side is left, so no side is named"
+        if swap_sides(*forms)
+        else f"by up to {distance_mm:.0f} mm"
+    )
+    return [f"{path.name}: its sform and qform disagree {how}. Positions are given by the sform."]
 
 
 @contextmanager

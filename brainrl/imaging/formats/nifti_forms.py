@@ -6,7 +6,7 @@ from typing import Any
 import nibabel
 import numpy as np
 
-from brainrl.imaging.geometry import Forms, Volume, transform_points
+from brainrl.imaging.geometry import SCANNER_FORMS, Forms, Volume, transform_points
 from brainrl.imaging.resample import resample
 
 _FIELDS = (
@@ -44,21 +44,41 @@ def apart_mm(first: np.ndarray, second: np.ndarray, shape: tuple[int, ...]) -> f
     return float(np.linalg.norm(transform_points(first - second, corners), axis=1).max())
 
 
+def swap_sides(sform: np.ndarray, qform: np.ndarray) -> bool:
+    """Whether one mirrors the other, or is turned about by over 135 degrees. Registration does neither."""
+    ours, theirs = sform[0, :3], qform[0, :3]
+    is_reversed = ours @ theirs < -0.7 * np.linalg.norm(ours) * np.linalg.norm(theirs)
+    return bool(is_reversed or np.linalg.det(sform) * np.linalg.det(qform) < 0)
+
+
+def has_known_sides(volume: Volume) -> bool:
+    """False if its file has two forms that swap left and right: nothing tells which of them is true."""
+    forms = both_forms(_header(volume.forms or SCANNER_FORMS))
+    return not (forms and swap_sides(*forms))
+
+
 def as_nifti(volume: Volume) -> Any:
     """With the very forms of the file that its grid came from; on another grid, with that file's codes."""
-    image = nibabel.Nifti1Image(volume.array, None, dtype=volume.array.dtype)
-    if volume.forms:
-        for name, value in volume.forms.items():
-            image.header[name] = value
-        if apart_mm(affine_mm(image.header), volume.affine, image.shape) < _ROUNDING_MM:
-            return image
-    codes = [int(volume.forms[name]) if volume.forms else 1 for name in ("sform_code", "qform_code")]
-    square = volume.grid.unsheared()
-    # A qform cannot hold a shear, and ITK and Slicer refuse a file that has one in its sform alone.
+    header = _header(volume.forms or SCANNER_FORMS)
+    if apart_mm(affine_mm(header), volume.affine, volume.array.shape) < _ROUNDING_MM:
+        return nibabel.Nifti1Image(volume.array, None, header, dtype=volume.array.dtype)
+    square, qform_code = volume.grid.unsheared(), int(header["qform_code"])
+    # A qform cannot hold a shear, and ITK and Slicer refuse a file that has one in its sform alone. So what
+    # belongs to a file that they can open is resampled, and an array from elsewhere keeps its voxels.
     if np.abs((square.affine - volume.affine)[:3, :3] * square.shape).max() >= _ROUNDING_MM:
-        volume = resample(volume, square, nearest=volume.array.dtype.kind != "f")
+        if volume.forms and qform_code:
+            volume = resample(volume, square, nearest=volume.array.dtype.kind != "f")
+        else:
+            qform_code = 0
     image = nibabel.Nifti1Image(volume.array, volume.affine, dtype=volume.array.dtype)
-    image.set_sform(volume.affine, codes[0])
-    image.set_qform(volume.affine, codes[1])
+    image.set_sform(volume.affine, int(header["sform_code"]))
+    image.set_qform(volume.affine, qform_code)
     image.header.set_xyzt_units("mm")
     return image
+
+
+def _header(forms: Forms) -> Any:
+    header = nibabel.Nifti1Header()
+    for name, value in forms.items():
+        header[name] = value
+    return header

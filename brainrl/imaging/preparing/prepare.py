@@ -10,9 +10,11 @@ import numpy as np
 from scipy import ndimage
 
 from brainrl.errors import InputError
+from brainrl.imaging.formats.nifti_forms import has_known_sides
 from brainrl.imaging.geometry import Grid, Volume, degrees_of, mask_bounds
 from brainrl.imaging.preparing.bias import bias_field, unevenness
 from brainrl.imaging.preparing.brain import checked_foreground, despiked, finite
+from brainrl.imaging.preparing.copies import check_no_copies
 from brainrl.imaging.preparing.drawn import drawn_on
 from brainrl.imaging.preparing.extraction import FULL_COVERAGE, Brain, find_brain, widened
 from brainrl.imaging.preparing.motion import find_motion
@@ -78,6 +80,7 @@ def prepare(study: Study) -> PreparedStudy:
         study = replace(study, volumes=repaired)
         checked = pool.map(checked_foreground, study.volumes.values(), map(study.describe, names))
         foregrounds = dict(zip(names, checked, strict=True))
+        check_no_copies(study)
         found = find_brain(study, foregrounds)
         motion = find_motion(study, foregrounds, found)
         drawn = drawn_on(study.brain_mask, study.volumes) if study.brain_mask else found.sequence
@@ -115,6 +118,7 @@ def prepare(study: Study) -> PreparedStudy:
     }
     is_askew = axes is not None and axes[0, 0] < np.cos(np.radians(MAX_SIDE_TURN_DEGREES))
     is_misplaced = axes is not None and degrees_of(axes) > MAX_REAL_TURN_DEGREES
+    has_sides = not is_misplaced and all(map(has_known_sides, study.volumes.values()))
     return PreparedStudy(
         image=image,
         brain=np.ascontiguousarray(brain),
@@ -128,7 +132,7 @@ def prepare(study: Study) -> PreparedStudy:
             *found.warnings,
             *[_WRONG_HEADER] * is_misplaced,
         ],
-        center_ras_mm=None if is_misplaced else _center(Volume(core, grid.affine), found),
+        center_ras_mm=_center(Volume(core, grid.affine), found) if has_sides else None,
         rightward_ras=axes[:, 0] if axes is not None and is_askew else None,
         to_reference=motion.to_reference,
         margin=brain & ~core if found.extracted else None,

@@ -1,15 +1,25 @@
-"""Tells whether two volumes are one image, though it was saved again in another order, type or range."""
+"""Refuses one image as two sequences, even if it was saved again in another order, type or range."""
+
+from itertools import combinations
 
 import numpy as np
 
+from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.study import GIVEN_TWICE, Study
 
 _SAMPLES, _MIN_SAMPLES = 50_000, 1000
 # Of the values' spread. Rounding to 8 bits stays below it, and the noise of a second scan does not.
 _ROUNDING = 0.02
 
 
-def is_same_image(first: Volume, second: Volume) -> bool:
+def check_no_copies(study: Study) -> None:
+    for first, second in combinations(study.volumes, 2):
+        if _is_same_image(study.volumes[first], study.volumes[second]):
+            raise InputError(f"{study.describe(second)}: {GIVEN_TWICE.format(first, second)}")
+
+
+def _is_same_image(first: Volume, second: Volume) -> bool:
     """Compared voxel by voxel, and place by place in the patient."""
     shape = first.array.shape
     drawn = np.random.default_rng(0).choice(first.array.size, min(first.array.size, _SAMPLES), replace=False)
