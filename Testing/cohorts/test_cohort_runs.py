@@ -165,7 +165,8 @@ def test_survival_takes_ages_from_beside_the_data(data, tmp_path, brainrl_comman
     assert brainrl_command("classify", "survival", data, "--mask", "seg", "--out", out)[0] == 1
     alone = jobs.classify_study("survival", data / "P1", mask=data / "P1/P1_seg.nii.gz", age=51)
     found = rows(out / "predictions.csv")
-    assert float(found["P1"]["p_short"]) == alone.probabilities["short"]
+    assert read_result(out / "P1")["probabilities"] == alone.probabilities
+    assert found["P1"]["prediction"] == (alone.prediction or "")
     assert float(found["P1"]["age_only_p_long"]) == alone.age_only["long"]
     assert found["P5"]["prediction"] == found["P5"]["p_short"] == ""
     assert "needs an age" in rows(out / "summary.csv")["P5"]["cause"]
@@ -221,7 +222,7 @@ def test_a_stopped_run_leaves_no_rows_of_an_earlier_one(data, tmp_path):
     (data / "cases.csv").write_text("case,age\nP0,80\nP1,80\n")
     with pytest.raises(Cancelled):
         jobs.run_cohort("survival", data, out, mask_pattern="seg", on_case=stop)
-    assert [bool(row["prediction"]) for row in rows(out / "predictions.csv").values()] == [True, False]
+    assert [bool(row["age_only_p_long"]) for row in rows(out / "predictions.csv").values()] == [True, False]
 
 
 def test_a_table_that_a_spreadsheet_has_locked_stops_no_case(data, tmp_path, monkeypatch):

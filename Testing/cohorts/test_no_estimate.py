@@ -16,7 +16,7 @@ from brainrl.modelstore import SHIPPED, read_card
 
 NAMES = {"LGG": "grade 2-3", "HGG": "grade 4"}
 MADE = {
-    "prediction": "HGG", "prediction_name": "grade 4", "probabilities": {"LGG": 0.25, "HGG": 0.75},
+    "prediction": "HGG", "prediction_name": "grade 4", "probabilities": {"LGG": 0.24999, "HGG": 0.75001},
     "far_from_training": False, "class_names": NAMES, "accuracy": "AUC 0.9.",
 }  # fmt: skip
 REFUSED = MADE | {"prediction": None, "prediction_name": None, "reason": "the mask holds no tumor"}
@@ -32,10 +32,10 @@ def test_a_case_with_no_estimate_has_its_reason_and_no_probability(tmp_path):
     ]
     result = CohortResult("grade", cases)
     cohorts._write_tables(tmp_path, [], result)
-    for name in ("summary.csv", "predictions.csv"):
+    for name, share in (("summary.csv", "0.75"), ("predictions.csv", "0.75001")):
         with (tmp_path / name).open(newline="") as file:
             cells = [(row["prediction"], row["p_HGG"], row["reason"]) for row in csv.DictReader(file)]
-        assert cells == [("", "", "the mask holds no tumor"), ("HGG", "0.75", "")]
+        assert cells == [("", "", "the mask holds no tumor"), ("HGG", share, "")]
     page = (tmp_path / "report.html").read_text()
     assert "<h2>No estimate</h2>" in page and "the mask holds no tumor" in page and "None" not in page
     assert command._estimates(result)[::2] == [
