@@ -11,6 +11,8 @@ RESULT_FORMAT = 1
 TUMOR_SCOPE = (
     "For research only, not for diagnosis. Trained on untreated gliomas. No finding does not exclude disease."
 )
+# A finding's label. The second answers a start of the user's from which the agent came to no lesion.
+LESION, NOTHING_HERE = "lesion", "nothing here"
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,7 @@ class Localization:
     `gradcam` lies on the reference image's grid. `midline_ras_mm` is the brain's center, which tells sides.
     It is None when the images do not show both sides. `rightward_ras` is the midline plane's normal in a head
     that lies askew. `prepared` holds, on request, the "brain mask" and each sequence as the networks read it.
+    `dismissed` holds what the search had found, and outlining then left empty.
     """
 
     findings: list[Finding]
@@ -87,14 +90,13 @@ class Localization:
     scope: str = TUMOR_SCOPE
     rightward_ras: np.ndarray | None = None
     prepared: dict[str, Volume] = field(default_factory=dict)
+    dismissed: list[Finding] = field(default_factory=list)
 
     def side(self, box: Box) -> str:
         return side_of(box, self.midline_ras_mm, self.rightward_ras)
 
     def name(self, finding: Finding) -> str:
-        """The label, and the side unless the label tells it."""
-        has_side = finding.label.startswith(("left ", "right "))
-        return finding.label if has_side else f"{finding.label}, {self.side(finding.box)}"
+        return finding_name(finding.label, self.side(finding.box))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -106,8 +108,16 @@ class Localization:
             "preprocessing": self.preprocessing,
             "warnings": self.warnings,
             "timings_s": {stage: round(seconds, 4) for stage, seconds in self.timings_s.items()},
-            "findings": [{**finding.to_json(), "side": self.side(finding.box)} for finding in self.findings],
+            **{
+                key: [{**finding.to_json(), "side": self.side(finding.box)} for finding in findings]
+                for key, findings in (("findings", self.findings), ("dismissed", self.dismissed))
+            },
         }
+
+
+def finding_name(label: str, side: str) -> str:
+    """The label, and the side unless the label tells it."""
+    return label if label.startswith(("left ", "right ")) else f"{label}, {side}"
 
 
 def side_of(box: Box, midline_ras_mm: np.ndarray | None, rightward_ras: np.ndarray | None = None) -> str:

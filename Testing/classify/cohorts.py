@@ -34,8 +34,12 @@ def survival_table(count=120, seed=0):
     }
 
 
-def tumor_study(enhancing, rng, radius=8):
-    """A ball of brain with a round tumor in it, in four sequences, and its labels."""
+def tumor_study(enhancing, rng, radius=8, voxel_mm=(2.4, 2, 1.6)):
+    """A ball of brain with a tumor in it, in four sequences, and its labels.
+
+    The voxels' size makes it as large and as oval as real tumors are.
+    """
+    affine = np.diag([*voxel_mm, 1.0])
     side = max(2 * radius + 16, 48)
     distance = np.linalg.norm(np.indices((side,) * 3).T - (side - 1) / 2 + rng.uniform(-1, 1, 3), axis=-1)
     labels = np.select(
@@ -47,9 +51,9 @@ def tumor_study(enhancing, rng, radius=8):
         brightness = brightness + 60 * np.cos(distance / 3)  # Stands in for anatomy.
         volumes[name] = Volume(
             ((brightness + rng.normal(0, 25, labels.shape)) * (distance < side / 2)).astype(np.int16),
-            np.eye(4),
+            affine,
         )
-    return volumes, Volume(labels.astype(np.uint8), np.eye(4))
+    return volumes, Volume(labels.astype(np.uint8), affine)
 
 
 def write_case(folder, enhancing, rng):

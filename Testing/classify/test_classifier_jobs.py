@@ -48,6 +48,23 @@ def test_far_and_empty_rows_are_marked(grade_model):
     assert [warning[:4] for warning in result.warnings] == ["p000", "p001"]
 
 
+def test_a_blank_age_is_never_filled_in(survival_model, preset, few_baselines, tmp_path):
+    table = survival_table()
+    aged = {name: cells[10:] for name, cells in table.items()}
+    table["age"] = [""] * 10 + list(aged["age"])
+    for options in ({"model": survival_model}, {"preset": preset("use_age = true")}):
+        found, expected = (jobs.evaluate_classifier("survival", one, **options) for one in (table, aged))
+        assert found.pop("warnings")[0].startswith("10 of ")
+        assert found.items() <= expected.items()
+
+    jobs.train_classifier("survival", aged, tmp_path / "model", preset=(ageless := preset("use_age = false")))
+    for options in ({"model": tmp_path / "model"}, {"preset": ageless}):
+        assert (
+            "age_alone"
+            not in jobs.evaluate_classifier("survival", table, tmp_path / "out", **options)["baselines"]
+        )
+
+
 def test_survival_beats_age_alone_where_features_matter_and_shows_it_beside(survival_model):
     metrics = json.loads((survival_model / "metrics.json").read_text())
     assert metrics["baselines"]["age_alone"]["agent_lead"]["concordance_index"]["value"] > 0.03

@@ -10,9 +10,11 @@ from dicom_files import write_study
 from brainrl import jobs
 from brainrl.classify.image_cohort import labels_beside
 from brainrl.classify.results import Columns
+from brainrl.classify.tumor_check import NO_TUMOR_SEEN
 from brainrl.errors import InputError
-from brainrl.imaging.formats.io import write_volume
+from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.geometry import Volume, translation
+from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.jobs import segmenting
 from brainrl.modelstore import SHIPPED
 from brainrl.tables.files import write_table
@@ -21,15 +23,21 @@ from brainrl.tables.table import Table
 
 @pytest.fixture(scope="module")
 def tumor():
-    return tumor_study(True, np.random.default_rng(99), radius=20)
+    return tumor_study(True, np.random.default_rng(99), radius=20, voxel_mm=(1, 1, 1))
 
 
 def scaled(volume, gain, offset=0):
     return Volume(volume.array * gain + offset, volume.affine)
 
 
+def core_of(labels):
+    return Volume(labels.array * (labels.array != 2), labels.affine)
+
+
 def test_a_prediction_names_its_classes_and_explains_itself(tumor, tmp_path):
-    result = jobs.classify_study("grade", tumor[0], tmp_path, mask=tumor[1])
+    squeezed = np.diag([1.2, 1, 0.8, 1])  # A ball is rounder than any tumor in training.
+    image, labels = (Volume(one.array, squeezed) for one in (tumor[0]["t1ce"], tumor[1]))
+    result = jobs.classify_study("grade", {"t1ce": image}, tmp_path, mask=labels)
     assert result.class_names == {"LGG": "grade 2-3", "HGG": "grade 4"}
     assert result.prediction == "HGG"
     assert "balanced accuracy 0." in result.accuracy
@@ -69,15 +77,25 @@ def test_a_table_of_the_same_case_gives_the_same_answer(tumor):
         jobs.classify_table("survival", table | {"Image": ["a_flair.nii.gz"]})
 
 
-def test_a_case_unlike_any_tumor_is_flagged(tumor):
+def test_a_case_unlike_any_tumor_names_no_class(tumor, tmp_path):
     spiky = tumor[0]["t1ce"].array.astype(float)
     spiky[28, 28, 28] = 1e6
-    result = jobs.classify_study("grade", {"t1ce": Volume(spiky, np.eye(4))}, mask=tumor[1])
+    result = jobs.classify_study("grade", {"t1ce": Volume(spiky, np.eye(4))}, tmp_path, mask=tumor[1])
     assert result.far_from_training
-    assert "far from the training data" in result.warnings[0]
+    stored, page = json.loads((tmp_path / "result.json").read_text()), (tmp_path / "report.html").read_text()
+    assert (stored["prediction"], stored["prediction_name"], stored["reason"]) == (None, None, result.reason)
+    assert "No estimate" in page and "Probability" not in page
+    assert (result.prediction, "far from the training data" in result.reason) == (None, True)
     assert jobs.classify_study("survival", tumor[0], mask=tumor[1], age=4).far_from_training
     painted = Volume(np.where(tumor[1].array, 500, tumor[0]["t1ce"].array), np.eye(4))
     assert jobs.classify_study("grade", {"t1ce": painted}, mask=tumor[1]).far_from_training
+
+
+def test_a_mask_on_healthy_tissue_names_no_class():
+    volumes, labels = phantom_study(0, sequences=("t1ce", "flair"), spacing_mm=2)
+    result = jobs.classify_study("grade", volumes, mask=Volume(labels.array[::-1], labels.affine))
+    assert (result.prediction, result.reason) == (None, NO_TUMOR_SEEN)
+    assert jobs.classify_study("grade", volumes, mask=labels).reason != NO_TUMOR_SEEN
 
 
 def test_what_the_shipped_models_cannot_read_is_refused(tumor):
@@ -87,6 +105,9 @@ def test_what_the_shipped_models_cannot_read_is_refused(tumor):
         ("grade", volumes, {"mask": scaled(labels, 0)}, "the mask is empty"),
         ("grade", volumes, {"mask": Volume(labels.array, translation([300, 0, 0]))}, "outside the image"),
         ("grade", {"t1ce": scaled(volumes["t1ce"], 0.01, -4)}, {"mask": labels}, "as after z-scoring"),
+        ("grade", {"t1ce": volumes["t1ce"]}, {}, "reads the whole tumor, .* add t2 or flair"),
+        ("grade", volumes, {"mask": core_of(labels)}, "reads the whole tumor, .* only the tumor core"),
+        ("grade", volumes, {"mask": volumes["flair"]}, "where a mask is needed"),
         ("survival", volumes, {"mask": labels}, "--age"),
         ("survival", volumes, {"mask": labels, "age": float("nan")}, "not an age"),
     ]:
@@ -95,13 +116,15 @@ def test_what_the_shipped_models_cannot_read_is_refused(tumor):
 
 
 def test_without_a_mask_the_study_is_segmented_and_its_seg_file_is_not_read(cases, tumor, monkeypatch):
-    found = SimpleNamespace(labels=scaled(tumor[1], 0), warnings=["thick slices"])
+    found = SimpleNamespace(labels=scaled(tumor[1], 0), warnings=["thick slices"], seen_share=1)
     monkeypatch.setattr(segmenting, "segment", lambda *_, **__: found)
     with pytest.raises(InputError, match="no tumor was found"):
         jobs.classify_study("grade", cases / "case01")
     found.labels = tumor[1]
     result = jobs.classify_study("grade", tumor[0])
     assert (result.mask, result.warnings[0]) == (tumor[1], "thick slices")
+    found.seen_share = 0
+    assert jobs.classify_study("grade", tumor[0]).reason == NO_TUMOR_SEEN
 
 
 def test_a_model_trained_on_images_classifies_a_cohort(cases, preset, few_baselines, tmp_path):
@@ -116,10 +139,25 @@ def test_a_model_trained_on_images_classifies_a_cohort(cases, preset, few_baseli
     unseen = jobs.classify_study("grade", volumes, mask=labels, model=tmp_path / "model")
     assert unseen.prediction == "LGG"
     assert np.isnan(unseen.features["t1ce_enhancing_original_firstorder_Mean"])
-    with pytest.raises(InputError, match="this one has one label"):
+    with pytest.raises(InputError, match=r"reads the enhancing tumor, .* only the whole"):
         jobs.classify_study(
             "grade", volumes, mask=Volume(labels.array > 0, labels.affine), model=tmp_path / "model"
         )
+
+
+def test_training_and_evaluation_go_by_the_regions_that_masks_know(cases, preset, few_baselines, tmp_path):
+    data = shutil.copytree(cases, tmp_path / "cases")
+    for number, path in enumerate(sorted(data.glob("*/*_seg.nii.gz"))):
+        labels = read_volume(path)
+        whole = Volume(np.uint8(labels.array > 0), labels.affine)
+        write_volume(core_of(labels) if number == 1 else whole, path)
+    metrics = jobs.train_classifier("grade", data, tmp_path / "model", preset=preset('sequences = ["t1ce"]'))
+    assert ({name.split("_")[1] for name in metrics["features"]}, metrics["rows"]) == ({"whole"}, 11)
+    assert "1 of 12 masks do not outline the whole tumor" in metrics["warnings"][1]
+
+    held_out = jobs.evaluate_classifier("grade", data, model="shipped")
+    assert held_out["rows"] == 11
+    assert f"{held_out['far_from_training']} of 11 cases would get no estimate" in held_out["warnings"][1]
 
 
 def test_the_sweep_covers_all_fifteen_fusions(cases, preset, few_baselines):
@@ -163,8 +201,9 @@ def test_a_table_of_cases_gives_images_labels_and_patients(
     write_table(table, {name: cells[:2] for name, cells in columns.items()})
     assert brainrl_command("classify", "grade", table, "--mask", "seg", "--out", tmp_path / "out")[0] == 0
     alone = jobs.classify_study("grade", cases / "case01", mask=next(cases.glob("case01/*_seg*")))
-    shares = Table.load(tmp_path / "out/predictions.csv").numbers("p_HGG")
-    assert shares[1] == pytest.approx(alone.probabilities["HGG"])
+    stored = json.loads((tmp_path / "out/case01/result.json").read_text())
+    assert stored["probabilities"] == pytest.approx(alone.probabilities)
+    assert Table.load(tmp_path / "out/predictions.csv").texts("prediction")[1] == (alone.prediction or "")
 
     write_table(
         table, {name: cells[:2] for name, cells in columns.items()} | {"seg": ["", columns["seg"][1]]}

@@ -83,6 +83,22 @@ def test_no_diagnosis_without_an_old_enough_age_and_the_right_slice(tmp_path, an
     assert not (tmp_path / "out").exists()
 
 
+def test_voxels_that_are_not_1_mm_reach_the_classifier_as_sharp():
+    def sharpness(scale):
+        image = dementia(Volume(head().array, np.diag([scale] * 3 + [1]) @ head().affine)).image.array
+        return np.square(np.diff(image[50:110, 0, 40:90], 2, axis=0)).mean()
+
+    assert sharpness(0.87) == pytest.approx(sharpness(1), rel=0.12)
+
+
+def test_an_age_far_beyond_training_names_no_class(tmp_path):
+    assert dementia(coronal(), 98).prediction
+    dementia(coronal(), 110, out=tmp_path)
+    stored, page = json.loads((tmp_path / "result.json").read_text()), (tmp_path / "report.html").read_text()
+    assert (stored["prediction"], "oldest person was 96" in stored["reason"]) == (None, True)
+    assert "No estimate" in page and "Probability" not in page
+
+
 def test_the_scene_holds_the_slice_and_its_crops(tmp_path):
     dementia(coronal(), out=tmp_path, scene=True)
     with zipfile.ZipFile(tmp_path / "scene.mrb") as scene:

@@ -10,6 +10,7 @@ from brainrl.errors import InputError
 from brainrl.evaluate.poses import other_poses
 from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.geometry import Box, Volume, translation
+from brainrl.imaging.resample import block_means
 from brainrl.results import Start
 
 
@@ -89,6 +90,22 @@ def test_a_point_starts_the_agent_of_its_own_side():
     assert finding.label == "right hippocampus"
     assert np.allclose(finding.trajectory[0].box.center_ras_mm, start.box.center_ras_mm, atol=1)
     assert np.linalg.norm(finding.box.center_ras_mm - SLICE_CENTERS[finding.label]) < 4
+
+
+def test_a_point_on_a_slice_without_a_hippocampus_finds_nothing():
+    start = Start(Box.aligned((22, 33, 0), (0, 0, 0)))
+    (finding,) = jobs.localize_hippocampus({"t1": coronal(33)}, starts=[start]).findings
+    assert finding.label == "nothing here"
+
+
+def test_slices_of_2_mm_give_the_same_volumes_and_those_of_5_mm_none():
+    def thickened(mm):
+        return {"t1": block_means(head(), np.array([1, 1, mm]))}
+
+    expected = jobs.segment_hippocampus({"t1": head()}).volumes_ml
+    assert jobs.segment_hippocampus(thickened(2)).volumes_ml == pytest.approx(expected, rel=0.05)
+    with pytest.raises(InputError, match="5 mm are too thick"):
+        jobs.segment_hippocampus(thickened(5))
 
 
 def not_a_brain(image):

@@ -1,5 +1,7 @@
 """The shipped model, through the Python job, on synthetic studies."""
 
+import itertools
+
 import numpy as np
 import pytest
 from orientations import restored
@@ -7,9 +9,13 @@ from scipy.spatial.transform import Rotation
 
 from brainrl import jobs
 from brainrl.errors import Cancelled, InputError
+from brainrl.evaluate.localization import detections_in
 from brainrl.imaging.geometry import Box, Grid, Volume, bounds_iou, mask_bounds
+from brainrl.imaging.labels import components
 from brainrl.imaging.resample import resample
 from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
+from brainrl.localize.localizer import load_localizer
+from brainrl.localize.views import SearchImage
 from brainrl.results import Start
 
 
@@ -105,6 +111,7 @@ def test_points_search_in_3d_or_on_one_slice_and_healthy_tissue_is_unconvincing(
     ]
     *on_lesion, healthy = jobs.localize(phantom[0], starts=starts, step_gradcams=True).findings
     assert healthy.confidence < 0.2
+    assert (healthy.label, {finding.label for finding in on_lesion}) == ("nothing here", {"lesion"})
     assert {finding.plane for finding in on_lesion} == {None, *planes}
     for finding in on_lesion:
         size = DEMO_LESION.size_mm.copy()
@@ -151,6 +158,31 @@ def test_scoring_marks_true_duplicate_and_missed(phantom):
     assert (found["verdict"], missed["verdict"]) == ("found", "missed")
     assert np.allclose(missed["center_ras_mm"], labels.grid.to_ras_mm([127.5, 82.5, 92.5]))
     assert scores["oracle_conditioned"]["metrics"]["dominant_regions"]["success_rate"]["value"] > 0.8
+
+
+def test_a_core_alone_is_no_reference_for_boxes(phantom):
+    core = Volume(phantom[1].array * (phantom[1].array != 2), phantom[1].affine)
+    with pytest.raises(InputError, match="a core alone"):
+        jobs.score_study({"t1ce": phantom[0]["t1ce"]}, core, [])
+
+
+def test_each_of_a_hundred_lesions_is_found():
+    places = itertools.product((-40, -22, 22, 40), range(-60, 21, 20), range(-8, 50, 14))
+    volumes, labels = phantom_study(3, [Box.aligned(place, (10, 10, 10)) for place in places])
+    lesions = [one.bounds for one in components(labels.array > 0)]
+    boxes = np.array([labels.grid.bounds_of(one.box) for one in jobs.localize(volumes).findings])
+    assert len(lesions) == 100
+    assert sum(bounds_iou(boxes, lesion).max() > 0.2 for lesion in lesions) >= 95
+
+
+def test_too_many_candidates_are_refused_and_an_evaluation_counts_no_finding():
+    evidence = np.zeros((40, 40, 40), np.float32)
+    evidence[np.ix_(*[np.arange(40) % 4 < 2] * 3)] = 1
+    image = SearchImage.of(np.zeros((40, 40, 40, 4), np.float32), np.ones(evidence.shape, bool), evidence)
+    localizer = load_localizer()[0]
+    with pytest.raises(InputError, match=r"1000 separate places .* at most 500"):
+        localizer.find(image, ("t1",))
+    assert detections_in(localizer, image, ("t1",)) == []
 
 
 def test_neighboring_lesions_keep_a_box_each():

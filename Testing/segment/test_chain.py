@@ -7,7 +7,7 @@ from brainrl.imaging.geometry import Box, Grid
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.segment.agent import Refiner
-from brainrl.segment.chain import Outliner
+from brainrl.segment.chain import Outliner, cleaned
 from brainrl.segment.hints import hint_from_boxes, hint_from_findings
 from brainrl.segment.settings import Chain
 
@@ -51,6 +51,13 @@ def test_a_box_with_no_evidence_starts_from_wavelets_and_says_so():
     result = outline(drawn(AROUND), ELSEWHERE)
     assert (result.start_names, result.without_evidence) == (["wavelet segmentation"], True)
     np.testing.assert_array_equal(result.final > 0, BALL)
+
+
+def test_the_baseline_gets_the_chains_clean_up():
+    depth = BALL * np.uint8(2)
+    marred = depth.copy()
+    marred[16, 18, 15:19], marred[50, 5, 5:9] = 3, 1
+    np.testing.assert_array_equal(cleaned(marred, Chain()), depth)
 
 
 def test_denoising_helps_the_wavelet_start_in_heavy_noise():

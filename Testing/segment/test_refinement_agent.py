@@ -56,7 +56,7 @@ def bright_blocks(count, device, rng):
         Scene.of((2.0 * one - 1).expand(4, *SHAPE), brain, first.to(torch.uint8), 1)
         for one, first in zip(truth, start, strict=True)
     ]
-    return Scene.batch(scenes), truth.to(torch.uint8)
+    return Scene.batch(scenes), truth.to(torch.uint8), torch.ones(count, 3)
 
 
 @pytest.mark.parametrize("lesson", [Imitation, Reinforcement])
@@ -69,6 +69,6 @@ def test_either_lesson_alone_teaches_the_agent(lesson):
     before = validation_agreement(agent, source)
     assert before["validation_dice"] == before["validation_dice_at_start"]
     run_training(lesson(agent, source), 40, stage="")
-    scene, truth = bright_blocks(8, None, np.random.default_rng(99))
+    scene, truth, _ = bright_blocks(8, None, np.random.default_rng(99))
     assert (scene.start == truth).float().mean() < 0.65
     assert (played(agent, scene)[-1] == truth).float().mean() > 0.97

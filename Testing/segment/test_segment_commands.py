@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from brainrl.cli import app
 from brainrl.errors import Cancelled, InputError
 from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.labels import REGIONS
 from brainrl.modelstore import SHIPPED, read_card, read_weights
 
 TINY = """
@@ -69,9 +71,47 @@ def test_evaluation_scores_every_stage_and_agrees_with_the_segment_command(cases
         assert stage in output
     assert "dice_core" not in metrics["stages"]["only flair"]
     assert metrics["changes"]["agent over a rough mask"]["dice_whole"]["value"] > 0.05
+    final, baseline = (metrics["stages"][name] for name in ("default: final", "evidence map with clean-up"))
+    gain = metrics["changes"]["whole chain over the evidence map"]["dice_core"]["value"]
+    assert gain == pytest.approx(final["dice_core"]["value"] - baseline["dice_core"]["value"], abs=2e-4)
     mask, truth = jobs.segment(cases / "a").labels.array > 0, read_volume(cases / "a" / "a_seg.nii").array > 0
     expected = 2 * (mask & truth).sum() / (mask.sum() + truth.sum())
     assert metrics["cases"]["a"]["dice_whole"] == pytest.approx(expected, abs=1e-4)
+
+
+def with_masks(cases, folder, relabel):
+    """The same patients, with the labels 0 to 3 replaced by those of `relabel`."""
+    for patient in "ab":
+        shutil.copytree(cases / patient, folder / patient)
+        mask = read_volume(path := folder / patient / f"{patient}_seg.nii")
+        write_volume(Volume(np.array(relabel, np.uint8)[mask.array], mask.affine), path)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("relabel", "regions"), [((0, 1, 1, 1), {"whole"}), ((0, 1, 0, 3), {"core", "enhancing"})]
+)
+def test_a_mask_scores_and_teaches_only_the_regions_that_it_knows(cases, tmp_path, relabel, regions):
+    data = with_masks(cases, tmp_path / "data", relabel)
+    metrics = jobs.evaluate_segment(data / "a", tmp_path / "scores")
+    scores = metrics["cases"]["a"]
+    assert {key.rpartition("_")[2] for key in scores if key.startswith(("dice", "hd95"))} == regions
+    assert min(scores[f"dice_{region}"] for region in regions) > 0.8
+    assert ("f_value" in scores) == ("whole" in regions)
+    assert {key for stage in metrics["stages"].values() for key in stage if "dice" in key} <= set(scores)
+
+    # The head starts at zero, and has a row for each region.
+    jobs.train_segment(data, tmp_path / "model", preset=cases / "tiny.toml")
+    rows = np.abs(read_weights(tmp_path / "model")["head.bias"][:3])
+    assert {region for region, moved in zip(REGIONS, rows > 0, strict=True) if moved} == regions
+
+
+def test_a_mask_that_knows_nothing_of_what_the_sequences_show_is_not_scored(cases, tmp_path):
+    data = with_masks(cases, tmp_path, (0, 1, 1, 1))
+    for name in ("t2", "flair"):
+        (data / "a" / f"a_{name}.nii").unlink()
+    with pytest.raises(InputError, match="no case can be scored"):
+        jobs.evaluate_segment(data / "a")
 
 
 def test_the_box_and_denoise_commands(cases, tmp_path):

@@ -18,6 +18,7 @@ from brainrl.imaging.geometry import Box, Volume, translation
 from brainrl.imaging.labels import PART_COLORS, region_masks
 from brainrl.imaging.resample import resample
 from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
+from brainrl.segment.chain import Outliner
 from brainrl.segment.rough import rough_mask
 
 CENTER = DEMO_LESION.center_ras_mm
@@ -95,6 +96,7 @@ def test_thick_slices_give_a_mask_on_their_own_grid_and_a_like_volume(outlined, 
 )
 def test_no_number_that_the_sequences_cannot_support(lesion_case, sequences, labels, parts, warning):
     result = jobs.segment({name: lesion_case[0][name] for name in sequences})
+    assert set(result.labels.regions) == parts - {"necrosis"}
     assert set(np.unique(result.labels.array)) == labels == {0, *result.segments}
     for holder in (result, *result.lesions, *result.steps):
         assert set(holder.volumes_ml) == parts
@@ -106,6 +108,33 @@ def test_no_finding_gives_an_empty_mask_and_says_so(tmp_path):
     assert not read_volume(tmp_path / "segmentation.nii.gz").array.any()
     assert (result.lesions, result.steps, result.volumes_ml["whole"]) == ([], [], 0)
     assert "No finding, so the mask is empty." in result.warnings
+
+
+def test_a_finding_with_nothing_to_outline_is_dismissed(tmp_path, monkeypatch):
+    """From t1ce alone only a core is outlined, so a lesion of edema alone is left empty."""
+    other = Box.aligned((30, -30, 30), (26, 26, 26))
+    outline = Outliner.outline
+
+    def edema_on_the_right(self, study, *arguments):
+        drawn = outline(self, study, *arguments)
+        right = drawn.final[len(drawn.final) // 2 :]
+        right[:] = right > 0
+        return drawn
+
+    monkeypatch.setattr(Outliner, "outline", edema_on_the_right)
+    result = jobs.segment(phantom_study(0, [DEMO_LESION, other], ["t1ce"])[0], tmp_path)
+    stored = json.loads((tmp_path / "result.json").read_text())
+    sides = [[one["side"] for one in stored[key]] for key in ("findings", "lesions", "dismissed")]
+    assert sides == [["left"], ["left"], ["right"]]
+    assert stored["dismissed"][0].keys() == stored["findings"][0].keys()
+    assert "possible lesion (right)" in " ".join(result.warnings)
+    assert "Dismissed" in (tmp_path / "report.html").read_text()
+
+
+def test_a_tumor_that_the_reference_image_cuts_is_not_measured(lesion_case):
+    t1ce, flair = (lesion_case[0][name] for name in ("t1ce", "flair"))
+    with pytest.raises(InputError, match="of a tumor lies outside the t1ce image"):
+        jobs.segment({"t1ce": Volume(t1ce.array[:, :, :32], t1ce.affine), "flair": flair})
 
 
 def test_the_papers_chain_denoises_and_starts_from_wavelets(lesion_case):
@@ -177,6 +206,7 @@ def test_a_rough_mask_is_refined_and_never_overwritten(lesion_case, tmp_path):
         ({"mask": Volume(np.full((4, 4, 4), 0.5), np.eye(4))}, "not a label map"),
         ({"mask": "mask.nii", "boxes": [DEMO_LESION]}, "not both"),
         ({"findings": [Box.aligned((500, 0, 0), (9, 9, 9))]}, "outside the image"),
+        ({"mask": Volume(np.arange(64).reshape(4, 4, 4), np.eye(4))}, "where a mask is needed"),
         ({"preset": "fastest"}, "no such preset"),
     ],
 )

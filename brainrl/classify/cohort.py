@@ -20,7 +20,8 @@ class Cohort:
     """One row per case. `measured` holds its columns, without the age.
 
     `augment(row, copy)` measures an altered copy of that row's images, if there are images. `patients` has
-    each row's patient, where more than the case's name tells it.
+    each row's patient, where more than the case's name tells it. `doubts` has, for a trained model's images,
+    why each row's mask may be no tumor.
     """
 
     task: str
@@ -33,6 +34,7 @@ class Cohort:
     left_out: dict[str, list[str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     patients: Sequence[str] = ()
+    doubts: Sequence[str | None] = ()
 
 
 def labelled(task: str, records: Records, fewest_per_class: int) -> tuple[Records, Outcomes, list[str]]:

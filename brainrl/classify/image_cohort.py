@@ -1,9 +1,10 @@
 """A cohort from labelled cases, in folders or in a table of images."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache, lru_cache
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +20,16 @@ from brainrl.classify.measuring import (
     measure,
     placed_on_mask,
     prepared,
+    regions_read,
 )
 from brainrl.classify.records import Records
 from brainrl.classify.settings import ClassifierSettings, Recipe
+from brainrl.classify.tumor_check import doubt_about
 from brainrl.errors import InputError
 from brainrl.imaging.cases import Case, cases_in_table, list_cases, with_patients
 from brainrl.imaging.finding.case_tables import is_table_file, row_names
-from brainrl.imaging.geometry import Volume
 from brainrl.imaging.preparing.motion import registered_to_mask
+from brainrl.imaging.reference import Reference, regions_text
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.progress import Progress, track
 from brainrl.radiomics.regions import extract_regions, naming
@@ -34,7 +37,7 @@ from brainrl.tables.table import Table
 
 LABELS_FILE = "cases.csv"
 _ENTRY = "\0case"  # No heading can be this.
-Outliner = Callable[[Case], Volume]
+Outliner = Callable[[Case], Reference]
 """Gives the labels of a case."""
 
 
@@ -72,16 +75,24 @@ def training_cohort(
     progress: Progress,
 ) -> Cohort:
     """Every feature of every sequence and region. Altered copies are measured when a fold asks for them."""
-    records, outcomes, warnings = labelled(task, records, fewest_per_class=2)
-    cases = cases_of(records)
-    sequences = _shared_sequences(cases, settings, records.table.name)
-    pairs = [(sequence, region) for sequence in sequences for region in settings.regions]
+    records, _, warnings = labelled(task, records, fewest_per_class=2)
+    sequences = _shared_sequences(cases_of(records), settings, records.table.name)
+    masks = _masks(records, outline, progress)
+    # A gap where a mask cannot tell would pass for a tumor without that part, and teach the mask's style.
+    regions = [one for one in settings.regions if sum(one in mask.regions for mask in masks) > len(masks) / 2]
+    regions = regions or list(settings.regions)
+    if unknown := set(settings.regions) - set(regions):
+        warnings.append(
+            f"most masks do not outline {regions_text(unknown)}, so no features are measured there"
+        )
+    records, masks = _knowing(regions, records, masks, warnings)
+    cases, outcomes = cases_of(records), labelled(task, records, fewest_per_class=2)[1]
+    pairs = [(sequence, region) for sequence in sequences for region in regions]
 
     @lru_cache(maxsize=1)
-    def load(row: int) -> tuple[Images, Volume]:
+    def load(row: int) -> tuple[Images, Reference]:
         study = load_only(images_of(cases[row].study, sequences), sequences)
-        labels = outline(cases[row])
-        return prepared(registered_to_mask(study, labels), labels, sequences, recipe)
+        return prepared(registered_to_mask(study, masks[row]), masks[row], sequences, recipe)
 
     @cache
     def augment(row: int, copy: int) -> dict[str, float]:
@@ -102,18 +113,46 @@ def held_out_cohort(
     task: str, records: Records, columns: list[str], recipe: Recipe, outline: Outliner, progress: Progress
 ) -> Cohort:
     """The columns of a trained model, for the cases whose class is known."""
-    records, outcomes, warnings = labelled(task, records, fewest_per_class=1)
-    rows = []
-    for case in track(cases_of(records), "radiomics", progress):
+    records, _, warnings = labelled(task, records, fewest_per_class=1)
+    masks = _masks(records, outline, progress)
+    records, masks = _knowing(regions_read(columns, recipe), records, masks, warnings)
+    outcomes, rows, doubts = labelled(task, records, fewest_per_class=1)[1], [], []
+    for case, labels in track(list(zip(cases_of(records), masks, strict=True)), "radiomics", progress):
         with naming(case):
             study, own_recipe = load_for(case.study, columns, recipe, whole=False)
-            labels = outline(case)
             placed = placed_on_mask(case.study, study, labels, columns, own_recipe)
             rows.append(measure(placed, labels, columns, own_recipe))
+            doubts.append(doubt_about(labels, case.study, study, "auto"))
     return Cohort(
         task, records.cases, _columns(rows), records.ages(), outcomes, recipe, warnings=warnings,
-        patients=_patients(records),
+        patients=_patients(records), doubts=doubts,
     )  # fmt: skip
+
+
+def _masks(records: Records, outline: Outliner, progress: Progress) -> list[Reference]:
+    masks = []
+    for case in track(cases_of(records), "masks", progress):
+        with naming(case):
+            masks.append(outline(case))
+    return masks
+
+
+def _knowing(
+    regions: Collection[str], records: Records, masks: list[Reference], warnings: list[str]
+) -> tuple[Records, list[Reference]]:
+    """The rows whose masks know these regions. `warnings` gets a count of the others."""
+    kept = np.array([set(regions) <= set(mask.regions) for mask in masks])
+    if not kept.any():
+        raise InputError(
+            f"{records.table.name}: no mask outlines {regions_text(regions)}; one without edema is a "
+            "core alone, and so is BrainRL's own without t2 or flair"
+        )
+    if not kept.all():
+        warnings.append(
+            f"{(~kept).sum()} of {len(kept)} masks do not outline {regions_text(regions)}, "
+            "and their cases are left out"
+        )
+    return records.take(kept), list(compress(masks, kept))
 
 
 def _patients(records: Records) -> list[str]:

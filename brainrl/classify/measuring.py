@@ -14,10 +14,11 @@ from brainrl.errors import InputError
 from brainrl.imaging.datasets import labels_on
 from brainrl.imaging.finding.layouts import find_sequences
 from brainrl.imaging.geometry import Grid, Volume, translation
-from brainrl.imaging.labels import EDEMA, REGIONS
+from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.preparing.drawn import shares_voxels
 from brainrl.imaging.preparing.motion import registered_to_mask
 from brainrl.imaging.preparing.prepare import prepare
+from brainrl.imaging.reference import Reference, regions_text
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES
 from brainrl.imaging.study import ImageSource, Study, StudySource, load_study
@@ -32,6 +33,11 @@ _Z_SCALE = 100
 _MARGIN_VOXELS = 6
 _TILT_DEGREES = 15
 _NOISE = 0.1 * _Z_SCALE
+
+MASK_REMEDY = (
+    "give 1 non-enhancing core, 2 edema and 3 enhancing tumor or, if only the whole tumor is read, "
+    "one label for it"
+)
 
 Images = dict[str, Volume]
 
@@ -83,14 +89,23 @@ def load_only(images: Mapping[str, ImageSource], sequences: Collection[str]) -> 
     )
 
 
-def measure(study: Study, labels: Volume, columns: Collection[str], recipe: Recipe) -> dict[str, float]:
+def regions_read(columns: Collection[str], recipe: Recipe) -> set[str]:
+    return {origin_of(column, recipe)[1] for column in columns}
+
+
+def check_regions(needed: Collection[str], known: Collection[str], who: str, remedy: str) -> None:
+    """Features of another region than the model learned from would give a wrong class."""
+    if lacking := set(needed) - set(known):
+        raise InputError(
+            f"the model reads {regions_text(lacking)}, and {who} outlines only "
+            f"{regions_text(known)}; {remedy}"
+        )
+
+
+def measure(study: Study, labels: Reference, columns: Collection[str], recipe: Recipe) -> dict[str, float]:
     origins = {column: origin_of(column, recipe) for column in columns}
     pairs = list(dict.fromkeys((str(sequence), region) for sequence, region, _ in origins.values()))
-    parts = set(np.unique(labels.array[labels.array > 0]))
-    if {region for _, region in pairs} != {"whole"} and len(parts) == 1 and parts != {EDEMA}:
-        raise InputError(
-            "the model needs a mask with 1 necrosis, 2 edema and 3 enhancing; this one has one label"
-        )
+    check_regions(regions_read(columns, recipe), labels.regions, "the mask", MASK_REMEDY)
     parameters = recipe.parameters
     if not parameters.left_to_pyradiomics:
         wanted: dict[str, list[str] | None] = {}
@@ -123,8 +138,8 @@ def placed_on_mask(
 
 
 def prepared(
-    study: Study, labels: Volume, sequences: Collection[str], recipe: Recipe
-) -> tuple[Images, Volume]:
+    study: Study, labels: Reference, sequences: Collection[str], recipe: Recipe
+) -> tuple[Images, Reference]:
     """The images and labels that features are measured on."""
     if recipe.preparation == "none":
         return {name: study.volumes[name] for name in sequences}, labels
@@ -138,18 +153,19 @@ def prepared(
         brain = prepare(replace(study, volumes=needed))
         channels = {name: brain.image[..., SEQUENCES.index(name)] * _Z_SCALE for name in sequences}
         images = {name: Volume(channel, brain.grid.affine) for name, channel in channels.items()}
-        return images, cropped(Volume(labels_on(labels, brain.grid, "the mask"), brain.grid.affine))
+        return images, labels.like(
+            cropped(Volume(labels_on(labels, brain.grid, "the mask"), brain.grid.affine))
+        )
     grid = study.volumes[next(name for name in SEQUENCES if name in sequences)].grid.isotropic()
     # Left-posterior-superior order, as in BraTS: the surface mesh depends slightly on it.
     flip = translation([grid.shape[0] - 1, grid.shape[1] - 1, 0]) @ np.diag([-1, -1, 1, 1])
     grid = Grid(grid.shape, grid.affine @ flip)
     grid = grid if recipe.parameters.setting.normalize else _around(labels, grid)
-    return {name: resample(study.volumes[name], grid) for name in sequences}, resample(
-        labels, grid, nearest=True
-    )
+    images = {name: resample(study.volumes[name], grid) for name in sequences}
+    return images, labels.like(resample(labels, grid, nearest=True))
 
 
-def augmented(images: Images, labels: Volume, rng: np.random.Generator) -> tuple[Images, Volume]:
+def augmented(images: Images, labels: Reference, rng: np.random.Generator) -> tuple[Images, Reference]:
     """The tumor flipped, turned by quarter turns, tilted, and with noise added."""
     turn = Rotation.create_group("O")[rng.integers(24)] * Rotation.from_rotvec(
         rng.uniform(-1, 1, 3) * _TILT_DEGREES, degrees=True
@@ -161,7 +177,7 @@ def augmented(images: Images, labels: Volume, rng: np.random.Generator) -> tuple
     for name, image in images.items():
         turned = resample(image, grid).array
         noisy[name] = Volume(turned + rng.standard_normal(grid.shape, np.float32) * _NOISE, grid.affine)
-    return noisy, resample(labels, grid, nearest=True)
+    return noisy, labels.like(resample(labels, grid, nearest=True))
 
 
 def _around(labels: Volume, grid: Grid) -> Grid:

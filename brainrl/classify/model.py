@@ -27,7 +27,7 @@ class AgeModel:
     lines: np.ndarray
 
     def probabilities(self, ages: np.ndarray) -> np.ndarray:
-        return softmax(self.lines[:, 0] + np.outer(np.nan_to_num(ages - self.median), self.lines[:, 1]))
+        return softmax(self.lines[:, 0] + np.outer(ages - self.median, self.lines[:, 1]))
 
 
 @dataclass(frozen=True, eq=False)

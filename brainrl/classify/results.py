@@ -59,10 +59,13 @@ class Prediction:
     `cohort_probabilities` take them as common as in the training data. `age_only` is survival from age
     alone. `accuracy` is one sentence on how well the model did when measured. `features` are the measured
     values that the model read, NaN where missing. `mask` is our own segmentation, if none was given.
+
+    Where the model cannot be trusted, `prediction` is None and `reason` says why. The probabilities and the
+    explanation are then the model's raw output: show neither.
     """
 
     task: str
-    prediction: str
+    prediction: str | None
     probabilities: dict[str, float]
     cohort_probabilities: dict[str, float]
     class_names: dict[str, str]
@@ -77,14 +80,15 @@ class Prediction:
     warnings: list[str] = field(default_factory=list)
     timings_s: dict[str, float] = field(default_factory=dict)
     scope: str = SCOPE
+    reason: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         plain = ("scope", "task", "inputs", "models", "prediction", "probabilities", "cohort_probabilities")
-        more = ("class_names", "accuracy", "age_only", "far_from_training", "warnings")
+        more = ("reason", "class_names", "accuracy", "age_only", "far_from_training", "warnings")
         return {
             "format": RESULT_FORMAT,
             **{name: getattr(self, name) for name in (*plain, *more)},
-            "prediction_name": self.class_names[self.prediction],
+            "prediction_name": self.prediction and self.class_names[self.prediction],
             "timings_s": {stage: round(seconds, 4) for stage, seconds in self.timings_s.items()},
             "shap": self.explanation.to_json(),
         }
@@ -94,8 +98,8 @@ class Prediction:
 class TablePrediction:
     """Many cases' classes. `columns` is `predictions.csv`, and the other fields are as in `Prediction`.
 
-    Its columns are `case`, `prediction`, `p_<class>`, `prediction_name`, `far_from_training` and, for
-    survival, `age_only_p_<class>`. A case that cannot be classified has an empty prediction and a warning.
+    Its columns are `case`, `prediction`, `p_<class>`, `prediction_name`, `far_from_training`, `reason` and,
+    for survival, `age_only_p_<class>`. A case with no estimate has an empty prediction, and a warning.
     """
 
     task: str

@@ -68,10 +68,8 @@ class StoredModel:
         return feature_matrix(self.model.names, {**measured, AGE: ages})
 
     def age_only(self, ages: np.ndarray) -> np.ndarray | None:
-        """Survival from age alone, to show beside the model's own estimate."""
-        if self.age_model is None:
-            return None
-        return np.where(np.isnan(ages)[:, None], np.nan, self.age_model.probabilities(ages))
+        """Survival from age alone, to show beside the model's own estimate. NaN where the age is."""
+        return None if self.age_model is None else self.age_model.probabilities(ages)
 
     def in_cohort(self, probabilities: np.ndarray) -> np.ndarray:
         """The probabilities where the classes are as common as they were in training."""

@@ -67,7 +67,7 @@ def load_cohort(
     for row in track(labelled, "Reading cases", progress):
         loaded, study = read_t1(cases[row].study)
         try:
-            sample = read_sample(study, loaded.reference.grid, finder, "the image")
+            sample = read_sample(study, loaded.reference, finder, "the image")
         except InputError as error:
             failures.setdefault(str(error), []).append(cases[row].name)
             continue

@@ -11,9 +11,19 @@ from brainrl.errors import InputError
 from brainrl.localize.loading import load_network
 from brainrl.modelstore import ModelCard, model_folder
 
+_AGE_EXCESS = 0.1
+
 
 def load_dementia(model: Path | str | None, device: str = "auto") -> tuple[DementiaNet, ModelCard]:
     return load_network(model_folder(TASK, model), TASK, DementiaSettings, DementiaNet, device)
+
+
+def why_too_old(age: float, settings: DementiaSettings, card: ModelCard) -> str | None:
+    """The network's term for the age is linear, and is trusted only a little beyond the ages that it saw."""
+    oldest = card.figures.get("oldest_age")
+    if oldest and age > oldest + _AGE_EXCESS * (oldest - settings.min_age):
+        return f"the age is far from the training data, in which the oldest person was {oldest:g}"
+    return None
 
 
 def checked_age(age: float | None, settings: DementiaSettings) -> float:

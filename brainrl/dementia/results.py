@@ -27,9 +27,10 @@ class DementiaPrediction:
     `image` is the slice (for a 3D model, the volume) that the classifier read, and `gradcam` the map of
     `prediction` on it. They, and each hippocampus's `crops`, lie where they belong in the user's image.
     `sizes` are each hippocampus's pixels in the template-scaled space, not the person's millimeters.
+    Where `prediction` is None, `reason` says why: show neither the probabilities nor the map.
     """
 
-    prediction: str
+    prediction: str | None
     probabilities: dict[str, float]
     accuracy: str
     image: Volume
@@ -42,6 +43,7 @@ class DementiaPrediction:
     warnings: list[str]
     timings_s: dict[str, float]
     scope: str = SCOPE
+    reason: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         plain = (
@@ -49,6 +51,7 @@ class DementiaPrediction:
             "inputs",
             "models",
             "prediction",
+            "reason",
             "probabilities",
             "accuracy",
             "preprocessing",

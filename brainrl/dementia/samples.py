@@ -12,6 +12,7 @@ from brainrl.hippocampus.images import CHANNEL, is_flat, z_scored
 from brainrl.hippocampus.model import HippocampusModel
 from brainrl.hippocampus.results import LEFT, NAMES
 from brainrl.imaging.geometry import Grid, Volume, mask_bounds, translation
+from brainrl.imaging.preparing.brain import finite
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
 
@@ -72,9 +73,9 @@ class Sample:
         return replace(self, outline=(framed > 0).astype(np.float32), boxes=boxes)
 
 
-def read_sample(study: PreparedStudy, scanned: Grid, finder: HippocampusModel, name: str) -> Sample:
-    """`scanned` is the image's own grid. `finder` tells whether one slice is read, or the whole volume."""
-    _check_resolution(scanned, name)
+def read_sample(study: PreparedStudy, scanned: Volume, finder: HippocampusModel, name: str) -> Sample:
+    """`scanned` is the user's own image. `finder` tells whether one slice is read, or the whole volume."""
+    _check_resolution(scanned.grid, name)
     flat, warnings = finder.settings.flat, list(study.warnings)
     if is_flat(study.grid):
         if not flat:
@@ -84,7 +85,7 @@ def read_sample(study: PreparedStudy, scanned: Grid, finder: HippocampusModel, n
     else:
         frame = volume_frame(study, flat, name)
         steps = ["affine alignment to the template", *["choice of the coronal slice"] * flat]
-    framed = _framed(study, frame, name)
+    framed = _framed(study, scanned, frame, name)
     searched = _both_sides(search(finder, framed), name)
     outline = resample(Volume(_found_evidence(searched), searched.field.grid.affine), framed.grid).array
     intensity = _on_tissue_scale(framed, outline >= 0.5, name)
@@ -111,12 +112,16 @@ def _check_resolution(grid: Grid, name: str) -> None:
         )
 
 
-def _framed(study: PreparedStudy, frame: Grid, name: str) -> PreparedStudy:
+def _framed(study: PreparedStudy, scanned: Volume, frame: Grid, name: str) -> PreparedStudy:
     """The study on the frame, as if that were a 1 mm grid at the origin."""
     share = resample(Volume(study.brain, study.grid.affine), frame).array
     if not (brain := share > 0.5).any():
         raise InputError(f"{name}: the image does not cover the hippocampus")
     values = resample(Volume(study.image[..., CHANNEL], study.grid.affine), frame).array / share.clip(0.5)
+    # Preparing interpolated once already. That blurs the thin fluid, and makes a person look healthier.
+    at_1_mm = resample(finite(scanned), study.grid)
+    lost = resample(finite(scanned), frame).array - resample(at_1_mm, frame).array
+    values += lost * (share > 0.99) / at_1_mm.array[study.brain].std()
     return z_scored(values, brain, Grid(frame.shape, translation((0, 0, 0))))
 
 

@@ -21,6 +21,8 @@ def compared(
     classes = scorer.classes[rows]
     sections: dict[str, dict[str, Any]] = {}
     for (section, name), probabilities in others.items():
+        if np.isnan(probabilities).any():  # As from age alone, where an age is missing.
+            continue
         theirs = scorer.resampled(probabilities)
         leads = {figure: own[figure] - theirs[figure] for figure in _COMPARED if figure in own}
         first, second = agent[0, rows], probabilities[0, rows]

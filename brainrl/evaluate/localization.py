@@ -13,12 +13,12 @@ from brainrl.evaluate.oracle import EpisodeScore, SliceSearch
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import as_slices, bounds_size
 from brainrl.imaging.labels import SPECK_MM3, Component, components
+from brainrl.localize.candidates import TooManyCandidates
 from brainrl.localize.environment import boxes_of
-from brainrl.localize.localizer import Detection, Localizer, brain_slices
+from brainrl.localize.localizer import LIKELY, Detection, Localizer, brain_slices
 from brainrl.localize.views import PROBABILITY_OF_CODE, TUMOR_CODE, SearchImage
 
 AGENT, BASELINE = "agent", "no_agent"
-REPORTED_CONFIDENCE = 0.5
 
 
 class Scored(NamedTuple):
@@ -76,10 +76,18 @@ class Reference:
         ]
 
 
+def detections_in(localizer: Localizer, image: SearchImage, sequences: tuple[str, ...]) -> list[Detection]:
+    """A scan that the search refuses counts as one in which it found nothing."""
+    try:
+        return localizer.find(image, sequences)
+    except TooManyCandidates:
+        return []
+
+
 def scan_findings(
     localizer: Localizer, image: SearchImage, sequences: tuple[str, ...]
 ) -> dict[str, list[np.ndarray]]:
-    return reported(scored_findings(localizer.find(image, sequences), image))
+    return reported(scored_findings(detections_in(localizer, image, sequences), image))
 
 
 def scored_findings(detections: list[Detection], image: SearchImage) -> dict[str, list[Scored]]:
@@ -93,8 +101,7 @@ def scored_findings(detections: list[Detection], image: SearchImage) -> dict[str
 
 def reported(found: dict[str, list[Scored]]) -> dict[str, list[np.ndarray]]:
     return {
-        method: [one.bounds for one in scored if one.confidence >= REPORTED_CONFIDENCE]
-        for method, scored in found.items()
+        method: [one.bounds for one in scored if one.confidence >= LIKELY] for method, scored in found.items()
     }
 
 

@@ -8,30 +8,31 @@ import numpy as np
 
 from brainrl.evaluate import overlap
 from brainrl.evaluate.intervals import mean
+from brainrl.evaluate.localization import detections_in
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.localize.localizer import Localizer
-from brainrl.segment.chain import Outliner
+from brainrl.localize.localizer import LIKELY, Localizer
+from brainrl.segment.chain import Outliner, cleaned
 from brainrl.segment.hints import Hint, hint_from_findings
-from brainrl.segment.labels import deepest, depth_from, supported_parts, to_depth
+from brainrl.segment.labels import depth_from, to_depth
 from brainrl.segment.rough import rough_mask
 from brainrl.segment.settings import Chain
 
 PROTOCOL = (
     "Boxes come from the tumor model; the reference only makes the simulated rough masks. Scores are at "
     "1 mm. Dice is 1 if both masks are empty; distances leave out cases where just one is. Rand index and "
-    "variation of information count the brain's voxels. Noise is synthetic and Gaussian."
+    "variation of information count the brain's voxels. Noise is synthetic and Gaussian. A region is "
+    "scored only where the reference knows it and the sequences show it."
 )
 NOISE_SHARE = 0.2
-MIN_CONFIDENCE = 0.5
 FEWER_SEQUENCES = (("t1ce", "flair"), ("t1", "t2", "flair"), ("t1", "t1ce"), ("flair",), ("t1",))
-FINAL = "default: final"
+FINAL, BASELINE = "default: final", "evidence map with clean-up"
 # Each entry is a stage, and the stage that it is compared with, case by case.
 _COMPARISONS = {
     "agent over the default start": ("default: agent", "default: start"),
-    "whole chain over the evidence map": (FINAL, "evidence map alone"),
+    "whole chain over the evidence map": (FINAL, BASELINE),
     "agent over the wavelet start": ("wavelet: agent", "wavelet: start"),
     "agent over a rough mask": ("rough mask: agent", "rough mask: start"),
     "agent over a rough mask, without evidence": ("rough mask: agent without evidence", "rough mask: start"),
@@ -59,19 +60,22 @@ class SegmentationScores:
         painting, noise = self.rng.spawn(2)
 
         def score(stage: str, depth: np.ndarray, sequences: tuple[str, ...] = study.sequences) -> None:
+            regions = self.scored_regions(case, sequences)
             self.scores[stage][case.name] = _scores(
-                depth, truth, study.brain, sequences, stage.endswith("final")
+                depth, truth, study.brain, regions, stage.endswith("final")
             )
 
         evidence, hint = self._search(study)
-        score("evidence map alone", depth_from(evidence >= 0.5))
+        alone = depth_from(evidence >= 0.5)
+        score("evidence map alone", alone)
+        score(BASELINE, cleaned(alone, self.outliners["default"].chain))
         outlines = {name: one.outline(study, evidence, hint) for name, one in self.outliners.items()}
         drawn = outlines["default"].final
         for name, outline in outlines.items():
             score(f"{name}: start", outline.start)
             score(f"{name}: agent", outline.last)
             score(f"{name}: final", outline.final)
-        if truth.any():
+        if truth.any() and "whole" in case.regions:
             painted = Hint("painted piece", rough_mask(truth > 0, painting).view(np.uint8))
             score("rough mask: start", painted.depth * study.brain, ())
             for stage, seen in (("agent", evidence), ("agent without evidence", None)):
@@ -91,11 +95,14 @@ class SegmentationScores:
                 score(f"only {' + '.join(sequences)}", outline.final, sequences)
         return drawn
 
+    def scored_regions(self, case: LabelledCase, sequences: tuple[str, ...]) -> list[str]:
+        return [region for region in self.outliners["default"].regions(sequences) if region in case.regions]
+
     def _search(self, study: PreparedStudy) -> tuple[np.ndarray, Hint]:
         image, evidence = self.localizer.look(study)
         assert evidence is not None
         found = [
-            one for one in self.localizer.find(image, study.sequences) if one.confidence >= MIN_CONFIDENCE
+            one for one in detections_in(self.localizer, image, study.sequences) if one.confidence >= LIKELY
         ]
         return evidence, hint_from_findings([study.grid.box(one.bounds) for one in found], study.grid)
 
@@ -134,22 +141,24 @@ def with_noise(study: PreparedStudy, share: float, rng: np.random.Generator) -> 
 
 
 def _scores(
-    depth: np.ndarray, truth: np.ndarray, brain: np.ndarray, sequences: tuple[str, ...], in_full: bool
+    depth: np.ndarray, truth: np.ndarray, brain: np.ndarray, regions: list[str], in_full: bool
 ) -> dict[str, float]:
     scores = {}
-    for level, region in enumerate(REGIONS):
-        if region not in supported_parts(sequences):
-            continue
+    levels = [REGIONS.index(region) for region in regions]
+    for level, region in zip(levels, regions, strict=True):
         scores[f"dice_{region}"] = overlap.dice(depth > level, truth > level)
         if in_full and (errors := overlap.boundary_errors_mm(depth > level, truth > level)):
             scores[f"hd95_mm_{region}"], scores[f"boundary_error_mm_{region}"] = errors
-    if in_full:
-        scores["f_value"] = overlap.dice(depth > 0, truth > 0)
-        predicted, reference = (np.minimum(one[brain], deepest(sequences)) for one in (depth, truth))
+    if in_full and "whole" in regions:
+        scores["f_value"] = scores["dice_whole"]
+    if in_full and regions:
+        predicted, reference = (np.searchsorted(levels, one[brain]) for one in (depth, truth))
         scores["rand_index"] = overlap.rand_index(predicted, reference)
         scores["variation_of_information_bits"] = overlap.variation_of_information(predicted, reference)
     return scores
 
 
 def _dice_change(before: dict[str, float], after: dict[str, float]) -> dict[str, float]:
-    return {key: after[key] - value for key, value in before.items() if key.startswith("dice")}
+    return {
+        key: after[key] - value for key, value in before.items() if key.startswith("dice") and key in after
+    }

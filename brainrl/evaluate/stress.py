@@ -45,7 +45,9 @@ class StressTests:
         if self.localizer.volume_agent and reference.lesions:
             self._displace(reference, image, case.study.sequences, baseline)
         tissue = tissue_levels(case.labels, case.study.brain)
-        if case.outlined and (donor := donor_from(case.study.image, tissue, case.study.sequences, CORE)):
+        if case.outlined and (
+            donor := donor_from(case.study.image, tissue, case.study.sequences, CORE, case.regions)
+        ):
             self.donors.append(donor)
 
     def _displace(

@@ -20,7 +20,7 @@ from brainrl.localize.localizer import Detection
 from brainrl.localize.trajectory import as_finding
 from brainrl.modelstore import ModelCard
 from brainrl.progress import Stopwatch
-from brainrl.results import Finding, Localization, Start
+from brainrl.results import NOTHING_HERE, Finding, Localization, Start
 from brainrl.rl.fallback import device_warnings
 
 _MIRRORED = {"left": "right", "right": "left"}
@@ -134,6 +134,8 @@ def _finding(
     every_step: bool,
 ) -> Finding:
     grid, name = side.oriented_grid(field.grid), NAMES[side.label]
+    if model.evidence and side.candidate is None:  # Only a user's start sends an agent to such a side.
+        name = NOTHING_HERE
     finding = as_finding(name, model.agent, side.image, detection, grid, side.oriented(canvas), every_step)
     if side.label == LEFT:
         return finding

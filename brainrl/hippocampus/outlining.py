@@ -10,7 +10,6 @@ from brainrl.hippocampus.images import is_flat
 from brainrl.hippocampus.model import HippocampusModel
 from brainrl.hippocampus.results import LEFT, NAMES, RIGHT, HippocampusOutline
 from brainrl.imaging.geometry import Grid, Volume, mask_bounds
-from brainrl.imaging.preparing.prepare import THICK_SLICE_MM
 from brainrl.imaging.resample import resample
 from brainrl.progress import Stopwatch
 from brainrl.results import Localization
@@ -19,7 +18,8 @@ from brainrl.segment.hints import hint_from_findings
 from brainrl.segment.measuring import as_steps, stage_depths
 from brainrl.segment.results import Lesion
 
-_THICK = "In slices this thick the outlines are rough, and the volumes come out too small."
+# Volumes hold to 5% up to here. In 5 mm slices they come out as much as 15% too small.
+_MAX_VOXEL_MM = 3.05
 
 
 def outline(model: HippocampusModel, searched: Search, stopwatch: Stopwatch | None = None) -> Outline:
@@ -47,35 +47,40 @@ def by_side(mask: Volume, searched: Search) -> Volume:
 def measured(found: Localization, searched: Search, drawn: Outline, reference: Grid) -> HippocampusOutline:
     flat = is_flat(reference)
     voxel_size = reference.voxel_mm3 / (reference.spacing_mm[reference.shape.index(1)] if flat else 1000)
-
-    is_thick = not flat and reference.spacing_mm.max() > THICK_SLICE_MM
+    if not flat and found.findings and (thickness_mm := reference.spacing_mm.max()) > _MAX_VOXEL_MM:
+        raise InputError(
+            f"slices of {thickness_mm:.2g} mm are too thick to measure the hippocampus, which needs "
+            f"{_MAX_VOXEL_MM:.1g} mm or less; `localize` can still find it"
+        )
+    depths = stage_depths(drawn, searched.field.grid, reference)
+    stages = {name: by_side(depth, searched) for name, depth in depths.items()}
+    final = [Volume(np.zeros((1, 1, 1), np.uint8), reference.affine), *stages.values()][-1]
 
     def sizes(labels: np.ndarray) -> dict[str, float]:
-        counts = {label: np.count_nonzero(labels == label) for label in sorted(searched.bounds)}
+        counts = {label: np.count_nonzero(labels == label) for label in NAMES if label in final.array}
         return {NAMES[label]: round(float(count * voxel_size), 3) for label, count in counts.items()}
 
     def volumes_ml(labels: np.ndarray) -> dict[str, float]:
         return {} if flat else sizes(labels)
 
-    depths = stage_depths(drawn, searched.field.grid, reference)
-    steps = as_steps({name: by_side(depth, searched) for name, depth in depths.items()}, volumes_ml)
-    final = steps[-1].labels if steps else Volume(np.zeros((1, 1, 1), np.uint8), reference.affine)
     own = {name: final.array * (final.array == label) for label, name in NAMES.items()}
     left, right = (np.count_nonzero(own[NAMES[label]]) for label in (LEFT, RIGHT))
+    outlined = [one for one in found.findings if own[one.label].any()]
+    dismissed = [one for one in found.findings if one not in outlined]
     parts = [
         Lesion(
-            final.grid.box(mask_bounds(own[one.label])) if own[one.label].any() else one.box,
+            final.grid.box(mask_bounds(own[one.label])),
             {name: ml for name, ml in volumes_ml(final.array).items() if name == one.label},
         )
-        for one in found.findings
+        for one in outlined
     ]
     return HippocampusOutline(
-        **vars(replace(found, warnings=found.warnings + [_THICK] * bool(is_thick and steps))),
+        **vars(replace(found, findings=outlined, dismissed=dismissed)),
         labels=resample(final, reference, nearest=True),
         segments=NAMES,
         volumes_ml=volumes_ml(final.array),
         areas_mm2=sizes(final.array) if flat else {},
         asymmetry=round(float(2 * (right - left) / (right + left)), 4) if left and right else None,
         lesions=parts,
-        steps=steps,
+        steps=as_steps(stages, volumes_ml),
     )

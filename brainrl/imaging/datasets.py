@@ -12,7 +12,9 @@ from brainrl.imaging.cases import BOXES_SUFFIX, Case
 from brainrl.imaging.formats.io import own_name
 from brainrl.imaging.formats.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.geometry import Box, Grid, Volume, as_slices
+from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.preparing.prepare import PreparedStudy, prepare
+from brainrl.imaging.reference import WHOLE_ONLY, Reference, label_map
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import load_study
 
@@ -27,12 +29,26 @@ class _StoredBox(BaseModel, allow_inf_nan=False):
 
 @dataclass(frozen=True, eq=False)
 class LabelledCase:
-    """`labels` lies on the study's grid. With `boxes`, it only fills those, as a reader drew them."""
+    """`labels` lies on the study's grid. With `boxes`, it only fills those, as a reader drew them.
+
+    `regions` are those of a tumor that `labels` knows, as in a `Reference`.
+    """
 
     name: str
     study: PreparedStudy
     labels: np.ndarray
     boxes: Sequence[Box] | None = None
+    regions: tuple[str, ...] = REGIONS
+
+    @classmethod
+    def of_mask(cls, name: str, study: PreparedStudy, mask: Reference, described: str) -> "LabelledCase":
+        return cls(name, study, labels_on(mask, study.grid, described), regions=mask.regions)
+
+    @classmethod
+    def of_boxes(
+        cls, name: str, study: PreparedStudy, boxes: Sequence[Box], described: str
+    ) -> "LabelledCase":
+        return cls(name, study, fill_boxes(boxes, study.grid, described), boxes, WHOLE_ONLY)
 
     @property
     def outlined(self) -> bool:
@@ -47,17 +63,13 @@ def load_case(case: Case | Path, *, tumor_free: bool = False) -> LabelledCase:
         return LabelledCase(case.name, study, np.zeros(study.grid.shape, np.uint8))
     path = case.reference()
     if path.name.endswith(BOXES_SUFFIX):
-        boxes = read_boxes(path)
-        return LabelledCase(case.name, study, fill_boxes(boxes, study.grid, str(path)), boxes)
-    return LabelledCase(case.name, study, labels_on(read_tumor_mask(path), study.grid, describe_mask(path)))
+        return LabelledCase.of_boxes(case.name, study, read_boxes(path), str(path))
+    return LabelledCase.of_mask(case.name, study, read_tumor_mask(path), describe_mask(path))
 
 
 def labels_on(mask: Volume, grid: Grid, name: str) -> np.ndarray:
-    values = np.nan_to_num(mask.array) if mask.array.dtype.kind == "f" else mask.array
-    if values.min() < 0 or (values.dtype.kind == "f" and np.abs(values - values.round()).max() > 0.01):
-        raise InputError(f"{name}: not a label map, its values are not whole numbers from 0 up")
-    whole_numbers = np.minimum(values.round() if values.dtype.kind == "f" else values, np.uint8(255))
-    labels = resample(Volume(whole_numbers.astype(np.uint8), mask.affine), grid, nearest=True).array
+    values = np.minimum(label_map(mask, name).array, 255).astype(np.uint8)
+    labels = resample(Volume(values, mask.affine), grid, nearest=True).array
     if not labels.any() and values.any():
         raise InputError(f"{name}: the mask lies outside the brain in these images")
     return np.ascontiguousarray(labels)

@@ -1,6 +1,7 @@
 """What the numbers in a tumor mask mean, and the lesions that a mask holds."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,22 +36,58 @@ PART_COLORS = {
 OUTSIDE, BRAIN, WHOLE, CORE, ENHANCING_CORE = range(5)
 _LEVEL_OF_LABEL = np.array([OUTSIDE, CORE, WHOLE, ENHANCING_CORE, ENHANCING_CORE, WHOLE], np.uint8)
 
-# The first that fits a segment's name gives its label. Tumor that is not divided takes edema's.
-_LABEL_OF_NAME = {
-    r"cavity|ventric|hippocamp|\b(?:background|csf|skull|normal|(?:white|gr[ae]y) matter)\b": 0,
-    r"^(?:whole )?(?:brain|head)(?: mask)?$": 0,
-    r"edema|ödem|whole|hyperintens|\b(?:wt|ed|snfh)\b": EDEMA,
-    r"necro|nekro|(?:non|un|not) ?enhanc|\b(?:ncr|net|netc|tc)\b": NECROSIS,
-    r"enhanc|\bet\b": ENHANCING,
-    r"\bcore\b": NECROSIS,
-    r"tumou?r|lesion|glio|neoplasm|metast|\b(?:gbm|gtv|mass)\b": EDEMA,
+# The label of each part and region that a segment can be. A region takes that of its outermost part.
+PART_LABELS = {"necrosis": NECROSIS, "edema": EDEMA, "enhancing": ENHANCING, "core": NECROSIS, "whole": EDEMA}
+NO_TUMOR = "none"
+# The first that fits a segment's name gives its part.
+_PART_OF_NAME = {
+    r"cavity|ventric|hippocamp|\b(?:background|csf|skull|normal|(?:white|gr[ae]y) matter)\b": NO_TUMOR,
+    r"^(?:whole )?(?:brain|head)(?: mask)?$": NO_TUMOR,
+    r"whole|\bwt\b": "whole",
+    r"edema|ödem|hyperintens|\b(?:ed|snfh)\b": "edema",
+    r"necro|nekro|(?:non|un|not) ?enhanc|\b(?:ncr|net|netc)\b": "necrosis",
+    r"enhanc|\bet\b": "enhancing",
+    r"\b(?:core|tc)\b": "core",
+    r"tumou?r|lesion|glio|neoplasm|metast|\b(?:gbm|gtv|mass)\b": "whole",
 }
 
 
-def tumor_label(name: str) -> int | None:
-    """The label that a segment's name stands for: 0 if it is no tumor, and None if the name does not tell."""
+def tumor_part(name: str) -> str | None:
+    """What a segment's name stands for: one of `PART_LABELS`, `NO_TUMOR`, or None if it does not tell."""
     words = " ".join(re.findall(r"[^\W_]+", name.lower()))
-    return next((label for pattern, label in _LABEL_OF_NAME.items() if re.search(pattern, words)), None)
+    return next((part for pattern, part in _PART_OF_NAME.items() if re.search(pattern, words)), None)
+
+
+def tumor_label(name: str) -> int | None:
+    """The label of `tumor_part`, which is 0 for what is no tumor."""
+    return None if (part := tumor_part(name)) is None else PART_LABELS.get(part, 0)
+
+
+def known_regions(parts: Collection[str]) -> tuple[str, ...]:
+    """The regions that segments of these `PART_LABELS` tell.
+
+    Who draws a tumor part by part leaves out only those that it lacks. Beside a region that was drawn as
+    one, a part may just not have been drawn.
+    """
+    by_parts = not {"whole", "core"} & set(parts) or "edema" in parts
+    is_divided = "necrosis" in parts and ("enhancing" in parts or (by_parts and "core" not in parts))
+    knows = {
+        "whole": "whole" in parts or "edema" in parts,
+        "core": "core" in parts or is_divided or {"edema", "enhancing"} <= set(parts),
+        "enhancing": "enhancing" in parts or is_divided,
+    }
+    return tuple(region for region in REGIONS if knows[region])
+
+
+def segments_of(regions: Collection[str]) -> dict[int, str]:
+    """The part that each label stands for in a mask of ours.
+
+    An undivided tumor takes edema's value, so that a reader who merges labels into regions finds no core.
+    """
+    if "core" not in regions:
+        return {EDEMA: "whole"}
+    parts = {NECROSIS: "necrosis", EDEMA: "edema", ENHANCING: "enhancing"}
+    return {label: part for label, part in parts.items() if label != EDEMA or "whole" in regions}
 
 
 def tissue_levels(labels: np.ndarray, brain: np.ndarray) -> np.ndarray:

@@ -1,9 +1,13 @@
 """What `DATA` and its options mean to the jobs that train and evaluate grade and survival models."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
+
+import numpy as np
 
 from brainrl.classify import image_cohort, table_cohort
 from brainrl.classify.cohort import Cohort
@@ -15,10 +19,10 @@ from brainrl.classify.table_features import parameters_of, sequence_of
 from brainrl.errors import InputError
 from brainrl.imaging.cases import BOXES_SUFFIX, Case
 from brainrl.imaging.finding.case_tables import lists_images
-from brainrl.imaging.geometry import Volume
+from brainrl.imaging.reference import Reference, as_reference
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import load_study
-from brainrl.jobs.classifying import own_segmentation
+from brainrl.jobs.classifying import FAR, own_segmentation
 from brainrl.jobs.extracting import input_paths, read_labels
 from brainrl.progress import Progress
 from brainrl.radiomics.parameter_files import ParameterSource, load_parameters
@@ -77,24 +81,52 @@ class LabelledData:
             "parameters": parameters,
             "sequence": None if self.has_images else sequence or sequence_of(table),
         })  # fmt: skip
-        if not self.has_images:
-            return table_cohort.training_cohort(self.task, self.records, recipe)
-        settings = settings.model_copy(update={"sequences": (sequence,)}) if sequence else settings
-        return image_cohort.training_cohort(
-            self.task, self.records, recipe, settings, self._outline, self.progress
-        )
+        # Without any age, the model is trained to do without.
+        records, warnings = self._aged(settings.use_age and not np.isnan(self.records.ages()).all())
+        if self.has_images:
+            settings = settings.model_copy(update={"sequences": (sequence,)}) if sequence else settings
+            cohort = image_cohort.training_cohort(
+                self.task, records, recipe, settings, self._outline, self.progress
+            )
+        else:
+            cohort = table_cohort.training_cohort(self.task, records, recipe)
+        return replace(cohort, warnings=[*warnings, *cohort.warnings])
 
     def for_model(self, stored: StoredModel) -> Cohort:
         if stored.uses_age:
             self.records.need("age")
-        shared = (self.task, self.records, stored.columns, stored.settings.recipe)
+        records, warnings = self._aged(stored.uses_age)
+        shared = (self.task, records, stored.columns, stored.settings.recipe)
         if self.has_images:
-            return image_cohort.held_out_cohort(*shared, self._outline, self.progress)
-        return table_cohort.held_out_cohort(*shared)
+            cohort = image_cohort.held_out_cohort(*shared, self._outline, self.progress)
+        else:
+            cohort = table_cohort.held_out_cohort(*shared)
+        return replace(cohort, warnings=[*warnings, *cohort.warnings, *_without_estimate(stored, cohort)])
 
-    def _outline(self, case: Case) -> Volume:
+    def _aged(self, needs_age: bool) -> tuple[Records, list[str]]:
+        """Where the model reads the age, the rows that have one, and a warning about the others."""
+        if not needs_age or not (blank := np.isnan(self.records.ages())).any():
+            return self.records, []
+        if blank.all():
+            raise InputError(f"{self.records.tables[0].name}: no row has an age, which this model needs")
+        warning = f"{blank.sum()} of {len(blank)} rows have no age, and are left out"
+        return self.records.take(~blank), [warning]
+
+    def _outline(self, case: Case) -> Reference:
         """The case's own mask or, where it has none, our segmentation."""
         masks = [] if self.segment else case.references()
         if any(not path.name.endswith(BOXES_SUFFIX) for path in masks):
-            return read_labels(case.reference())
-        return read_labels(own_segmentation(load_study(case.study), "auto", self.progress)[0])
+            return as_reference(read_labels(case.reference()))
+        outlined = own_segmentation(load_study(case.study), "auto", self.progress)
+        return as_reference(read_labels(outlined.labels))
+
+
+def _without_estimate(stored: StoredModel, cohort: Cohort) -> list[str]:
+    """Leaving out the cases that the model declines would flatter it, so they are scored, and counted."""
+    far = stored.model.is_far(stored.features(cohort.measured, cohort.ages))
+    reasons = Counter(doubt or FAR for doubt, is_far in zip_longest(cohort.doubts, far) if doubt or is_far)
+    return [
+        f"{count} of {len(far)} cases would get no estimate ({reason}); "
+        "the figures count their likeliest class"
+        for reason, count in reasons.items()
+    ]

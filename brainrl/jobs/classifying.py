@@ -4,23 +4,26 @@ from pathlib import Path
 
 import numpy as np
 
-from brainrl.classify.measuring import load_for, measure, placed_on_mask
+from brainrl.classify.measuring import check_regions, load_for, measure, placed_on_mask, regions_read
 from brainrl.classify.portable import lacks_true_zero
 from brainrl.classify.records import check_age
 from brainrl.classify.results import Prediction
 from brainrl.classify.stored import checked_task, load_model
+from brainrl.classify.tumor_check import doubt_about, doubt_from
 from brainrl.errors import InputError
 from brainrl.files import Folder
 from brainrl.imaging.formats.io import write_volume
-from brainrl.imaging.geometry import Volume
+from brainrl.imaging.reference import as_reference
 from brainrl.imaging.sequences import BRAIN_MASK, MASK
 from brainrl.imaging.study import ImageSource, Study, StudySource
 from brainrl.jobs.extracting import file_name, read_labels
 from brainrl.jobs.study_files import result_folder
 from brainrl.progress import Progress, Stopwatch, silent
+from brainrl.segment.labels import regions_shown
+from brainrl.segment.results import Segmentation
 from brainrl.tables.files import write_table
 
-FAR = "far from the training data, so do not rely on the estimate"
+FAR = "the case is far from the training data"
 SHIFTED = (
     "has negative intensities in the tumor, as after z-scoring; the model needs the scanner's own values"
 )
@@ -39,16 +42,21 @@ def classify_study(
 ) -> Prediction:
     """Estimate the grade or the survival class of one study.
 
+    A case far from the training data, or a mask in which the tumor model sees no tumor, gets no class:
+    `prediction` is None, and `reason` says why.
+
     Args:
         task: `grade` or `survival`.
-        study: A case folder, or a file or `Volume` for each sequence. The shipped models need t1ce.
+        study: A case folder, or a file or `Volume` for each sequence. The shipped models need t1ce and,
+            without a mask, t2 or flair.
         out: Where to write `result.json`, `features.csv` and `shap.png`. Without it, nothing is written.
         mask: The tumor, on any grid. Without it, the study is segmented first, on `device`.
         age: In years. Survival models need it.
         model: A model folder, in place of the shipped one.
 
     Raises:
-        InputError: If an input cannot be used, the model's sequence is absent, or no tumor is found.
+        InputError: If an input cannot be used, a sequence or region that the model reads is absent, or no
+            tumor is found.
     """
     watch = Stopwatch(progress)
     with watch.stage("reading"):
@@ -57,16 +65,20 @@ def classify_study(
             raise InputError(f"this {task} model needs the patient's age; give it with --age")
         check_age(age)
         loaded, recipe = load_for(study, stored.columns, stored.settings.recipe, whole=mask is None)
-    own_mask, mask_files = None, loaded.mask_files(mask)
+    own_mask, reason, mask_files = None, None, loaded.mask_files(mask)
     warnings = list(loaded.warnings)
     if mask is None and stored.columns:
         with watch.stage("segmentation"):
-            own_mask, about_mask = own_segmentation(loaded, device, progress)
-            warnings += about_mask
+            needed, shown = regions_read(stored.columns, recipe), regions_shown(loaded.volumes)
+            remedy = f"add {'t2 or flair' if 'core' in shown else 't1ce'}, or give --mask"
+            check_regions(needed, shown, f"from {' and '.join(loaded.volumes)} BrainRL", remedy)
+            outlined = own_segmentation(loaded, device, progress)
+            own_mask, reason = outlined.labels, doubt_from(outlined.seen_share)
+            warnings += [one for one in outlined.warnings if one not in warnings]
     with watch.stage("radiomics"):
         row: dict[str, float] = {}
         if stored.columns and (outline := own_mask or mask):  # A model may read the age alone.
-            labels = read_labels(outline)
+            labels = as_reference(read_labels(outline))
             placed = placed_on_mask(study, loaded, labels, stored.columns, recipe)
             row = measure(placed, labels, stored.columns, recipe)
             warnings += [one for one in placed.warnings if one not in warnings]
@@ -79,8 +91,12 @@ def classify_study(
         probabilities = stored.model.probabilities(features)[0]
         likeliest = stored.classes[probabilities.argmax()]
         explanation = stored.model.explain(features[0], int(probabilities.argmax()), likeliest)
-        if far := bool(stored.model.is_far(features)[0]):
-            warnings.append(f"{FAR}; furthest is {stored.model.furthest(features)}")
+        far = bool(stored.model.is_far(features)[0])
+    if row and mask is not None:
+        with watch.stage("checking the mask"):
+            reason = doubt_about(labels, study, loaded, device)
+    if far and not reason:
+        reason = f"{FAR}; furthest is {stored.model.furthest(features)}"
 
     def by_class(values: np.ndarray) -> dict[str, float]:
         return dict(zip(stored.classes, values.tolist(), strict=True))
@@ -91,7 +107,8 @@ def classify_study(
     )
     result = Prediction(
         task=task,
-        prediction=likeliest,
+        prediction=None if reason else likeliest,
+        reason=reason,
         probabilities=by_class(probabilities),
         cohort_probabilities=by_class(stored.in_cohort(probabilities)),
         class_names=stored.class_names,
@@ -112,15 +129,14 @@ def classify_study(
     return result
 
 
-def own_segmentation(study: Study, device: str, progress: Progress) -> tuple[Volume, list[str]]:
-    """The tumor as BrainRL outlines it, and the warnings that came with that."""
-    from brainrl.jobs.segmenting import segment  # Most of the engine, which a given mask does not need.
+def own_segmentation(study: Study, device: str, progress: Progress) -> Segmentation:
+    from brainrl.jobs.segmenting import segment  # Most of the engine, which a table does not need.
 
     brain = {} if study.brain_mask is None else {BRAIN_MASK: study.brain_mask}
     result = segment(study.volumes | brain, device=device, progress=progress)
     if not result.labels.array.any():
         raise InputError("no tumor was found in this study; if there is one, outline it and give --mask")
-    return result.labels, list(result.warnings)
+    return result
 
 
 def _write(out: Path, study: Study, result: Prediction, mask_files: list[Path]) -> None:
@@ -128,6 +144,7 @@ def _write(out: Path, study: Study, result: Prediction, mask_files: list[Path]) 
 
     with result_folder(out, study, result.to_json, mask_files) as staging:
         write_table(staging / "features.csv", {name: [value] for name, value in result.features.items()})
-        write_waterfall(result, staging / "shap.png")
+        if result.prediction:
+            write_waterfall(result, staging / "shap.png")
         if result.mask:
-            write_volume(result.mask, staging / "segmentation.nii.gz")
+            write_volume(result.mask, staging / "segmentation.nii.gz", as_reference(result.mask).note)

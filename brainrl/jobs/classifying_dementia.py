@@ -34,7 +34,8 @@ def classify_dementia(
         study: A case folder, or `{"t1": file or Volume}`. From a volume, the slice is chosen by alignment.
         out: Where to write `result.json`, `preview.png`, and what the classifier read as `aligned.nii.gz`
             with its `gradcam.nii.gz`. Without it, nothing is written.
-        age: In years. The shipped model needs it, and refuses one under 60.
+        age: In years. The shipped model needs it, and refuses one under 60. Far beyond the oldest person in
+            training, `prediction` is None, and `reason` says so.
         model: A dementia model folder, in place of the shipped one.
         hippocampus_model: The model that finds the crops, in place of the shipped one.
         scene: Also write `scene.mrb`. It needs the `scene` extra.
@@ -45,7 +46,7 @@ def classify_dementia(
     stopwatch = Stopwatch(progress)
     loaded, prepared = read_t1_beside_torch(study, stopwatch)
     from brainrl.dementia.gradcam import gradcam
-    from brainrl.dementia.model import checked_age, load_dementia
+    from brainrl.dementia.model import checked_age, load_dementia, why_too_old
     from brainrl.dementia.networks import Inputs
     from brainrl.dementia.samples import read_sample
     from brainrl.dementia.training import probabilities
@@ -55,15 +56,15 @@ def classify_dementia(
     settings, years = network.settings, checked_age(age, network.settings)
     finder, finder_card = load_hippocampus(hippocampus_model, settings.flat, device)
     with stopwatch.stage("hippocampus"):
-        sample = read_sample(prepared, loaded.reference.grid, finder, loaded.describe(SEQUENCE))
+        sample = read_sample(prepared, loaded.reference, finder, loaded.describe(SEQUENCE))
     with stopwatch.stage("prediction"):
         inputs = Inputs.of([sample], [years], settings)
         shares = probabilities(network, inputs)[0]
         heat = gradcam(network, sample, inputs, of_dementia=bool(shares.argmax()))
-    oldest = card.figures.get("oldest_age") or years
-    beyond = [f"The oldest person in training was {oldest:g}."] * (settings.uses_age and years > oldest)
+    reason = why_too_old(years, settings, card)
     result = DementiaPrediction(
-        prediction=CLASSES[shares.argmax()],
+        prediction=None if reason else CLASSES[shares.argmax()],
+        reason=reason,
         probabilities=dict(zip(CLASSES, shares.tolist(), strict=True)),
         accuracy=card.figures.get("accuracy", ""),
         image=Volume(sample.intensity, sample.frame.affine),
@@ -76,7 +77,7 @@ def classify_dementia(
         inputs={**loaded.inputs, "age": age},
         models={TASK: card.summary, "localizer": finder_card.summary},
         preprocessing=sample.steps,
-        warnings=[*sample.warnings, *beyond, *device_warnings()],
+        warnings=[*sample.warnings, *device_warnings()],
         timings_s=stopwatch.seconds,
         scope=card.scope,
     )

@@ -14,6 +14,7 @@ from brainrl.evaluate.segmentation import SegmentationScores
 from brainrl.files import Folder
 from brainrl.imaging.cases import BOXES_SUFFIX, Case, list_cases
 from brainrl.imaging.datasets import LabelledCase, load_case
+from brainrl.imaging.labels import REGIONS
 from brainrl.jobs.evaluation_files import write_evaluation
 from brainrl.localize.localizer import Localizer, load_localizer
 from brainrl.modelstore import check_evaluation_folder
@@ -22,9 +23,14 @@ from brainrl.progress import Progress, silent, track
 from brainrl.report.gallery import Gallery
 from brainrl.results import RESULT_FORMAT
 from brainrl.segment.chain import Outliner
-from brainrl.segment.labels import supported_parts, to_depth
+from brainrl.segment.labels import to_depth
 from brainrl.segment.model import TASK, load_outliner
 from brainrl.segment.settings import SegmentSettings
+
+_UNSCORED = (
+    "the mask knows no region that the sequences show; the whole tumor needs t2 or flair beside t1ce, and "
+    "the core needs t1ce"
+)
 
 
 def evaluate_segment(
@@ -54,7 +60,7 @@ def evaluate_segment(
     localizer, tumor_card = load_localizer(tumor_model, device)
     outliner, card = load_outliner(model, preset, localizer)
     models = {"localizer": tumor_card.summary, "refiner": card.summary}
-    metrics = {
+    metrics: dict[str, Any] = {
         "format": RESULT_FORMAT,
         "scope": card.scope,
         "models": models,
@@ -62,6 +68,8 @@ def evaluate_segment(
     }
     gallery = None if out is None else Gallery(seed)
     metrics |= score_cases(localizer, outliner, cases, seed, progress, thorough, gallery)
+    if not any(metrics["cases"].values()):
+        raise InputError(f"no case can be scored: {_UNSCORED}")
     if out is not None and gallery:
         write_evaluation(Path(out), metrics, gallery)
     return metrics
@@ -87,16 +95,19 @@ def score_cases(
     scores = SegmentationScores(
         localizer, outliner, load_preset(TASK, "dtcwt-drl", SegmentSettings).chain, seed
     )
+    unscored = 0
     for case in track(cases, "Evaluating", progress):
         loaded = load_case(case)
         drawn = scores.add_case(loaded, case.patient, thorough)
-        if gallery:
-            _show(gallery, loaded, drawn)
-    return scores.figures()
+        if not (regions := scores.scored_regions(loaded, loaded.study.sequences)):
+            unscored += 1
+        elif gallery:
+            _show(gallery, loaded, drawn, REGIONS.index(regions[0]))
+    warnings = [f"{unscored} of {len(cases)} cases are left out: {_UNSCORED}."] * bool(unscored)
+    return scores.figures() | {"warnings": warnings}
 
 
-def _show(gallery: Gallery, case: LabelledCase, drawn: np.ndarray) -> None:
-    """The outermost region that the sequences support. Where only the core is outlined, edema is no miss."""
-    level = int("whole" not in supported_parts(case.study.sequences))
+def _show(gallery: Gallery, case: LabelledCase, drawn: np.ndarray, level: int) -> None:
+    """The outermost region that is scored. Where only the core is outlined, edema is no miss."""
     shown, mask = replace(case, labels=to_depth(case.labels) > level), drawn > level
     gallery.add(shown, mask_examples(mask, Reference.of("", shown)), mask)

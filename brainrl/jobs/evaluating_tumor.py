@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from brainrl.errors import InputError
 from brainrl.evaluate.confidence_curves import ConfidenceCurves
 from brainrl.evaluate.examples import scan_examples, slice_examples
 from brainrl.evaluate.faithfulness import GradcamChecks
@@ -14,6 +15,7 @@ from brainrl.evaluate.localization import (
     BASELINE,
     Reference,
     Tally,
+    detections_in,
     reported,
     scored_findings,
     slice_searches,
@@ -22,9 +24,10 @@ from brainrl.evaluate.review import review
 from brainrl.evaluate.stress import StressTests
 from brainrl.files import Folder
 from brainrl.imaging.cases import Case, list_cases
-from brainrl.imaging.datasets import LabelledCase, fill_boxes, labels_on, load_case
+from brainrl.imaging.datasets import LabelledCase, load_case
 from brainrl.imaging.geometry import Box, Grid, Volume, bounds_iou, translation
 from brainrl.imaging.preparing.prepare import prepare
+from brainrl.imaging.reference import NEEDS_WHOLE, as_reference
 from brainrl.imaging.study import StudySource, load_study
 from brainrl.jobs.evaluation_files import write_evaluation
 from brainrl.localize.localizer import Localizer, load_localizer
@@ -84,11 +87,15 @@ def measure(
     gallery: Gallery | None = None,
 ) -> dict[str, Any]:
     tally, healthy_tally, curves, cases = Tally(), Tally(), ConfidenceCurves(), {}
+    core_only = []
     for listed in track([*labelled, *tumor_free], "Evaluating", progress):
         is_healthy = listed in tumor_free
         case = load_case(listed, tumor_free=is_healthy)
+        if "whole" not in case.regions:
+            core_only.append(listed)
+            continue
         reference, (image, _) = Reference.of(listed.patient, case), localizer.look(case.study)
-        detections = localizer.find(image, case.study.sequences)
+        detections = detections_in(localizer, image, case.study.sequences)
         scored = scored_findings(detections, image)
         findings = reported(scored)
         (healthy_tally if is_healthy else tally).add_scan(reference, findings)
@@ -112,12 +119,22 @@ def measure(
         }  # fmt: skip
         if stress:
             stress.add_case(case, reference, image, findings.get(BASELINE, []))
-    figures = {"autonomous": tally.autonomous(), "oracle_conditioned": tally.oracle_conditioned()}
+    if len(core_only) == len(labelled):
+        raise InputError(f"no case {NEEDS_WHOLE}")
+    figures: dict[str, Any] = {
+        "autonomous": tally.autonomous(),
+        "oracle_conditioned": tally.oracle_conditioned(),
+    }
     figures |= curves.figures(tally.episodes) | ({"gradcam": checks.figures()} if checks else {})
+    if core_only:
+        left_out = f"{len(core_only)} of {len(labelled)} cases are left out"
+        figures["warnings"] = [f"{left_out}: their masks do not outline the whole tumor."]
     if tumor_free:
         figures["tumor_free"] = healthy_tally.autonomous()
     if stress:
-        for listed in track(labelled, "Evaluating synthetic lesions", progress):
+        for listed in track(
+            [one for one in labelled if one not in core_only], "Evaluating synthetic lesions", progress
+        ):
             stress.add_synthetic_scans(load_case(listed), listed.patient)
         figures |= stress.figures()
     return {**figures, "cases": cases}
@@ -142,9 +159,11 @@ def score_study(
     with stopwatch.stage("prepare"):
         prepared = prepare(load_study(study))
     if isinstance(reference, Volume):
-        case = LabelledCase("", prepared, labels_on(reference, prepared.grid, "the reference"))
+        case = LabelledCase.of_mask("", prepared, as_reference(reference, "the reference"), "the reference")
     else:
-        case = LabelledCase("", prepared, fill_boxes(reference, prepared.grid, "the reference"), reference)
+        case = LabelledCase.of_boxes("", prepared, reference, "the reference")
+    if "whole" not in case.regions:
+        raise InputError(f"no reference {NEEDS_WHOLE}")
     with stopwatch.stage("search"):
         searches = slice_searches(localizer, localizer.look(prepared)[0], prepared.sequences)[AGENT]
     return {"scope": card.scope, **review(prepared.grid, Reference.of("", case), findings, searches)}

@@ -37,7 +37,7 @@ def localize_hippocampus(
         study: A case folder, or `{"t1": file or Volume}`: a T1 volume, or one stripped coronal slice.
         out: Where to write `result.json`, `gradcam.nii.gz`, `preview.png` and `report.html`, if anywhere.
         model: A model folder, in place of the shipped model for this kind of image.
-        starts: Search only from these points or boxes. Each gives one finding, however unsure.
+        starts: Search only from these points or boxes. Each gives one finding, which may be `nothing here`.
         min_confidence: Leave out less confident findings.
         step_gradcams: Give every step of every trajectory its Grad-CAM.
         keep_prepared: Return the brain mask and the prepared image in `prepared`.

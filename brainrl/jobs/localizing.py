@@ -36,7 +36,7 @@ def localize(
         study: A case folder, or a file or `Volume` for any of t1, t1ce, t2 and flair.
         out: Where to write `result.json`, `gradcam.nii.gz`, `preview.png` and `report.html`, if anywhere.
         model: A model folder, in place of the shipped model.
-        starts: Search only from these points or boxes. Each gives one finding, however unsure.
+        starts: Search only from these points or boxes. Each gives one finding: `lesion`, or `nothing here`.
         min_confidence: Leave out less confident findings.
         step_gradcams: Give every step of every trajectory its Grad-CAM.
         keep_prepared: Return the brain mask and the prepared sequences in `prepared`.

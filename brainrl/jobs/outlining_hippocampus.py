@@ -60,4 +60,4 @@ def outline_hippocampus(
     empty = [
         f"Nothing was outlined in the box of the {NAMES[n]}." for n in sides if n not in result.labels.array
     ]
-    return replace(result, findings=[], warnings=[*result.warnings, *empty])
+    return replace(result, findings=[], dismissed=[], warnings=[*result.warnings, *empty])

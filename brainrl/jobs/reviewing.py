@@ -12,6 +12,7 @@ from brainrl.hippocampus.results import NAMES
 from brainrl.imaging.cases import list_cases
 from brainrl.imaging.formats.io import read_volume
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.labels import segments_of
 from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import BRAIN_MASK
@@ -22,7 +23,6 @@ from brainrl.report.pages import write_report
 from brainrl.report.panels import Outlines
 from brainrl.results import RESULT_FORMAT, Localization
 from brainrl.reviews import RESULT_FILE, Review, read_result, read_review, run_id, write_review
-from brainrl.segment.labels import segment_names
 from brainrl.swap import free_path
 
 
@@ -78,8 +78,9 @@ def report_findings(
     prepared = read_t1(study)[1] if hippocampus else prepare(load_study(study))
     found = replace(found, midline_ras_mm=prepared.center_ras_mm, rightward_ras=prepared.rightward_ras)
     outlines = None
-    if labels is not None:
-        parts = dict(enumerate((NAMES if hippocampus else segment_names(prepared.sequences)).values(), 1))
+    if outline and labels is not None:
+        segments = NAMES if hippocampus else segments_of(outline["volumes_ml"])
+        parts = dict(enumerate(segments.values(), 1))
         outlines = Outlines.of_parts(resample(labels, prepared.grid, nearest=True).array, parts)
     with staged_output(folder) as staging:
         preview.write_preview(staging / "preview.png", prepared, found, outlines)

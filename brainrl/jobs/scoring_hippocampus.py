@@ -102,6 +102,8 @@ def trace_hippocampus(
 ) -> dict[str, list[float]]:
     """`iou` and `reward` at each step of a finding's search, against the reference's same side."""
     prepared = read_t1(study)[1]
+    if finding.label not in _LABELS:
+        raise InputError("this search found no hippocampus to compare with the reference")
     grid, side = prepared.grid, _labels(reference, segments, prepared) == _LABELS[finding.label]
     if not side.any():
         raise InputError(f"the reference has no {finding.label} to compare this search with")

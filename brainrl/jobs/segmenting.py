@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ from brainrl.errors import InputError
 from brainrl.files import Folder
 from brainrl.imaging.formats.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.geometry import Box, Volume
+from brainrl.imaging.labels import segments_of
 from brainrl.imaging.preparing.drawn import drawn_on
+from brainrl.imaging.reference import Reference
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import ImageSource, StudySource
 from brainrl.jobs.localizing import read_and_prepare
@@ -19,7 +22,7 @@ from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.segment.hints import hint_from_boxes, hint_from_findings, hint_from_mask
-from brainrl.segment.labels import segment_names, volumes_ml
+from brainrl.segment.labels import to_labels, volumes_ml
 from brainrl.segment.results import Segmentation
 
 
@@ -50,7 +53,7 @@ def segment(
         findings: Outline the tumors at these boxes, in place of searching. As with the search's own
             findings, a tumor may reach beyond its box.
         mask: Refine this rough mask, on any grid, in place of searching. One value marks the whole tumor;
-            several are read as 1 necrosis, 2 edema, and 3 or 4 enhancing.
+            several are read as 1 non-enhancing core, 2 edema, and 3 or 4 enhancing tumor.
         preset: Run this preset's chain, such as `dtcwt-drl`, in place of the model's own.
         model: A segmentation model folder, in place of the shipped one.
         tumor_model: The model that gives findings and evidence, in place of the shipped one.
@@ -59,7 +62,8 @@ def segment(
         scene: Also write `scene.mrb`. It needs the `scene` extra.
 
     Raises:
-        InputError: If the study, a box, the mask or a model cannot be used.
+        InputError: If the study, a box, the mask or a model cannot be used, or if a tumor reaches far
+            beyond the reference image.
     """
     if bool(boxes) + bool(findings) + (mask is not None) > 1:
         raise InputError("give boxes or a mask, not both, and neither with findings")
@@ -67,8 +71,14 @@ def segment(
     with ThreadPoolExecutor(1) as pool, stopwatch.stage("prepare"):
         reading = pool.submit(read_and_prepare, study)  # While torch is being imported.
         from brainrl.localize.findings import localize_prepared
-        from brainrl.localize.localizer import load_localizer
-        from brainrl.segment.measuring import lesions_of, refinement_steps, warnings_about
+        from brainrl.localize.localizer import load_localizer, seen_share
+        from brainrl.segment.measuring import (
+            check_covered,
+            lesions_of,
+            refinement_steps,
+            warnings_about,
+            without_empty,
+        )
         from brainrl.segment.model import load_outliner
 
         localizer, tumor_card = load_localizer(tumor_model, device)
@@ -81,7 +91,7 @@ def segment(
     if mask is not None:
         painted = read_tumor_mask(mask)
         moved = prepared.to_reference.get(drawn_on(painted, loaded.volumes), np.eye(4))
-        hint = hint_from_mask(Volume(painted.array, moved @ painted.affine), describe_mask(mask), prepared)
+        hint = hint_from_mask(replace(painted, affine=moved @ painted.affine), describe_mask(mask), prepared)
     found, evidence = localize_prepared(
         localizer,
         tumor_card,
@@ -96,23 +106,27 @@ def segment(
     hint = hint or hint_from_findings([finding.box for finding in found.findings], prepared.grid)
     outline = outliner.outline(prepared, evidence, hint, stopwatch)
     with stopwatch.stage("measure"):
-        steps = refinement_steps(outline, prepared, grid)
+        regions = outliner.regions(sequences)
+        tumor = to_labels(outline.final, regions) > 0
+        check_covered(Volume(tumor, prepared.grid.affine), grid, loaded.reference_name)
+        steps = refinement_steps(outline, prepared.grid, grid, regions)
         final = steps[-1].labels if steps else Volume(np.zeros((1, 1, 1), np.uint8), grid.affine)
-        lesions = lesions_of(final, hint.boxes, sequences)
+        found, lesions = without_empty(found, lesions_of(final, hint.boxes, regions))
         denoising = [f"wavelet denoising of {', '.join(outline.denoised)}"] if outline.denoised else []
         added: dict[str, Any] = {
             "models": {**found.models, "refiner": card.summary},
             "preprocessing": [*found.preprocessing, *denoising],
-            "warnings": [*found.warnings, *warnings_about(outline, hint, lesions, evidence, sequences)],
         }
         result = Segmentation(
             **vars(found) | added,
-            labels=resample(final, grid, nearest=True),
-            segments=segment_names(sequences),
-            volumes_ml=volumes_ml(final.array, grid.voxel_mm3, sequences),
+            labels=Reference.of(resample(final, grid, nearest=True), regions),
+            segments=segments_of(regions),
+            volumes_ml=volumes_ml(final.array, grid.voxel_mm3, regions),
             lesions=lesions,
-            steps=steps,
+            steps=steps if lesions else [],
+            seen_share=seen_share(evidence, tumor),
         )
+        result.warnings.extend(warnings_about(outline, hint, result, evidence, sequences, regions))
     if out is not None:
         write_findings(out, loaded, prepared, result, scene, mask_files)
     return result

@@ -53,7 +53,7 @@ def train_segment(
     Patients are split as for the tumor model. The same call resumes an interrupted run.
 
     Args:
-        data: A folder of cases with masks: 1 necrosis, 2 edema, and 3 or 4 enhancing.
+        data: A folder of cases with masks: each teaches only the regions that it knows.
         tumor_model: The model whose findings the validation starts from, in place of the shipped one.
         steps_scale: Multiplies the length of both lessons.
         credit: Whose data this is, for the model card.
@@ -72,7 +72,13 @@ def train_segment(
     with seeded(seed):
         agent = Refiner(settings.widths).to(device_of(localizer))
     curves = train_refiner(agent, source, held_out, Run(checkpoints, seed, steps_scale, progress))
-    figures = score_cases(localizer, Outliner(agent, settings.chain), validation, seed, progress)
+    figures = score_cases(
+        localizer,
+        Outliner(agent, settings.chain, localizer.settings.parts_learned),
+        validation,
+        seed,
+        progress,
+    )
     del figures["cases"]  # A model folder is passed on to others, and case names can name patients.
 
     card = ModelCard(

@@ -8,6 +8,7 @@ from brainrl.errors import InputError
 from brainrl.files import Folder
 from brainrl.imaging.cases import files_of, list_cases, split_by_patient
 from brainrl.imaging.datasets import load_case
+from brainrl.imaging.reference import CORE_ONLY
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.synthetic.augment import PackedCase
 from brainrl.jobs.evaluating_tumor import measure
@@ -93,6 +94,9 @@ def train_tumor(
     inputs = {name for case in splits[0] for name in case.sequences} | set(
         parent_card.inputs if parent_card else ()
     )
+    parts_learned = any(_teaches_parts(case) for case in splits[0]) or bool(
+        parent_card and parent_card.settings.get("parts_learned", True)
+    )
     sources = (
         f"{credit or 'Cases of the user'} ({len(splits[0])} for training, {len(splits[1])} for validation)."
     )
@@ -106,12 +110,16 @@ def train_tumor(
         seed=seed,
         data=f"{sources} Fine-tuned from a model trained on: {parent_card.data}" if parent_card else sources,
         terms=TERMS,
-        settings=localizer.settings.model_dump(mode="json"),
+        settings=localizer.settings.model_dump(mode="json") | {"parts_learned": parts_learned},
         figures={"validation": headline_figures(figures)},
     )
     metrics = {"format": RESULT_FORMAT, "validation": {"scope": card.scope, **figures}, "curves": curves}
     write_trained(out, card, localizer, metrics, checkpoints)
     return metrics
+
+
+def _teaches_parts(case: PackedCase) -> bool:
+    return "t1ce" in case.sequences and set(CORE_ONLY) <= set(case.regions) and len(case.tumor_points) > 0
 
 
 def _starting_point(

@@ -4,13 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from brainrl.errors import InputError
 from brainrl.imaging.geometry import as_slices
 from brainrl.imaging.labels import Component, components
 from brainrl.localize.views import PROBABILITY_OF_CODE, TUMOR_CODE
 
-MAX_CANDIDATES = 64
+# A study with more is refused. Training, where a young network marks specks everywhere, takes the heaviest.
+MAX_CANDIDATES, TRAINING_CANDIDATES = 500, 64
 _MIN_VOXELS = 8
 _POSSIBLE = np.uint8(np.searchsorted(PROBABILITY_OF_CODE, 0.15))
+
+
+class TooManyCandidates(InputError):
+    """An evaluation scores such a scan as one without findings, and goes on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,4 +49,4 @@ def find_candidates(evidence: np.ndarray) -> list[Candidate]:
             found.append(
                 Candidate(region, PROBABILITY_OF_CODE[evidence[as_slices(region.bounds)][region.mask]])
             )
-    return sorted(found, key=lambda candidate: -candidate.mass)[:MAX_CANDIDATES]
+    return sorted(found, key=lambda candidate: -candidate.mass)

@@ -34,22 +34,23 @@ class EvidenceTrainer:
     def update(self, step: int, steps: int, rng: np.random.Generator) -> dict[str, float]:
         settling = step >= (1 - self.settings.settling_share) * steps
         side = self.settings.settling_patch_mm if settling else self.settings.patch_mm
-        variants, has_parts = zip(*(self._patch(side, rng) for _ in range(self.settings.batch)), strict=True)
-        images, tissues, _, synthetic = zip(*variants, strict=True)
+        variants = [self._patch(side, rng) for _ in range(self.settings.batch)]
+        images, tissues = [one.image for one in variants], [one.tissue for one in variants]
+        synthetic = [one.synthetic if one.known[0] else [] for one in variants]
         device, regions = device_of(self.network), self.network.regions
         tissue = torch.stack(tissues)[:, None].to(device)
         inputs = torch.cat([torch.stack(images)[:, self.network.channels].to(device), tissue >= BRAIN], dim=1)
         with fast_precision(device):
             logits = self.network.train(not settling)(inputs.contiguous(memory_format=torch.channels_last_3d))
         levels = WHOLE + torch.arange(regions, dtype=tissue.dtype, device=device).view(-1, 1, 1, 1)
-        knowable = torch.tensor([[1.0, parts, parts][:regions] for parts in has_parts], device=device)
+        knowable = torch.tensor([_learnable(one)[:regions] for one in variants], device=device).float()
         logits, truth = logits.float(), (tissue >= levels).float()
         loss = _loss(logits.flatten(2), truth.flatten(2), knowable)
         loss = loss + _LESION_WEIGHT * _lesion_loss(logits, truth, synthetic) / self.settings.batch
         self.optimizer.minimize(loss, annealed(self.settings.learning_rate, step / steps), max_norm=2.0)
         return {"loss": loss.item()}
 
-    def _patch(self, side: int, rng: np.random.Generator) -> tuple[Variant, bool]:
+    def _patch(self, side: int, rng: np.random.Generator) -> Variant:
         healthy = self.healthy and (rng.random() < self.settings.empty_case_share or not self.with_tumor)
         cases = self.healthy if healthy else self.with_tumor
         case = cases[rng.integers(len(cases))]
@@ -58,9 +59,7 @@ class EvidenceTrainer:
         center = points[rng.integers(len(points))] + rng.integers(-side // 4, side // 4, 3) * on_tumor
         shape = per_axis(side, self.network.flat)
         lesions = rng.integers(1, 7) if rng.random() < (0.5 if on_tumor else 0.7) else 0
-        variant = self.source.draw(case, center, shape, int(lesions) * self.settings.synthetic_lesions, rng)
-        # Core and enhancing tumor are defined on contrast T1, so they are learned only where it is given.
-        return variant, "t1ce" in variant.sequences and not case.is_undivided
+        return self.source.draw(case, center, shape, int(lesions) * self.settings.synthetic_lesions, rng)
 
     def state_dict(self) -> dict[str, Any]:
         return {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
@@ -68,6 +67,12 @@ class EvidenceTrainer:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.network.load_state_dict(state["network"])
         self.optimizer.load_state_dict(state["optimizer"])
+
+
+def _learnable(variant: Variant) -> list[bool]:
+    """Core and enhancing tumor are defined on contrast T1, so they are learned only where it is given."""
+    whole, *parts = variant.known
+    return [whole, *(known and "t1ce" in variant.sequences for known in parts)]
 
 
 def _loss(logits: Tensor, truth: Tensor, knowable: Tensor) -> Tensor:
@@ -109,7 +114,7 @@ def validation_dice(network: EvidenceNet, cases: Sequence[PackedCase]) -> dict[s
         predicted = network.probabilities(image, case.tissue >= BRAIN) >= 0.5
         for index, region in enumerate(REGIONS[: network.regions]):
             truth = case.tissue >= WHOLE + index
-            if case.outlined and truth.any():
+            if case.outlined and region in case.regions and truth.any():
                 dice = 2 * (truth & predicted[index]).sum() / (truth.sum() + predicted[index].sum())
                 scores.setdefault(f"validation_dice_{region}", []).append(dice)
     return {name: float(np.mean(values)) for name, values in scores.items()}

@@ -9,13 +9,13 @@ from brainrl.imaging.geometry import Volume, as_slices
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample, trimmed
 from brainrl.imaging.study import Study
-from brainrl.localize.localizer import Localizer
+from brainrl.localize.localizer import LIKELY, Detection, Localizer
 from brainrl.localize.starts import around
 from brainrl.localize.trajectory import as_finding
-from brainrl.localize.views import PLANE_AXES
+from brainrl.localize.views import PLANE_AXES, TUMOR_CODE, SearchImage
 from brainrl.modelstore import ModelCard
 from brainrl.progress import Stopwatch
-from brainrl.results import Localization, Start
+from brainrl.results import LESION, NOTHING_HERE, Localization, Start
 from brainrl.rl.fallback import device_warnings
 
 _HEAT_MARGIN = 8  # Voxels: more than half a thick slice, over which the map is averaged.
@@ -45,19 +45,19 @@ def localize_prepared(
         image, probabilities = localizer.look(prepared)
     with stopwatch.stage("search"):
         if starts:
-            detections = [
-                localizer.search_from(image, prepared.sequences, [bounds], start.plane)[0]
+            answers = [
+                _answer(localizer, image, prepared.sequences, bounds, start.plane)
                 for start, bounds in zip(starts, start_bounds, strict=True)
             ]
-            detections.sort(key=lambda one: -one.confidence)
+            answers.sort(key=lambda answer: -answer[1].confidence)
         else:
             found = localizer.find(image, prepared.sequences) if search else []
-            detections = [one for one in found if one.confidence >= min_confidence]
+            answers = [(LESION, one) for one in found if one.confidence >= min_confidence]
     with stopwatch.stage("gradcam"):
         canvas = np.zeros(prepared.grid.shape, np.float32)
         findings = [
-            as_finding("lesion", localizer.agent(one.plane), image, one, prepared.grid, canvas, step_gradcams)
-            for one in detections
+            as_finding(label, localizer.agent(one.plane), image, one, prepared.grid, canvas, step_gradcams)
+            for label, one in answers
         ]
         heat = trimmed(Volume(canvas * prepared.brain, prepared.grid.affine), _HEAT_MARGIN)
         gradcam = resample(heat, study.reference.grid)
@@ -76,6 +76,16 @@ def localize_prepared(
         prepared=prepared.volumes() if keep_prepared else {},
     )
     return result, probabilities
+
+
+def _answer(
+    localizer: Localizer, image: SearchImage, sequences: tuple[str, ...], start: np.ndarray, plane: str | None
+) -> tuple[str, Detection]:
+    """The search from a user's start, and its label. From a start on evidence, an unsure box is a lesion."""
+    (found,) = localizer.search_from(image, sequences, [start], plane)
+    center = np.floor(start.mean(axis=0)).astype(int).clip(0, np.subtract(image.brain.shape, 1))
+    on_evidence = image.evidence is not None and image.evidence[*center] >= TUMOR_CODE
+    return LESION if found.confidence >= LIKELY or on_evidence else NOTHING_HERE, found
 
 
 def bounds_of_start(start: Start, prepared: PreparedStudy) -> np.ndarray:

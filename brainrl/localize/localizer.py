@@ -11,7 +11,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.geometry import bounds_iou, bounds_overlap, bounds_size
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.localize.agent import Agent, Episode
-from brainrl.localize.candidates import find_candidates
+from brainrl.localize.candidates import MAX_CANDIDATES, TooManyCandidates, find_candidates
 from brainrl.localize.confidence import Calibration, box_features, softmax_confidence
 from brainrl.localize.environment import initial_states
 from brainrl.localize.evidence import EvidenceNet
@@ -22,6 +22,8 @@ from brainrl.localize.views import PLANE_AXES, SearchImage
 from brainrl.modelstore import ModelCard, model_folder
 
 TASK = "tumor"
+# Below this confidence, a box more likely marks nothing.
+LIKELY = 0.5
 DUPLICATE_IOU = 0.25
 LEASH_IOU = 0.95
 _LARGE_MM = 15
@@ -71,13 +73,20 @@ class Localizer(nn.Module):
             raise InputError("this model searches single slices only: give a plane with the point or box")
         return self.volume_agent
 
-    def find(self, image: SearchImage, sequences: tuple[str, ...]) -> list[Detection]:
-        """Every lesion worth a look, most confident first, from the image alone."""
+    def find(
+        self, image: SearchImage, sequences: tuple[str, ...], heaviest: int | None = None
+    ) -> list[Detection]:
+        """Every lesion worth a look, most confident first. Training tries only the `heaviest` candidates."""
         if image.evidence is None:
             slices = brain_slices(image)[::_SLICE_SPACING_MM]
             found = self.search_slices(image, sequences, slices)
             return _without_duplicates(sorted(found, key=lambda one: -one.confidence))
-        seeds = [candidate.bounds for candidate in find_candidates(image.evidence)]
+        seeds = [candidate.bounds for candidate in find_candidates(image.evidence)[:heaviest]]
+        if len(seeds) > MAX_CANDIDATES:
+            raise TooManyCandidates(
+                f"{len(seeds)} separate places look like a lesion, and at most {MAX_CANDIDATES} can be "
+                "searched; check that the images show a brain, or mark a lesion with --box"
+            )
         if not seeds:
             return []
         # Left free, an agent that starts on a large region can take in a neighbor or drop a thin extension.
@@ -128,6 +137,11 @@ class Localizer(nn.Module):
         return calibration.probability(box_features(image.evidence, episode, sequences))
 
 
+def seen_share(probabilities: np.ndarray, mask: np.ndarray) -> float:
+    """How much of a mask on the prepared grid the evidence network takes for tumor."""
+    return float(np.mean(probabilities[0][mask] >= LIKELY)) if mask.any() else 0.0
+
+
 def brain_slices(image: SearchImage) -> list[int]:
     return np.flatnonzero(np.count_nonzero(image.brain, axis=(0, 1)) >= MIN_SLICE_BRAIN_MM2).tolist()
 
@@ -145,7 +159,8 @@ def _strays(detection: Detection, large: list[np.ndarray]) -> bool:
 def _without_duplicates(best_first: list[Detection]) -> list[Detection]:
     kept: list[Detection] = []
     for detection in best_first:
-        if all(bounds_iou(detection.episode.box, other.episode.box) < DUPLICATE_IOU for other in kept):
+        others = np.array([other.episode.box for other in kept])
+        if not kept or bounds_iou(detection.episode.box, others).max() < DUPLICATE_IOU:
             kept.append(detection)
     return kept
 

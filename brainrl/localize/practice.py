@@ -43,7 +43,7 @@ def practice_images(
         shape = np.array(case.tissue.shape)
         synthetic = int(rng.integers(1, max_synthetic + 1)) if max_synthetic and rng.random() < 0.5 else 0
         room = tuple((shape * _ROOM_TO_TURN).astype(int).tolist())
-        channels, levels, sequences, _ = source.draw(case, shape / 2, room, synthetic, rng)
+        channels, levels, sequences, *_ = source.draw(case, shape / 2, room, synthetic, rng)
         where = as_slices((mask_bounds(levels.numpy()) + np.array([[-MARGIN_MM], [MARGIN_MM]])).clip(0))
         image, tissue = torch.movedim(channels, 0, -1).numpy()[where], levels.numpy()[where]
         probabilities = evidence.probabilities(image, tissue >= BRAIN)[0] if evidence else None

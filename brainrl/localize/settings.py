@@ -26,6 +26,9 @@ class LocalizerSettings(Settings):
     )
     trusted_iou: float = Field(0.6, ge=0, le=1, description="See `training_environment`")
     calibration_images: PositiveInt = 88
+    parts_learned: bool = Field(
+        True, description="Set by training: whether masks taught core and enhancement"
+    )
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:

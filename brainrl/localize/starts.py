@@ -9,7 +9,7 @@ from brainrl.imaging.geometry import as_slices, bounds_iou, bounds_size
 from brainrl.imaging.labels import SPECK_MM3, Component, components
 from brainrl.localize.actions import MIN_SIZE_MM
 from brainrl.localize.agent import AgentSettings
-from brainrl.localize.candidates import find_candidates
+from brainrl.localize.candidates import TRAINING_CANDIDATES, find_candidates
 from brainrl.localize.environment import initial_states
 from brainrl.localize.views import SearchImage
 
@@ -99,7 +99,7 @@ class TrainingStarts:
         where = np.s_[...] if slice_index is None else np.s_[:, :, slice_index]
         lesions = components(mask[where], SPECK_MM3 if slice_index is None else _MIN_SLICE_PIXELS)
         searched = image.evidence is not None and (lesions or slice_index is None)
-        candidates = find_candidates(image.evidence[where]) if searched else []  # type: ignore[index]
+        candidates = find_candidates(image.evidence[where])[:TRAINING_CANDIDATES] if searched else []  # type: ignore[index]
         boxes = np.array([candidate.bounds for candidate in candidates])
         decoys = [box for box in boxes if not mask[where][as_slices(box)].any()]
         return _Place(index, slice_index or 0, image.brain_bounds(slice_index), lesions, boxes, decoys)

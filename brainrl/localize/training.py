@@ -11,8 +11,10 @@ from brainrl.errors import InputError
 from brainrl.evaluate.autonomous import MATCH_IOU, match
 from brainrl.imaging.geometry import bounds_iou
 from brainrl.imaging.labels import SPECK_MM3, components
+from brainrl.imaging.reference import NEEDS_WHOLE
 from brainrl.imaging.synthetic.augment import Augmentation, PackedCase
 from brainrl.localize.agent import Agent
+from brainrl.localize.candidates import TRAINING_CANDIDATES
 from brainrl.localize.confidence import box_features
 from brainrl.localize.environment import targets_of
 from brainrl.localize.evidence_training import EvidenceTrainer, validation_dice
@@ -68,11 +70,19 @@ def train_localizer(
 ) -> dict[str, Curve]:
     """Train `localizer` in place, and return each stage's learning curves."""
     settings, curves = localizer.settings, {}
-    with_tumor = [case for case in training if len(case.tumor_points)]
-    if not with_tumor:
+    if not any(len(case.tumor_points) for case in training):
         raise InputError("no training case has a tumor in its reference")
+    # A mask of the core alone teaches the evidence network, but gives the agents no box.
+    with_tumor = [case for case in training if len(case.tumor_points) and "whole" in case.regions]
+    boxed = [case for case in validation if "whole" in case.regions]
+    if not (with_tumor and boxed):
+        raise InputError(f"no {'validation' if with_tumor else 'training'} case {NEEDS_WHOLE}")
     source = partial(VariantSource, drop_sequences=settings.drop_sequences)
-    if localizer.evidence and settings.evidence and any(case.outlined for case in with_tumor):
+    if (
+        localizer.evidence
+        and settings.evidence
+        and any(case.outlined and len(case.tumor_points) for case in training)
+    ):
         trainer = EvidenceTrainer(
             localizer.evidence, source(training, settings.augmentation), settings.evidence
         )
@@ -94,7 +104,7 @@ def train_localizer(
         practice += images("plain practice", plain, settings.plain_images, lesions)
     held_out = images(
         "validation",
-        source(validation, _MILD),
+        source(boxed, _MILD),
         settings.calibration_images,
         min(lesions, _CALIBRATION_LESIONS),
     )
@@ -142,7 +152,7 @@ def calibrate(localizer: Localizer, held_out: list[PracticeImage], seed: int, pr
         # Users also start agents where there is nothing to find.
         anywhere = np.unravel_index(rng.choice(np.flatnonzero(image.brain)), image.brain.shape)
         for found in (
-            localizer.find(image, sequences),
+            localizer.find(image, sequences, TRAINING_CANDIDATES),
             localizer.search_from(image, sequences, [around(np.array(anywhere))]),
         ):
             found.sort(key=lambda detection: -detection.episode.stop_value)

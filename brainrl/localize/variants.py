@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from brainrl.imaging.labels import BRAIN, CORE, WHOLE
+from brainrl.imaging.labels import BRAIN, CORE, REGIONS, WHOLE
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.synthetic.augment import (
     LEVELS_PER_SIGMA,
@@ -35,12 +35,16 @@ _SEQUENCE_SETS = {
 
 
 class Variant(NamedTuple):
-    """`image` is [sequence, x, y, z]. `synthetic` holds the bounds of each synthetic lesion."""
+    """`image` is [sequence, x, y, z]. `synthetic` holds the bounds of each synthetic lesion.
+
+    `known` tells for each of `REGIONS` whether `tissue` is right about it, in the case and in those lesions.
+    """
 
     image: Tensor
     tissue: Tensor
     sequences: tuple[str, ...]
     synthetic: list[np.ndarray]
+    known: list[bool]
 
 
 class VariantSource:
@@ -49,7 +53,9 @@ class VariantSource:
 
     @cached_property
     def donors(self) -> dict[int, list[Donor]]:
-        return {level: _donors(self.cases, level) for level in (CORE, WHOLE)}
+        """Where no mask knows a core, whole tumors are shrunk in its place."""
+        whole = _donors(self.cases, WHOLE)
+        return {CORE: _donors(self.cases, CORE) or whole, WHOLE: whole}
 
     def draw(
         self,
@@ -62,13 +68,17 @@ class VariantSource:
         sequences = self._some_of(case.sequences, rng)
         image, tissue = warped(case, center, shape, self.augmentation, rng)
         healthy = len(case.tumor_points) == 0
-        placed = [self._add_lesion(image, tissue, sequences, healthy, rng) for _ in range(lesions)]
+        tried = [self._add_lesion(image, tissue, sequences, healthy, rng) for _ in range(lesions)]
+        placed = [one for one in tried if one]
         if rng.random() < self.augmentation.loose_mask_chance:
             loosen_mask(image, tissue, rng)
         brain = (tissue >= BRAIN).float()
         for index, name in enumerate(SEQUENCES):
             image[index] = reacquired(image[index], brain, self.augmentation, rng) if name in sequences else 0
-        return Variant(image, tissue, sequences, [bounds for bounds in placed if bounds is not None])
+        known = set(case.regions).intersection(*(donor.regions for donor, _ in placed))
+        return Variant(
+            image, tissue, sequences, [bounds for _, bounds in placed], [one in known for one in REGIONS]
+        )
 
     def _some_of(self, present: tuple[str, ...], rng: np.random.Generator) -> tuple[str, ...]:
         if not self.drop_sequences:
@@ -84,7 +94,7 @@ class VariantSource:
         sequences: tuple[str, ...],
         healthy: bool,
         rng: np.random.Generator,
-    ) -> np.ndarray | None:
+    ) -> tuple[Donor, np.ndarray] | None:
         # Healthy brains get large tumors too, or the network would learn their scanner and not their health.
         if rng.random() < (0.4 if healthy else 0.12):
             level, diameter_mm = WHOLE, rng.uniform(10, 50 if healthy else 30)
@@ -100,11 +110,14 @@ class VariantSource:
             cube[0, sequence] *= rng.uniform(0.65, 1.2)
             cube[0, sequence] += cube[0, len(SEQUENCES)] * rng.uniform(-0.3, 0.3)
         voxels, donor = torch.movedim(image, 0, -1).numpy(), replace(donor, cube=cube)
-        return implant(voxels, tissue.numpy(), donor, diameter_mm, rng, sequences, _MIN_CONTRAST)
+        bounds = implant(voxels, tissue.numpy(), donor, diameter_mm, rng, sequences, _MIN_CONTRAST)
+        return None if bounds is None else (donor, bounds)
 
 
 def _donors(cases: Sequence[PackedCase], level: int) -> list[Donor]:
-    found = (donor_from(c.voxels[..., :-1], c.tissue, c.sequences, level) for c in cases if c.outlined)
+    found = (
+        donor_from(c.voxels[..., :-1], c.tissue, c.sequences, level, c.regions) for c in cases if c.outlined
+    )
     donors = [donor for donor in found if donor]
     for donor in donors:
         donor.cube[:, : len(SEQUENCES)] /= LEVELS_PER_SIGMA

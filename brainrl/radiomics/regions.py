@@ -7,7 +7,7 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.labels import region_masks
+from brainrl.imaging.reference import Reference, as_reference, label_map
 from brainrl.progress import Progress, silent, track
 from brainrl.radiomics.extract import RegionTooSmall, cropped, extract, placed_on
 from brainrl.radiomics.preprocess import normalized
@@ -24,18 +24,11 @@ def naming(source: object) -> Iterator[None]:
 
 
 def checked_labels(mask: Volume, name: str) -> Volume:
-    """A label map, cut to its bounds."""
-    array = mask.array
-    if array.ndim != 3 or array.dtype.kind not in "buif":
-        raise InputError(f"{name}: not a 3D label map")
-    array = np.nan_to_num(array, posinf=0, neginf=0) if array.dtype.kind == "f" else array
-    if not array.any():
+    """A label map that is not empty, cut to its bounds. A `Reference` stays one."""
+    labels = label_map(mask, name)
+    if not labels.array.any():
         raise InputError(f"{name}: the mask is empty")
-    part = cropped(Volume(array, mask.affine))
-    whole_numbers = np.rint(part.array).astype(np.int32) if array.dtype.kind == "f" else part.array
-    if whole_numbers.min() < 0 or not np.allclose(part.array, whole_numbers, atol=0.01):
-        raise InputError(f"{name}: not a label map, its values are not whole numbers from 0 up")
-    return Volume(whole_numbers.astype(np.int32), part.affine)
+    return mask.like(cropped(labels)) if isinstance(mask, Reference) else cropped(labels)
 
 
 def region_of(labels: Volume, label: int | None) -> Volume:
@@ -59,15 +52,12 @@ def extract_regions(
     parameters: Parameters,
     progress: Progress = silent,
 ) -> dict[str, float]:
-    """Features for each (sequence, region) of `pairs`. Those of an absent core or enhancing part are NaN."""
+    """Features for each (sequence, region) of `pairs`. NaN where the mask lacks a region, or cannot tell."""
     if parameters.setting.normalize and not parameters.left_to_pyradiomics:
         # Once per sequence, and not for each of its regions.
         images = {name: normalized(images[name], parameters.setting) for name in {name for name, _ in pairs}}
         parameters = parameters.with_settings(normalize=False)
-    masks = region_masks(labels.array)
-    if len(np.unique(labels.array[masks["whole"]])) == 1:
-        # A mask of one label outlines the tumor and says nothing of its parts.
-        masks = {"whole": masks["whole"]}
+    masks = as_reference(labels).masks
     regions = {name: cropped(Volume(mask, labels.affine)) for name, mask in masks.items() if mask.any()}
     shapes: dict[bytes, dict[str, float]] = {}
     found: dict[tuple[str, str], dict[str, float]] = {}
@@ -79,7 +69,7 @@ def extract_regions(
                     image, placed_on(regions[region], image.grid), parameters, shapes
                 )
             except RegionTooSmall:
-                if region == "whole":
+                if region == next(iter(regions)):  # Only an inner part may be a mere speck.
                     raise
     columns = next(iter(found.values()), parameters.columns)
     return {

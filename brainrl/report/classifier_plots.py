@@ -49,6 +49,7 @@ def write_plots(
             observed,
         ),
     }
+    drawn = [name for name in _DRAWN if name in probabilities and not np.isnan(probabilities[name]).any()]
     panels = scored_classes(len(names))
     for plot, (curve, across, up) in plots.items():
         figure = _figure(len(panels))
@@ -56,7 +57,7 @@ def write_plots(
             truth = classes == one
             chance = [truth.mean()] * 2 if plot == "precision_recall" else [0, 1]
             axes.plot([0, 1], chance, ":", color="silver")
-            for method in filter(probabilities.__contains__, _DRAWN):
+            for method in drawn:
                 x, y = curve(truth, probabilities[method][:, one])
                 marker, label = "o" * (plot == "calibration"), method.replace("_", " ")
                 axes.plot(

@@ -20,13 +20,16 @@ def write_preview(path: Path, result: DementiaPrediction) -> None:
 
     plain = Panel(grays, "coronal", center, "aligned slice", None)
     cropped = Panel(grays, "coronal", center, "the agent's crops", None)
+    for name, bounds in zip(result.crops, crops, strict=True):
+        cropped.draw_box(bounds, _CROP_COLOR, name.split()[0])
+    if result.prediction is None:
+        preview.write_page(path, [f"No estimate: {result.reason}.", [plain, cropped]], result, [])
+        return
     explained = Panel(
         grays, "coronal", center, f"Grad-CAM of {result.prediction}", heat_overlay(result.gradcam.array)
     )
-    for name, bounds in zip(result.crops, crops, strict=True):
-        cropped.draw_box(bounds, _CROP_COLOR, name.split()[0])
     shares = ", ".join(f"{name} {share:.2f}" for name, share in result.probabilities.items())
-    blocks: list[str | list[Panel]] = [
+    blocks: list[preview.Block] = [
         f"Estimate: {result.prediction} ({shares})",
         [plain, cropped, explained],
     ]

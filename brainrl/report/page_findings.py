@@ -9,6 +9,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box
 from brainrl.imaging.labels import PART_TITLES
 from brainrl.report.page_blocks import Block, Chart, Group, Table, Text, label, picture, section
+from brainrl.results import finding_name
 from brainrl.reviews import REVIEW_FILE, Review, read_review
 
 Result = Mapping[str, Any]
@@ -39,17 +40,24 @@ def _review(folder: Path) -> tuple[Review | None, list[Block]]:
 def _findings(result: Result, review: Review | None) -> Iterator[Block]:
     verdicts, rows = {one.number: one for one in review.findings} if review else {}, []
     for number, one in enumerate(result["findings"], 1):
-        name = f"lesion, {one['side']}" if one["label"] == "lesion" and "side" in one else one["label"]
         decision = verdicts[number].decision if number in verdicts else "unreviewed"
-        rows.append([number, name, f"{one['confidence']:.2f}", *place(one), decision])
+        rows.append([number, _name(one), f"{one['confidence']:.2f}", *place(one), decision])
     if rows:
         yield Table(("No.", "Finding", "Confidence", *PLACE, "Decision"), rows)
     elif result.get("lesions"):
         yield Text("No search was made: the user marked what to outline.")
     else:
         yield Text("No finding.", "lead")
+    if dismissed := result.get("dismissed"):
+        yield Text("Dismissed, since nothing was outlined there", "h3")
+        cells = [[one["side"], f"{one['confidence']:.2f}", *place(one)] for one in dismissed]
+        yield Table(("Side", "Confidence", *PLACE), cells)
     if review:
         yield from _decisions(review)
+
+
+def _name(finding: Result) -> str:
+    return finding_name(finding["label"], finding["side"]) if "side" in finding else str(finding["label"])
 
 
 def _decisions(review: Review) -> Iterator[Block]:

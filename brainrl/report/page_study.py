@@ -42,6 +42,12 @@ def _kind(result: Result) -> str:
 
 
 def _prediction(folder: Path, result: Result) -> Iterator[Block]:
+    if result["prediction"] is None:
+        yield Text(f"No estimate: {result['reason']}.", "lead")
+        yield from (
+            parts.picture(folder, "preview.png", "What the classifier read") if "crops" in result else ()
+        )
+        return
     names = result.get("class_names", {})
     columns = {
         "Probability, classes equally likely": result["probabilities"],

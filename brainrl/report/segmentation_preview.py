@@ -35,4 +35,6 @@ def _write_directed_preview(
         center = study.grid.bounds_of(lesion.box).clip(0, np.subtract(study.grid.shape, 1)).mean(axis=0)
         for name, gray in grays.items():
             blocks.append([Panel(gray, plane, center, name, outlines) for plane in PLANES])
+    if more := len(result.lesions[preview.MAX_SHOWN :]):
+        blocks.append(f"{more} more in result.json.")
     preview.write_page(path, [*blocks, outlines], result, notes)

@@ -1,5 +1,6 @@
 """From a prepared study and a hint of where its tumors are to the mask after every stage."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from brainrl.progress import Stopwatch
 from brainrl.segment.agent import Refiner, Scene
 from brainrl.segment.denoise import denoise, noise_sigma
 from brainrl.segment.hints import Hint
-from brainrl.segment.labels import deepest, depth_from
+from brainrl.segment.labels import deepest, depth_from, regions_shown
 from brainrl.segment.markov import first_segmentation
 from brainrl.segment.settings import Chain
 from brainrl.segment.windows import pieces_touching, windows_around
@@ -47,8 +48,14 @@ class Outline:
 
 @dataclass(frozen=True, eq=False)
 class Outliner:
+    """`parts_learned` is the tumor model's: without it, its evidence tells only the whole tumor."""
+
     agent: Refiner
     chain: Chain
+    parts_learned: bool = True
+
+    def regions(self, sequences: Collection[str]) -> tuple[str, ...]:
+        return regions_shown(sequences, self.parts_learned or self.chain.start != "evidence")
 
     def outline(
         self, study: PreparedStudy, evidence: np.ndarray | None, hint: Hint, watch: Stopwatch | None = None
@@ -128,6 +135,12 @@ class Outliner:
                 # Whether a finding is a lesion is for its confidence and the reader to say: it keeps a mask.
                 final[where] = start[where]
         return without_stray_enhancement(final, self.chain.least_enhancing_mm3)
+
+
+def cleaned(depth: np.ndarray, chain: Chain) -> np.ndarray:
+    """The chain's clean-up for a mask that has no hint: without specks and stray enhancement."""
+    kept = depth * pieces_touching(depth > 0, depth > 0, chain.smallest_island_mm3)
+    return without_stray_enhancement(kept, chain.least_enhancing_mm3)
 
 
 def without_stray_enhancement(depth: np.ndarray, least_mm3: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.synthetic.augment import LEVELS_PER_SIGMA, PackedCase
 from brainrl.localize.evidence import per_axis
 from brainrl.localize.variants import VariantSource
+from brainrl.rl.ppo import FORBIDDEN
 from brainrl.segment.agent import Scene
 from brainrl.segment.labels import deepest, depth_from
 from brainrl.segment.markov import first_segmentation
@@ -35,20 +36,27 @@ class EpisodeSource:
         self.variants = VariantSource(cases, settings.augmentation)
         self.with_wavelet_start: dict[int, PackedCase] = {}
 
-    def draw(self, count: int, device: torch.device, rng: np.random.Generator) -> tuple[Scene, Tensor]:
-        """Scenes, and their reference depths."""
-        scenes, truths = zip(*(self._episode(rng) for _ in range(count)), strict=True)
-        return Scene.batch(scenes).to(device), torch.stack(truths).to(device)
+    def draw(
+        self, count: int, device: torch.device, rng: np.random.Generator
+    ) -> tuple[Scene, Tensor, Tensor]:
+        """Scenes, their reference depths, and [episode, region]: 1 where the reference knows the region."""
+        scenes, truths, known = zip(*(self._episode(rng) for _ in range(count)), strict=True)
+        return (
+            Scene.batch(scenes).to(device),
+            torch.stack(truths).to(device),
+            torch.tensor(known, device=device).float(),
+        )
 
-    def _episode(self, rng: np.random.Generator) -> tuple[Scene, Tensor]:
+    def _episode(self, rng: np.random.Generator) -> tuple[Scene, Tensor, list[bool]]:
         index, wavelet = int(rng.integers(len(self.cases))), rng.random() < self.settings.wavelet_start_share
         case = self._wavelet_case(index) if wavelet else self.cases[index]
         synthetic = not wavelet and rng.random() < self.settings.synthetic_lesion_share
         points, side = case.brain_points if synthetic else case.tumor_points, self.settings.patch_mm
         center = points[rng.integers(len(points))] + rng.integers(-side // 3, side // 3, 3)
         shape = per_axis(side, flat=case.tissue.shape[1] == 1)
-        image, tissue, sequences, _ = self.variants.draw(case, center, shape, 3 * synthetic, rng)
-        truth = (tissue - BRAIN).clamp_(0, deepest(sequences)).to(torch.uint8)
+        image, tissue, sequences, _, known = self.variants.draw(case, center, shape, 3 * synthetic, rng)
+        depth = min(deepest(sequences), int(np.max(np.flatnonzero(known), initial=0)) + 1)
+        truth = (tissue - BRAIN).clamp_(0, depth).to(torch.uint8)
         if wavelet:
             start = image[len(SEQUENCES)].round().clamp_(min=0).to(torch.uint8)
         else:
@@ -56,7 +64,11 @@ class EpisodeSource:
             start = torch.from_numpy(
                 depth_from(np.array([rough_mask(truth.numpy() > n, rng) for n in levels]))
             )
-        return Scene.of(image[: len(SEQUENCES)], tissue >= BRAIN, start, deepest(sequences)), truth
+        scene = Scene.of(image[: len(SEQUENCES)], tissue >= BRAIN, start, depth)
+        for level in (level for level in range(depth) if not known[level]):
+            # No voxel may enter or leave a region that the reference does not know: it could not be paid.
+            scene.prior[0, level] = torch.where(scene.start[0] > level, -FORBIDDEN, FORBIDDEN)
+        return scene, truth, known
 
     def _wavelet_case(self, index: int) -> PackedCase:
         """The case with the wavelet start as one more channel, so that augmentation moves it along."""

@@ -11,6 +11,7 @@ from brainrl.imaging.datasets import fill_boxes, labels_on
 from brainrl.imaging.geometry import Box, Grid, Volume, bounds_overlap, translation
 from brainrl.imaging.labels import components
 from brainrl.imaging.preparing.prepare import PreparedStudy
+from brainrl.imaging.reference import Reference
 from brainrl.imaging.resample import resample
 from brainrl.segment.labels import to_depth
 
@@ -51,13 +52,10 @@ def hint_from_boxes(boxes: Sequence[Box], study: PreparedStudy, image: Grid) -> 
     return Hint("box", depth, boxes)
 
 
-def hint_from_mask(mask: Volume, name: str, study: PreparedStudy) -> Hint:
-    """One value marks the whole tumor. Several values are read as necrosis, edema and enhancing."""
-    if mask.array.ndim != 3 or not np.nan_to_num(mask.array).any():
-        raise InputError(f"{name}: the mask is empty or not 3D; paint over the tumor first")
-    labels = labels_on(Volume(mask.array * np.uint8(1), mask.affine), study.grid, name) * study.brain
-    values = np.unique(labels[labels > 0])
-    if len(values) == 0:
+def hint_from_mask(mask: Reference, name: str, study: PreparedStudy) -> Hint:
+    if not mask.array.any():
+        raise InputError(f"{name}: the mask is empty; paint over the tumor first")
+    depth = to_depth(labels_on(mask, study.grid, name) * study.brain)
+    if not depth.any():
         raise InputError(f"{name}: the mask lies outside the brain in these images")
-    depth = to_depth(labels) if len(values) > 1 else (labels > 0).astype(np.uint8)
     return Hint("painted piece", depth, [study.grid.box(piece.bounds) for piece in components(depth > 0)])

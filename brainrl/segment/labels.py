@@ -7,7 +7,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from brainrl.imaging.labels import EDEMA, ENHANCING, NECROSIS, REGIONS, region_masks
+from brainrl.imaging.labels import EDEMA, ENHANCING, NECROSIS, REGIONS, region_masks, segments_of
+from brainrl.imaging.reference import CORE_ONLY, WHOLE_ONLY
 
 _LABEL_OF_DEPTH = np.array([0, EDEMA, NECROSIS, ENHANCING], np.uint8)
 _PARTS = {
@@ -19,56 +20,51 @@ _PARTS = {
 }
 
 
+def regions_shown(sequences: Collection[str], parts_learned: bool = True) -> tuple[str, ...]:
+    """The regions that can be outlined: the core needs contrast, and edema t2 or flair."""
+    if "t1ce" not in sequences or not parts_learned:
+        return WHOLE_ONLY
+    return REGIONS if _shows_edema(sequences) else CORE_ONLY
+
+
 def segment_names(sequences: Collection[str]) -> dict[int, str]:
-    """What each label value means in a mask that was made from `sequences`.
-
-    An undivided tumor takes edema's value, so that a reader who merges labels into regions finds no core.
-    """
-    if "t1ce" not in sequences:
-        return {EDEMA: "whole"}
-    if not shows_edema(sequences):
-        return {NECROSIS: "necrosis", ENHANCING: "enhancing"}
-    return {NECROSIS: "necrosis", EDEMA: "edema", ENHANCING: "enhancing"}
+    """What each label value means in a mask that the shipped models made from `sequences`."""
+    return segments_of(regions_shown(sequences))
 
 
-def shows_edema(sequences: Collection[str]) -> bool:
-    return "t2" in sequences or "flair" in sequences
-
-
-def supported_parts(sequences: Collection[str]) -> list[str]:
-    """The labels and regions that `sequences` can measure."""
-    if "t1ce" not in sequences:
-        return ["whole"]
-    return list(_PARTS) if shows_edema(sequences) else ["necrosis", "enhancing", "core"]
-
-
-def limits(sequences: Collection[str]) -> list[str]:
-    """What a result must say about missing sequences."""
-    if "t1ce" in sequences:
-        return [] if shows_edema(sequences) else ["No t2 or flair: edema is neither outlined nor measured."]
-    undivided = "No t1ce: only the whole tumor is outlined (label 2), not its parts."
-    if shows_edema(sequences):
+def limits(sequences: Collection[str], regions: Collection[str]) -> list[str]:
+    """What a result must say about the regions that it lacks."""
+    if "core" in regions:
+        return [] if "whole" in regions else ["No t2 or flair: edema is neither outlined nor measured."]
+    cause = "The tumor model has not learned the parts" if "t1ce" in sequences else "No t1ce"
+    undivided = f"{cause}: only the whole tumor is outlined (label 2), not its parts."
+    if _shows_edema(sequences):
         return [undivided]
     return [undivided, "t1 alone shows edema poorly: the outline and its volume are rough."]
 
 
-def to_labels(depth: np.ndarray, sequences: Collection[str]) -> np.ndarray:
-    """The labels of `depth`, without the parts that `sequences` cannot show."""
-    names = segment_names(sequences)
-    if "whole" in names.values():
+def _shows_edema(sequences: Collection[str]) -> bool:
+    return "t2" in sequences or "flair" in sequences
+
+
+def to_labels(depth: np.ndarray, regions: Collection[str]) -> np.ndarray:
+    """The labels of `depth`, with nothing but `regions`."""
+    if "core" not in regions:
         return (depth > 0) * np.uint8(EDEMA)
-    return (_LABEL_OF_DEPTH * np.isin(_LABEL_OF_DEPTH, list(names)))[depth]
+    return (_LABEL_OF_DEPTH * np.isin(_LABEL_OF_DEPTH, list(segments_of(regions))))[depth]
 
 
 def to_depth(labels: np.ndarray) -> np.ndarray:
     return depth_from(np.array(list(region_masks(labels).values())))
 
 
-def volumes_ml(labels: np.ndarray, voxel_mm3: float, sequences: Collection[str]) -> dict[str, float]:
+def volumes_ml(labels: np.ndarray, voxel_mm3: float, regions: Collection[str]) -> dict[str, float]:
+    """Of each segment, and of each of `regions`."""
     counts = np.bincount(labels[labels > 0], minlength=len(_LABEL_OF_DEPTH))
     return {
         part: round(float(counts[list(_PARTS[part])].sum()) * voxel_mm3 / 1000, 3)
-        for part in supported_parts(sequences)
+        for part in _PARTS
+        if part in (*segments_of(regions).values(), *regions)
     }
 
 

@@ -1,26 +1,43 @@
 """From an outline on the prepared grid to labels, volumes and warnings in the user's own image."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box, Grid, Volume, as_slices, mask_bounds
-from brainrl.imaging.preparing.prepare import PreparedStudy
+from brainrl.imaging.labels import SPECK_MM3, components
 from brainrl.imaging.resample import resample
+from brainrl.results import Localization
 from brainrl.segment.chain import Outline
 from brainrl.segment.hints import Hint
 from brainrl.segment.labels import depth_from, limits, to_labels, volumes_ml
-from brainrl.segment.results import Lesion, RefinementStep
+from brainrl.segment.results import Lesion, RefinementStep, Segmentation
 from brainrl.segment.windows import pieces_touching
 
 _CUT_OFF_SHARE = 0.1
 
 
-def refinement_steps(outline: Outline, study: PreparedStudy, reference: Grid) -> list[RefinementStep]:
+def check_covered(tumor: Volume, reference: Grid, sequence: str) -> None:
+    """The mask lies on the reference image, so a tumor that other sequences show beyond it would be cut."""
+    for piece in components(tumor.array, SPECK_MM3):
+        ijk = reference.to_ijk(tumor.grid.to_ras_mm(np.argwhere(piece.mask) + piece.bounds[0]))
+        beyond = ((ijk < -0.5) | (ijk > np.subtract(reference.shape, 0.5))).any(axis=1).mean()
+        if beyond > _CUT_OFF_SHARE:
+            raise InputError(
+                f"{beyond:.0%} of a tumor lies outside the {sequence} image, so its volumes would be too "
+                f"small; leave {sequence} out to measure it in the other sequences"
+            )
+
+
+def refinement_steps(
+    outline: Outline, prepared: Grid, reference: Grid, regions: tuple[str, ...]
+) -> list[RefinementStep]:
     """Every stage on one crop of the reference grid. The last one is the final mask."""
-    depths = stage_depths(outline, study.grid, reference)
-    labels = {name: Volume(to_labels(one.array, study.sequences), one.affine) for name, one in depths.items()}
-    return as_steps(labels, lambda values: volumes_ml(values, reference.voxel_mm3, study.sequences))
+    depths = stage_depths(outline, prepared, reference)
+    labels = {name: Volume(to_labels(one.array, regions), one.affine) for name, one in depths.items()}
+    return as_steps(labels, lambda values: volumes_ml(values, reference.voxel_mm3, regions))
 
 
 def as_steps(
@@ -51,40 +68,75 @@ def stage_depths(outline: Outline, prepared: Grid, reference: Grid) -> dict[str,
     for name, depth in stages.items():
         # Interpolating each region, not the labels, keeps a finer image's outline smooth.
         regions = [Volume(depth[as_slices(bounds)] > level, source.affine) for level in range(3)]
-        moved = depth_from(np.array([resample(region, crop).array >= 0.5 for region in regions]))
+        moved = depth_from(np.array([_mostly_inside(region, crop) for region in regions]))
         depths[name] = Volume(moved, crop.affine)
     return depths
 
 
-def lesions_of(labels: Volume, boxes: Sequence[Box], sequences: tuple[str, ...]) -> list[Lesion]:
+def _mostly_inside(region: Volume, grid: Grid) -> np.ndarray:
+    """Which voxels of `grid` lie in the region by over half. One that lies in it by half goes by its center.
+
+    With 2 mm slices many do, and taking them all would add a tenth to a hippocampus.
+    """
+    excess = resample(region, grid).array - 0.5
+    return np.where(np.abs(excess) < 1e-3, resample(region, grid, nearest=True).array > 0, excess > 0)
+
+
+def lesions_of(labels: Volume, boxes: Sequence[Box], regions: tuple[str, ...]) -> list[Lesion]:
     """Each voxel of the mask counts once: for the nearest box or, inside several, for the first."""
     if not boxes:
         return []
     voxels = np.argwhere(labels.array)
     points, values = labels.grid.to_ras_mm(voxels), labels.array[*voxels.T]
-    beyond = [np.abs((points - box.center_ras_mm) @ box.axes_ras.T) - box.size_mm / 2 for box in boxes]
-    nearest = np.argmin([np.square(one.clip(0)).sum(axis=1) for one in beyond], axis=0)
+    nearest, least = np.zeros(len(points), int), np.full(len(points), np.inf)
+    for index, box in enumerate(boxes):
+        beyond = np.abs((points - box.center_ras_mm) @ box.axes_ras.T) - box.size_mm / 2
+        distance = np.square(beyond.clip(0)).sum(axis=1)
+        nearest[distance < least], least = index, np.minimum(distance, least)
     lesions = []
     for index, box in enumerate(boxes):
         own = voxels[nearest == index]
         tight = labels.grid.box(np.array([own.min(axis=0), own.max(axis=0) + 1])) if len(own) else box
-        lesions.append(Lesion(tight, volumes_ml(values[nearest == index], labels.grid.voxel_mm3, sequences)))
+        lesions.append(Lesion(tight, volumes_ml(values[nearest == index], labels.grid.voxel_mm3, regions)))
     return lesions
 
 
+def without_empty(found: Localization, lesions: list[Lesion]) -> tuple[Localization, list[Lesion]]:
+    """A finding for which nothing was outlined is dismissed. What the user marked keeps its lesion."""
+    if not found.findings:
+        return found, lesions
+    pairs = list(zip(found.findings, lesions, strict=True))
+    kept = [(finding, lesion) for finding, lesion in pairs if not lesion.is_empty]
+    dismissed = [finding for finding, lesion in pairs if lesion.is_empty]
+    return replace(found, findings=[one for one, _ in kept], dismissed=dismissed), [one for _, one in kept]
+
+
 def warnings_about(
-    outline: Outline, hint: Hint, lesions: list[Lesion], evidence: np.ndarray, sequences: tuple[str, ...]
+    outline: Outline,
+    hint: Hint,
+    result: Segmentation,
+    evidence: np.ndarray,
+    sequences: tuple[str, ...],
+    regions: tuple[str, ...],
 ) -> list[str]:
-    if not lesions:
-        return ["No finding, so the mask is empty."]
-    warnings = limits(sequences)
-    if empty := [str(number) for number, one in enumerate(lesions, 1) if not any(one.volumes_ml.values())]:
+    warnings = limits(sequences, regions) if hint.boxes else []
+    if not result.lesions:
+        warnings.append("No finding, so the mask is empty.")
+    if result.dismissed and "whole" not in regions:
+        sides = ", ".join(result.side(one.box) for one in result.dismissed)
+        warnings.append(
+            f"The search saw a possible lesion ({sides}) that has no core to outline. It may be a tumor that "
+            "does not enhance: give t2 or flair."
+        )
+    if empty := [str(number) for number, one in enumerate(result.lesions, 1) if one.is_empty]:
         warnings.append(f"Nothing was outlined for {hint.kind} {', '.join(empty)}.")
     if outline.without_evidence and outline.final.any():
         warnings.append(
             "The tumor model sees no tumor in a place that was outlined: check the outline there."
         )
-    if stray_mm3 := np.count_nonzero((outline.last > outline.final) & (outline.final > 0)):
+    if "core" in regions and (
+        stray_mm3 := np.count_nonzero((outline.last > outline.final) & (outline.final > 0))
+    ):
         warnings.append(f"A trace of enhancement, {stray_mm3} mm3, is counted as non-enhancing core.")
     if hint.kind == "box":
         tumor = pieces_touching(evidence[0] >= 0.5, outline.final > 0)

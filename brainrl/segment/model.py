@@ -27,7 +27,7 @@ def load_outliner(
         if preset is None
         else load_preset(TASK, preset, SegmentSettings)
     )
-    return Outliner(agent, settings.chain), card
+    return Outliner(agent, settings.chain, localizer.settings.parts_learned), card
 
 
 def _refiner(settings: SegmentSettings) -> Refiner:

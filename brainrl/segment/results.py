@@ -33,6 +33,10 @@ class Lesion:
     box: Box
     volumes_ml: dict[str, float]
 
+    @property
+    def is_empty(self) -> bool:
+        return not any(self.volumes_ml.values())
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Segmentation(Localization):
@@ -41,6 +45,8 @@ class Segmentation(Localization):
     `labels` is uint8 on the reference image's grid, and `segments` names its values: `necrosis`, `edema` and
     `enhancing`, or `whole` alone. `volumes_ml` holds those and `core` and `whole`, as far as the sequences
     support them. `steps` runs from the first segmentation to `labels`; without a lesion it is empty.
+    A tumor's `labels` is a `Reference`, so it can be given to any job as a mask. `seen_share` is how
+    much of it the tumor model's evidence marks.
     """
 
     labels: Volume
@@ -48,6 +54,7 @@ class Segmentation(Localization):
     volumes_ml: dict[str, float]
     lesions: list[Lesion]
     steps: list[RefinementStep]
+    seen_share: float = 1.0
 
     @property
     def summary(self) -> str:

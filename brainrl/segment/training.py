@@ -40,15 +40,17 @@ class Imitation(_Lesson):
 
     def update(self, step: int, steps: int, rng: np.random.Generator) -> dict[str, float]:
         schedule = self.settings.imitation
-        scene, truth = self.source.draw(schedule.batch, device_of(self.agent), rng)
+        scene, truth, known = self.source.draw(schedule.batch, device_of(self.agent), rng)
         features = self.agent.encode(scene.inputs)
         played = self.agent.play(
             features, scene.prior, scene.start, int(rng.integers(self.settings.episode_steps))
         )
         belonging, _ = self.agent.judge(features, scene.prior, [scene.start, *played][-1])
         regions = as_regions(truth).float()
-        loss = 4 * functional.binary_cross_entropy_with_logits(belonging, regions)
-        loss = loss + 1 - _soft_dice(belonging.sigmoid(), regions)
+        loss = 4 * functional.binary_cross_entropy_with_logits(
+            belonging, regions, known[..., None, None, None]
+        )
+        loss = loss + 1 - _soft_dice(belonging.sigmoid(), regions, known)
         self.optimizer.minimize(loss, annealed(schedule.learning_rate, step / steps), max_norm=1.0)
         return {"loss": loss.item()}
 
@@ -58,7 +60,7 @@ class Reinforcement(_Lesson):
 
     def update(self, step: int, steps: int, rng: np.random.Generator) -> dict[str, float]:
         schedule, length = self.settings.reinforcement, self.settings.episode_steps
-        scene, truth = self.source.draw(schedule.batch, device_of(self.agent), rng)
+        scene, truth, _ = self.source.draw(schedule.batch, device_of(self.agent), rng)
         with torch.no_grad():
             policy = partial(self.agent.policy, self.agent.encode(scene.inputs), scene.prior)
         played = ppo.collect(policy, RefinementEnvironment(scene.start, truth, length), length, schedule)
@@ -81,21 +83,22 @@ def train_refiner(
 
 @torch.no_grad()
 def validation_agreement(agent: Refiner, source: EpisodeSource) -> dict[str, float]:
-    """Dice over all regions of the same patches each time, before and after the agent's likeliest actions."""
+    """Dice over the known regions of the same patches each time, before and after the agent acts."""
     rng, scores = np.random.default_rng(0), []
     for _ in range(_VALIDATION_EPISODES):
-        scene, truth = source.draw(1, device_of(agent), rng)
+        scene, truth, known = source.draw(1, device_of(agent), rng)
         played = agent.play(
             agent.encode(scene.inputs), scene.prior, scene.start, source.settings.episode_steps
         )
         ends = (scene.start, [scene.start, *played][-1])
         scores.append(
-            [_soft_dice(as_regions(depth).float(), as_regions(truth).float()).item() for depth in ends]
+            [_soft_dice(as_regions(depth).float(), as_regions(truth).float(), known).item() for depth in ends]
         )
     before, after = np.mean(scores, axis=0).tolist()
     return {"validation_dice_at_start": before, "validation_dice": after}
 
 
-def _soft_dice(predicted: Tensor, regions: Tensor) -> Tensor:
+def _soft_dice(predicted: Tensor, regions: Tensor, known: Tensor) -> Tensor:
     shared, total = (one.sum(dim=(2, 3, 4)) for one in (2 * predicted * regions, predicted + regions))
-    return ((shared + _DICE_SMOOTHING_VOXELS) / (total + _DICE_SMOOTHING_VOXELS)).mean()
+    dice = (shared + _DICE_SMOOTHING_VOXELS) / (total + _DICE_SMOOTHING_VOXELS)
+    return (dice * known).sum() / known.sum().clamp(min=1)

@@ -1,7 +1,5 @@
 """The parts of a study that get outlined."""
 
-import itertools
-
 import numpy as np
 
 from brainrl.imaging.geometry import as_slices, bounds_overlap
@@ -18,10 +16,11 @@ def windows_around(mask: np.ndarray, multiple: int) -> list[np.ndarray]:
     contents = [piece.bounds for piece in components(mask)]
     while True:
         windows = [_window(bounds, mask.shape, multiple) for bounds in contents]
-        pairs = itertools.combinations(range(len(windows)), 2)
-        pair = next((p for p in pairs if bounds_overlap(windows[p[0]], windows[p[1]]).all()), None)
-        if pair is None:
+        stacked = np.reshape(windows, (-1, 2, mask.ndim))
+        pairs = np.argwhere(np.triu(bounds_overlap(stacked[:, None], stacked).all(axis=-1), 1))
+        if not len(pairs):
             return windows
+        pair = pairs[0]
         second, first = contents.pop(pair[1]), contents[pair[0]]
         contents[pair[0]] = np.array([np.minimum(first[0], second[0]), np.maximum(first[1], second[1])])
 

@@ -44,11 +44,12 @@ class Augmentation(Settings):
 
 @dataclass(frozen=True, eq=False)
 class PackedCase:
-    """`voxels` is int8 [x, y, z, channel]: the four sequences, then the tissue level."""
+    """`voxels` is int8 [x, y, z, channel]: the four sequences, then the tissue level of `regions`."""
 
     voxels: np.ndarray
     sequences: tuple[str, ...]
     outlined: bool
+    regions: tuple[str, ...]
 
     @classmethod
     def of(cls, case: LabelledCase) -> "PackedCase":
@@ -56,7 +57,7 @@ class PackedCase:
         voxels = np.concatenate([quantized(case.study.image), tissue[..., None]], axis=-1)
         # Samples beyond the edge repeat the edge, so that must be background.
         padding = [(int(length > 1),) * 2 for length in tissue.shape]
-        return cls(np.pad(voxels, [*padding, (0, 0)]), case.study.sequences, case.outlined)
+        return cls(np.pad(voxels, [*padding, (0, 0)]), case.study.sequences, case.outlined, case.regions)
 
     @property
     def tissue(self) -> np.ndarray:
@@ -65,11 +66,6 @@ class PackedCase:
     @cached_property
     def brain_points(self) -> np.ndarray:
         return np.argwhere(self.tissue[::4, ::4, ::4] >= BRAIN) * 4
-
-    @cached_property
-    def is_undivided(self) -> bool:
-        """Whether the mask marks tumor with one label, and so tells nothing about its parts."""
-        return len(np.unique(self.tissue[self.tissue >= WHOLE])) == 1
 
     @cached_property
     def tumor_points(self) -> np.ndarray:

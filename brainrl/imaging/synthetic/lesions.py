@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from brainrl.imaging.geometry import as_slices
-from brainrl.imaging.labels import BRAIN, CORE, ENHANCING_CORE, WHOLE, components
+from brainrl.imaging.labels import BRAIN, CORE, ENHANCING_CORE, REGIONS, WHOLE, components
 from brainrl.imaging.sequences import SEQUENCES
 
 _DONOR_SIDE = 32
@@ -18,23 +18,39 @@ _CLEARANCE_MM = 4
 
 @dataclass(frozen=True, eq=False)
 class Donor:
-    """A tumor squeezed into a cube. Channels: each sequence times the mask, then whole, core, enhancing."""
+    """A tumor squeezed into a cube. Channels: each sequence times the mask, then whole, core, enhancing.
+
+    `regions` are those that its mask knows.
+    """
 
     cube: torch.Tensor
     proportions: np.ndarray
     sequences: tuple[str, ...]
+    regions: tuple[str, ...]
 
 
-def donor_from(image: np.ndarray, tissue: np.ndarray, sequences: tuple[str, ...], level: int) -> Donor | None:
+def donor_from(
+    image: np.ndarray,
+    tissue: np.ndarray,
+    sequences: tuple[str, ...],
+    level: int,
+    known: tuple[str, ...] = REGIONS,
+) -> Donor | None:
     """The case's largest tumor (`level` WHOLE) or tumor core (CORE), if it has one worth shrinking."""
-    found = components(tissue >= level)
+    found = components(tissue >= level) if REGIONS[level - WHOLE] in known else []
     if not found or found[0].voxels < _MIN_DONOR_VOXELS:
         return None
     where, mask = as_slices(found[0].bounds), found[0].mask
     regions = [tissue[where] >= one for one in (WHOLE, CORE, ENHANCING_CORE)]
     channels = np.stack([*np.moveaxis(image[where], -1, 0), *regions]).astype(np.float32) * mask
     cube = functional.interpolate(torch.from_numpy(channels)[None], (_DONOR_SIDE,) * 3, mode="trilinear")
-    return Donor(cube, np.array(mask.shape) / max(mask.shape), sequences)
+    # A core that is implanted alone is all of its lesion.
+    return Donor(
+        cube,
+        np.array(mask.shape) / max(mask.shape),
+        sequences,
+        ("whole", *(r for r in known if r != "whole")),
+    )
 
 
 def implant(
