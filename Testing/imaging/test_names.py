@@ -25,7 +25,7 @@ FOR_FILES_AND_SERIES = {
         "t2_swi_tra_p2", "t2_fl2d_tra_hemo", "Ax_T2_GRE", "ep2d_diff_t2_ADC", "T1_map", "t1_localizer",
         "T1w_setter", "T1rho", "dT1", "T1_bias_field", "t1_mprage_post_SUB", "SUB_AX_T1_POST", "AX_T1_5_ph",
         "sub-01_part-phase_T2w", "sub-01_mod-T1w_defacemask", "sub-01_acq-T1w_flip-2_mt-off_MPM",
-        "sub-01_T2starw", "sub-01_desc-subtraction_T1w",
+        "DTIphase_S2MB2", "sub-01_T2starw", "sub-01_desc-subtraction_T1w",
     ],
     "t1ce": [
         "T1_Dotarem", "T1_CM", "t1_mpr_sag_iso_mKM", "T1 AX Kontrast", "T1WI+C", "CE-T1_brain", "T1gad_bias",
@@ -35,7 +35,7 @@ FOR_FILES_AND_SERIES = {
         "sub-01_ce-pre_T1w", "T1 ax o. KM", "T1 AX 24 cm FOV", "csT1W_3D_TFE", "MEMPRAGE RMS", "T1woGd",
         "t1_gre_fsp_3d_sag", "t1_in_phase", "sub-01_part-mag_T1w", "sub-01_ce-none_T1w",
     ],
-    "t2": ["T2WI", "eT2W_TSE", "T2_post"],
+    "t2": ["T2WI", "eT2W_TSE", "T2_post", "\uff34\uff12 AX"],
     "flair": ["t2_space_da-fl_sag", "diffuse_glioma_flair", "sub-01_acq-t1w_FLAIR", "ST1_flair"],
 }  # fmt: skip
 
@@ -81,7 +81,7 @@ def found(folder):
         ("sub-01_T1w", {"ContrastBolusIngredient": "NONE", "EchoTime": "n/a", "SeriesNumber": 3}, "t1"),
         ("t1", {"SeriesDescription": "AX T1 POST"}, "t1ce"),
         ("t1", {"SeriesDescription": "AX T1 PRE", "ContrastBolusAgent": "Gadovist"}, "t1"),
-        ("t1ce", {"SeriesDescription": "MPRAGE"}, "t1ce"),
+        ("t1ce", {"SeriesDescription": "MPRAGE", "Modality": "MRI "}, "t1ce"),
         ("series7", {"SeriesDescription": "T1 FLAIR"}, "t1"),
         ("series7", {"EchoTime": 0.12, "RepetitionTime": 9, "InversionTime": 2.5}, "flair"),
         ("t2_tirm", {"InversionTime": 2.5}, "flair"),

@@ -23,7 +23,7 @@ _WEIGHTINGS = {
 }
 _OTHER = re.compile(
     r"\b(?:locali[sz]\w*|loc|\w*scout|survey|setter|3 ?pl\w*|calibration|screen ?save|[ctl]?spine|neck|"
-    r"[de]?dwi|dti|[de]?adc|diff(?!use)\w*|trace\w*|perf\w*|pwi|dsc|dce|dyn\w*|p?c?asl|bold|fmri|"
+    r"[de]?dwi|dti\w*|[de]?adc|diff(?!use)\w*|trace\w*|perf\w*|pwi|dsc|dce|dyn\w*|p?c?asl|bold|fmri|"
     r"swip?|swan|t2 star\w*|ha?emo|tof|mr[av]|angio\w*|m?mip|stir|dir|psir|ciss|fiesta|"
     r"sub|subtr\w*|dt[12]w?|\w*map(?:ping|hz)?|rho|b0|bias ?field|"
     r"(?<!\bin )phase|pha?|imaginary|inv[12]|uni|t1 images)\b"
@@ -70,13 +70,13 @@ def reference_sequence(present: Collection[str]) -> str:
 
 def words_of(name: str) -> str:
     """Lowercase words between single spaces, with signs such as +C and T2* spelled out."""
-    text = _PHILIPS_LEAD.sub("", name).lower().replace("_", " ")
+    # This gives Japanese full-width letters their plain form. An accent ends a word, so that "pré" is "pre".
+    text = _PHILIPS_LEAD.sub("", unicodedata.normalize("NFKD", name)).lower().replace("_", " ")
     text = re.sub(r"\+\s*c\b|\bc\s*\+|\+\s*$", " ce ", text)
     text = re.sub(r"(?<=\s)-\s*c\b|\bc\s*-(?=\s|$)", " pre ", text)
     text = re.sub(r"t2w?\*", "t2 star ", text)
     text = re.sub(r"\d\)\s*-\s*\(\d", " subtraction ", text)  # GE names one "(12/1)-(8/1)".
-    # An accent ends a word, so that "pré" is "pre".
-    text = " ".join(re.findall(r"[a-z0-9]+", unicodedata.normalize("NFD", text)))
+    text = " ".join(re.findall(r"[a-z0-9]+", text))
     text = re.sub(r"\b\d\d cm\b", "", text)  # A field of view, and no contrast medium.
     return " ".join(_JOINED.sub(_parted, _JOINED.sub(_parted, text)).split())
 

@@ -47,7 +47,7 @@ class Sidecar(BaseModel):
     def verdict(self, named: str | None) -> Verdict:
         """As on its DICOM series, but the sequence that the file is `named` for precedes the description."""
         tags = Tags(
-            modality=self.modality.upper().replace("MRI", "MR"),
+            modality=words_of(self.modality).upper().replace("MRI", "MR"),
             image_type=_codes(self.image_type, r"\\"),
             scanning=_codes(self.scanning_sequence, r"[\\_ ]"),
             contrast_agent=self.agent,
