@@ -24,12 +24,13 @@ function(brainrl_list_files)
   set(RESOURCES ${files} PARENT_SCOPE)
 endfunction()
 
-# The engine and the modules' shared code go beside the modules. Set-up reads its packages from pyproject.toml.
+# The engine and the modules' shared code go beside the modules. Set-up reads its packages from pyproject.toml,
+# and their versions from constraints.txt.
 brainrl_list_files(brainrl/* BrainRLCommon/*)
 ctkMacroCompilePythonScript(
   TARGET_NAME BrainRLEngine
   SCRIPTS "${SCRIPTS}"
-  RESOURCES "${RESOURCES};pyproject.toml;LICENSE"
+  RESOURCES "${RESOURCES};pyproject.toml;constraints.txt;LICENSE"
   DESTINATION_DIR ${CMAKE_BINARY_DIR}/${Slicer_QTSCRIPTEDMODULES_LIB_DIR}
   INSTALL_DIR ${Slicer_INSTALL_QTSCRIPTEDMODULES_LIB_DIR}
   NO_INSTALL_SUBDIR

@@ -16,6 +16,8 @@ from BrainRLClassifierLib.logic import BrainRLClassifierLogic
 from BrainRLClassifierLib.panel import BrainRLClassifierWidget
 from BrainRLClassifierLib.selftest import BrainRLClassifierTest
 
+from BrainRLCommon import SLICER_MODULES
+
 __all__ = ["BrainRLClassifier", "BrainRLClassifierLogic", "BrainRLClassifierTest", "BrainRLClassifierWidget"]
 
 
@@ -24,7 +26,7 @@ class BrainRLClassifier(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("BrainRL Classifier")
         parent.categories = [translate("qSlicerAbstractCoreModule", "BrainRL")]
-        parent.dependencies = ["Plots", "Segmentations", "Sequences", "Tables", "Volumes"]
+        parent.dependencies = SLICER_MODULES
         parent.contributors = ["The BrainRL contributors"]
         parent.helpText = _(
             "<p>Estimates a glioma's grade, or the class of survival, from radiomics features, and dementia "

@@ -20,6 +20,7 @@ from brainrl.segment.results import Denoised
 from brainrl.worker import packages
 from brainrl.worker.job import Job
 from BrainRLCommon import models, settings
+from BrainRLCommon.guard import guardScene
 from BrainRLCommon.workers import PRELOAD, sharedWorkers
 
 PathLike = str | os.PathLike[str]
@@ -30,6 +31,7 @@ class StudyLogic(ScriptedLoadableModuleLogic):
 
     def __init__(self) -> None:
         super().__init__()
+        guardScene()
         self.workers = sharedWorkers()
         self.curves: LearningCurves | None = None
 
@@ -119,8 +121,13 @@ class StudyLogic(ScriptedLoadableModuleLogic):
         if self.workers.training.jobs or self.workers.cohort.jobs or self.workers.setup.jobs:
             raise InputError(_("Wait for the running training, cohort or set-up, or cancel it."))
         self.workers.review.stop()  # Windows cannot replace a library that is in use.
-        arguments = {"folder": settings.packageFolder(), "wanted": packages.requirements()}
-        return self.workers.submit(self.workers.setup, "brainrl.worker.packages:install", **arguments)
+        return self.workers.submit(
+            self.workers.setup,
+            "brainrl.worker.packages:install",
+            folder=settings.packageFolder(),
+            wanted=packages.requirements(),
+            pinned=packages.pins(),
+        )
 
     def preload(self, *jobs: str) -> None:
         """Start the worker ahead of the first job."""
@@ -218,7 +225,7 @@ class StudyLogic(ScriptedLoadableModuleLogic):
         return [node for node in self._candidates() if node not in considered]
 
     def _addDemo(self, volumes: Mapping[str, Volume]) -> dict[str, Node]:
-        folder = Folder.top(slicer.mrmlScene).add_folder("BrainRL demo")
+        folder = Folder.top(slicer.mrmlScene).add_result_folder("BrainRL demo")
         nodes = {name: add_volume(folder, f"demo_{name}", volume) for name, volume in volumes.items()}
         self.setVolumes(nodes)
         views.show_image(StudyNodes.of(nodes).reference, [])

@@ -12,6 +12,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
 from brainrl.errors import InputError
 from brainrl.scene.nodes import Node
+from brainrl.scene.ownership import internal_nodes
 from brainrl.worker.client import Worker
 from brainrl.worker.job import Job
 from BrainRLCommon import settings
@@ -19,11 +20,9 @@ from BrainRLCommon.section import Section, Widget, loadInto
 from BrainRLCommon.status import StatusSection
 from BrainRLCommon.watcher import Watcher
 
-_SCENE_EVENTS = (
-    slicer.vtkMRMLScene.NodeAddedEvent,
-    slicer.vtkMRMLScene.NodeRemovedEvent,
-    slicer.vtkMRMLScene.EndBatchProcessEvent,
-)
+_ADDED = (slicer.vtkMRMLScene.NodeAddedEvent,)
+_SCENE_EVENTS = (slicer.vtkMRMLScene.NodeRemovedEvent, slicer.vtkMRMLScene.EndBatchProcessEvent)
+_FIRST, _LAST = 1000.0, -1000.0
 _NODE_EVENTS = (vtk.vtkCommand.ModifiedEvent, slicer.vtkMRMLMarkupsNode.PointModifiedEvent)
 
 
@@ -37,9 +36,15 @@ class Panel(ScriptedLoadableModuleWidget):
         super().setup()
         self.logic = self.logicClass()
         self.sections: list[Section] = []
+        self.selectors: list[Widget] = []
         self.bindings: list[tuple[Widget, str]] = []
-        self._busy = False
-        self._scene = Watcher(_SCENE_EVENTS, self.refreshSoon)
+        self._busy = self.isClosed = False
+        self._entered, self._adding = False, 0
+        self._scene = [
+            Watcher(_SCENE_EVENTS, self.refreshSoon),
+            Watcher(_ADDED, lambda: self._countAdding(1), _FIRST),
+            Watcher(_ADDED, lambda: self._countAdding(-1), _LAST),
+        ]
         self._nodes = Watcher(_NODE_EVENTS, self.refreshSoon)
         self._timer = qt.QTimer()
         self._timer.setSingleShot(True)
@@ -51,6 +56,8 @@ class Panel(ScriptedLoadableModuleWidget):
         )
         self.addSections()
         workers.observers.append(self._onJob)
+        if self.parent.isEntered:  # Reload makes a new widget, and does not enter it.
+            self.enter()
 
     def addSections(self) -> None:
         raise NotImplementedError
@@ -63,20 +70,25 @@ class Panel(ScriptedLoadableModuleWidget):
         return Path(self.resourcePath(f"UI/{self.moduleName}{section}.ui"))
 
     def enter(self) -> None:
-        self._scene.watch([slicer.mrmlScene])
+        self._entered, self._adding = True, 0
+        for watcher in self._scene:
+            watcher.watch([slicer.mrmlScene])
         self.logic.preload(*self.preloaded)
         self.refresh()
 
     def exit(self) -> None:
         """A hidden panel costs nothing and holds on to no node. `enter` catches up."""
-        self._scene.watch([])
-        self._nodes.watch([])
+        self._entered = False
+        for watcher in (*self._scene, self._nodes):
+            watcher.watch([])
         for section in self.sections:
             section.release()
 
     def cleanup(self) -> None:
+        """On quitting, Slicer deletes the widgets before it ends the jobs that report to them."""
         self.exit()
         self._timer.stop()
+        self.isClosed = True
         self.logic.workers.observers.remove(self._onJob)
 
     def act(self, action: Callable[[], Any], status: StatusSection | None = None) -> None:
@@ -103,14 +115,19 @@ class Panel(ScriptedLoadableModuleWidget):
             self.status.showMessage(_("Nothing was installed. Settings can also point to another Python."))
 
     def refreshSoon(self) -> None:
-        self._timer.start(0)
+        if not self.isClosed:
+            self._timer.start(0)
 
     def refresh(self) -> None:
-        if self._busy or not self._scene.watching or slicer.mrmlScene.IsBatchProcessing():
+        if self._busy or self._adding or not self._entered or slicer.mrmlScene.IsBatchProcessing():
             return
         self._busy = True
         try:
             self.logic.followScene()
+            internal = sorted(node.GetID() for node in internal_nodes(slicer.mrmlScene))
+            for proxy in (selector.sortFilterProxyModel() for selector in self.selectors):
+                if list(proxy.hiddenNodeIDs) != internal:
+                    proxy.hiddenNodeIDs = internal
             for selector, role in self.bindings:
                 selector.setCurrentNode(self.logic.chosen(role))
             for section in self.sections:
@@ -121,6 +138,11 @@ class Panel(ScriptedLoadableModuleWidget):
         finally:
             self._busy = False
             self._timer.stop()
+
+    def _countAdding(self, change: int) -> None:
+        """Add Data runs the event loop inside `AddNode`, when nothing tells the node's patient yet."""
+        self._adding += change
+        self.refreshSoon()
 
     def _onJob(self, worker: Worker, job: Job) -> None:
         job.observers.append(lambda job: self.refreshSoon() if job.done else None)

@@ -15,10 +15,16 @@ class PlayerSection(Section):
     """Follows the browser, whoever moves it, and then calls `onStep`. A step does not refresh the panel."""
 
     def __init__(
-        self, panel: Panel, slot: Widget, browser: Callable[[], Node | None], onStep: Callable[[], None]
+        self,
+        panel: Panel,
+        slot: Widget,
+        browser: Callable[[], Node | None],
+        onStep: Callable[[], None],
+        first: int = 1,
     ) -> None:
+        """`first` is the number that people read for the first item."""
         super().__init__(panel, slot, COMMON_UI / "Player.ui")
-        self._browser, self._onStep = browser, onStep
+        self._browser, self._onStep, self._first = browser, onStep, first
         self._watcher = Watcher([vtk.vtkCommand.ModifiedEvent], self._onBrowserChanged)
         self.ui.backButton.connect("clicked()", lambda: self._goTo(self.ui.stepSlider.value - 1))
         self.ui.forwardButton.connect("clicked()", lambda: self._goTo(self.ui.stepSlider.value + 1))
@@ -35,7 +41,7 @@ class PlayerSection(Section):
         self.ui.stepSlider.maximum = max(count - 1, 0)
         self.ui.stepSlider.value = step
         self.ui.stepSlider.blockSignals(False)
-        self.ui.stepLabel.text = f"{step} / {count - 1}" if count else ""
+        self.ui.stepLabel.text = f"{step + self._first} / {count - 1 + self._first}" if count else ""
 
     def release(self) -> None:
         self._watcher.watch([])

@@ -1,5 +1,6 @@
 """A part of a module's panel, with its own Designer file."""
 
+import html
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from brainrl.scene.nodes import Folder, Node
+from brainrl.scene.segments import segment_colors
 from brainrl.scene.studies import reference_volume, remembered_volumes
 from BrainRLCommon.messages import forPanel
 
@@ -18,6 +20,10 @@ if TYPE_CHECKING:
 Widget = Any
 
 COMMON_UI = Path(__file__).parent / "UI"
+# A label draws a border on one side only after `border: none`. The tints suit light and dark themes.
+_MARKED = "border: none; border-left: 4px solid {}; background: {}; padding: 3px;"
+ERROR_STYLE = _MARKED.format("#e03131", "rgba(224, 49, 49, 45)") + " font-weight: bold;"
+WARNING_STYLE = _MARKED.format("#f08c00", "rgba(240, 140, 0, 35)")
 
 
 def loadInto(layout: Any, path: Path | str) -> Any:
@@ -52,6 +58,7 @@ class Section:
     def onNode(self, selector: Widget, handler: Callable[[Any], Any]) -> None:
         # Not `currentNodeChanged`: a selector also moves to a neighbor by itself when its node is deleted.
         self.on(selector, "nodeActivated(vtkMRMLNode*)", handler)
+        self.panel.selectors.append(selector)
 
     def onRow(self, table: Widget, handler: Callable[[int], Any]) -> None:
         """For the arrow keys, and for a click, even on the row that is already current."""
@@ -89,8 +96,17 @@ def showText(label: Widget, lines: Sequence[str]) -> None:
     label.visible = bool(lines)
 
 
-def showWarnings(label: Widget, lines: Sequence[str]) -> None:
-    showText(label, [forPanel(line) for line in lines])
+def showWarnings(label: Widget, warnings: Sequence[str], notes: Sequence[str] = ()) -> None:
+    label.styleSheet = WARNING_STYLE if warnings else ""
+    showText(label, [*notes, *map(forPanel, warnings)])
+
+
+def showLegend(label: Widget, mask: Node | None) -> None:
+    """The colors that the views draw a segmentation in."""
+    parts = segment_colors(mask).values() if mask else ()
+    entry = '<span style="white-space: pre"><font color="{}">&#9632;</font> {}</span>'
+    label.text = " &nbsp; ".join(entry.format(color, html.escape(name)) for name, color in parts)
+    label.visible = bool(parts)
 
 
 def askReportFolder(panel: "Panel") -> str:

@@ -23,11 +23,10 @@ class SelfTest(ScriptedLoadableModuleTest):
 
     def setUp(self) -> None:
         self.logic = self.logicClass()
-        # Under CTest and --testing, Slicer answers OK by itself.
         if not settings.isSetUp() and settings.askToInstall():
             self.logic.installPackages().wait()
         hasData = slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLVolumeNode")
-        if hasData and not slicer.util.confirmOkCancelDisplay(_("The self-test closes the scene. Go on?")):
+        if hasData and not settings.confirm(_("The self-test closes the scene. Go on?")):
             self.skipTest("the scene was kept")
         slicer.mrmlScene.Clear()
         self.logic.loadDemo().wait()

@@ -48,7 +48,9 @@ def packageFolder() -> Path:
 
 
 def isSetUp() -> bool:
-    return bool(otherPython()) or packages.is_installed(packageFolder(), packages.requirements())
+    return bool(otherPython()) or packages.is_installed(
+        packageFolder(), packages.requirements(), packages.pins()
+    )
 
 
 def askToInstall() -> bool:
@@ -57,7 +59,12 @@ def askToInstall() -> bool:
         "They take 1 to 8 GB, less if the PyTorch extension is set up. Slicer's own packages stay as "
         "they are, and no image leaves this computer."
     )
-    return slicer.util.confirmOkCancelDisplay(question.format(folder=packageFolder()))
+    return confirm(question.format(folder=packageFolder()))
+
+
+def confirm(question: str) -> bool:
+    """Under `--testing` nobody can answer, and Slicer's own dialog would say no."""
+    return slicer.app.testingEnabled() or slicer.util.confirmOkCancelDisplay(question)
 
 
 def slicerPython() -> Interpreter:

@@ -14,12 +14,22 @@ from brainrl.progress import Update
 from brainrl.worker.client import Worker
 from brainrl.worker.job import Job, WorkerError
 from BrainRLCommon.messages import forPanel
-from BrainRLCommon.section import COMMON_UI, Section, Widget, showText
+from BrainRLCommon.section import COMMON_UI, ERROR_STYLE, Section, Widget, showText
 
 if TYPE_CHECKING:
     from BrainRLCommon.panel import Panel
 
-_ERROR_STYLE = "border-left: 4px solid #d9480f; padding-left: 6px;"
+
+def _stageText(update: Update) -> str:
+    texts = {
+        "prepare": _("Preparing the images"),
+        "evidence": _("Mapping the evidence"),
+        "search": _("Searching"),
+        "gradcam": _("Computing Grad-CAM"),
+        "refine": _("Outlining"),
+        "measure": _("Measuring"),
+    }
+    return texts.get(update.stage) or update.stage[:1].upper() + update.stage[1:]
 
 
 class StatusSection(Section):
@@ -29,7 +39,7 @@ class StatusSection(Section):
         super().__init__(panel, slot, COMMON_UI / "Status.ui")
         self.workers = workers
         self.worded: Callable[[str], str] = forPanel
-        self.stageText: Callable[[Update], str] = lambda update: update.stage
+        self.stageText: Callable[[Update], str] = _stageText
         self.observers: list[Callable[[Job], None]] = [self._onJob]
         self.onClick(self.ui.cancelButton, cancel)
         self.clearMessage()
@@ -39,7 +49,7 @@ class StatusSection(Section):
         return [job for worker in self.workers for job in worker.jobs]
 
     def follow(self, job: Job) -> None:
-        job.observers += self.observers
+        job.observers.append(self._notify)
 
     def refresh(self) -> None:
         self.ui.progressRow.visible = bool(self.jobs)
@@ -64,11 +74,15 @@ class StatusSection(Section):
         if isinstance(error, Cancelled):
             self.showMessage(str(error))
         elif isinstance(error, InputError):
-            self.showMessage(self.worded(str(error)), _ERROR_STYLE)
+            self.showMessage(self.worded(str(error)), ERROR_STYLE)
         elif isinstance(error, WorkerError):
-            self.showMessage(str(error), _ERROR_STYLE, error.details)
+            self.showMessage(str(error), ERROR_STYLE, error.details)
         else:
-            self.showMessage(repr(error), _ERROR_STYLE, "".join(traceback.format_exception(error)))
+            self.showMessage(repr(error), ERROR_STYLE, "".join(traceback.format_exception(error)))
+
+    def _notify(self, job: Job) -> None:
+        for observer in () if self.panel.isClosed else self.observers:
+            observer(job)
 
     def _onJob(self, job: Job) -> None:
         if job.error:

@@ -18,6 +18,9 @@ from BrainRLLocalizerLib.panel import BrainRLLocalizerWidget
 from BrainRLLocalizerLib.sample import registerDemo
 from BrainRLLocalizerLib.selftest import BrainRLLocalizerTest
 
+from BrainRLCommon import SLICER_MODULES
+from BrainRLCommon.guard import guardScene
+
 __all__ = ["BrainRLLocalizer", "BrainRLLocalizerLogic", "BrainRLLocalizerTest", "BrainRLLocalizerWidget"]
 
 
@@ -26,7 +29,7 @@ class BrainRLLocalizer(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("BrainRL Localizer")
         parent.categories = [translate("qSlicerAbstractCoreModule", "BrainRL")]
-        parent.dependencies = ["Markups", "Plots", "Segmentations", "Sequences", "Tables", "Volumes"]
+        parent.dependencies = SLICER_MODULES
         parent.contributors = ["The BrainRL contributors"]
         parent.helpText = _(
             "<p>Reinforcement-learning agents find and outline tumors and the hippocampus in brain MRI. "
@@ -36,8 +39,10 @@ class BrainRLLocalizer(ScriptedLoadableModule):
             "segmentation, <b>Evaluate</b> scores the agents against your annotation, <b>Cohort</b> runs "
             "many studies and lists them for review, and <b>Train</b> makes a new model from your cases.</p>"
             "<p>Keys in Review: J and K for the next and previous finding, Y to accept, N to reject, "
-            "U to undo that, E for handles, + and - to resize, P to play, comma and period to step, "
-            "H for Grad-CAM.</p>"
+            "U to undo that, E for handles, L and S for a larger and a smaller box, P to play, "
+            "comma and period to step, H for Grad-CAM, Shift+J and Shift+K for the next and previous "
+            "case.</p>"
         )
         parent.acknowledgementText = _("The shipped models were trained on BraTS, UCSF-PDGM and OASIS data.")
         slicer.app.connect("startupCompleted()", registerDemo)
+        slicer.app.connect("startupCompleted()", lambda: guardScene())

@@ -75,7 +75,8 @@ class Localization:
     `gradcam` lies on the reference image's grid. `midline_ras_mm` is the brain's center, which tells sides.
     It is None when the images do not show both sides. `rightward_ras` is the midline plane's normal in a head
     that lies askew. `prepared` holds, on request, the "brain mask" and each sequence as the networks read it.
-    `dismissed` holds what the search had found, and outlining then left empty.
+    `dismissed` holds what the search had found, and outlining then left empty. `brain` is the mask in which
+    the search took place.
     """
 
     findings: list[Finding]
@@ -91,6 +92,7 @@ class Localization:
     rightward_ras: np.ndarray | None = None
     prepared: dict[str, Volume] = field(default_factory=dict)
     dismissed: list[Finding] = field(default_factory=list)
+    brain: Volume | None = None
 
     def side(self, box: Box) -> str:
         return side_of(box, self.midline_ras_mm, self.rightward_ras)

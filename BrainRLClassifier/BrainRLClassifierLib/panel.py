@@ -10,7 +10,7 @@ from BrainRLCommon.cohort import CohortSection
 from BrainRLCommon.model import ModelSection
 from BrainRLCommon.panel import Panel
 from BrainRLCommon.preferences import SettingsSection
-from BrainRLCommon.section import Section, Widget
+from BrainRLCommon.section import Section, Widget, showLegend
 from BrainRLCommon.study import StudySection
 from BrainRLCommon.training import TrainingSection
 
@@ -20,7 +20,9 @@ class BrainRLClassifierWidget(Panel):
     preloaded = ("classify_study",)
 
     def addSections(self) -> None:
-        self.study = StudySection(self, self.ui.studySlot)
+        self.study = StudySection(
+            self, self.ui.studySlot, lambda: self.logic.estimate and self.logic.estimate.table
+        )
         self.case = CaseSection(self, self.ui.caseSlot)
         self.result = ResultSection(self, self.ui.resultSlot)
         self.options = Section(self, self.ui.cohortOptionsSlot, self.uiPath("Cohort"))
@@ -52,6 +54,7 @@ class CaseSection(Section):
             self.ui.ageSpin.value = years
         dementia = self.logic.task == DEMENTIA
         self.ui.maskRow.visible = self.ui.maskSelectorCaption.visible = not dementia
+        showLegend(self.ui.legendLabel, None if dementia else self.logic.mask)
         self.panel.ui.scopeLabel.text = (
             _("For research only, not for diagnosis. It reads the look of the hippocampus, not memory.")
             if dementia

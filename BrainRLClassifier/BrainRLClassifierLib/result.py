@@ -11,6 +11,8 @@ from BrainRLCommon.panel import Panel
 from BrainRLCommon.section import Section, Widget, askReportFolder, fillTable, openPage, showWarnings
 
 _WATERFALL_FEATURES = 8
+_SMALLEST_BAR = 0.005
+"""A smaller change would read as 0.00."""
 
 
 class ResultSection(Section):
@@ -64,13 +66,15 @@ def waterfall(record: dict[str, Any]) -> list[Bar]:
     """From the median training patient's probability to this patient's, one feature at a time."""
     shap = record["shap"]
     changes = [(_shortName(one["name"]), one["shap"]) for one in shap["features"]]
-    if rest := changes[_WATERFALL_FEATURES:]:
+    count = min(sum(abs(change) >= _SMALLEST_BAR for name, change in changes), _WATERFALL_FEATURES)
+    if rest := changes[count:]:
         others = _("{count} others").format(count=len(rest))
-        changes[_WATERFALL_FEATURES:] = [(others, sum(change for name, change in rest))]
+        changes[count:] = [(others, sum(change for name, change in rest))]
     levels = list(itertools.accumulate((change for name, change in changes), initial=shap["base_value"]))
     steps = [
         Bar(name, level, level + change, f"{change:+.2f}", STRONG if change > 0 else OPPOSED)
         for (name, change), level in zip(changes, levels, strict=False)
+        if abs(change) >= _SMALLEST_BAR
     ]
     first, last = levels[0], levels[-1]
     return [

@@ -122,6 +122,7 @@ def as_localization(
         rightward_ras=field.rightward_ras,
         timings_s=stopwatch.seconds,
         scope=card.scope,
+        brain=Volume(field.brain, field.grid.affine),
     )
 
 

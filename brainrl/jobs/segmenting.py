@@ -51,7 +51,7 @@ def segment(
             `segmentation.dcm`. Without it, nothing is written.
         boxes: Outline only what lies inside these boxes, in place of searching.
         findings: Outline the tumors at these boxes, in place of searching. As with the search's own
-            findings, a tumor may reach beyond its box.
+            findings, a tumor may reach beyond its box. They may go with `boxes`.
         mask: Refine this rough mask, on any grid, in place of searching. One value marks the whole tumor;
             several are read as 1 non-enhancing core, 2 edema, and 3 or 4 enhancing tumor.
         preset: Run this preset's chain, such as `dtcwt-drl`, in place of the model's own.
@@ -65,8 +65,8 @@ def segment(
         InputError: If the study, a box, the mask or a model cannot be used, or if a tumor reaches far
             beyond the reference image.
     """
-    if bool(boxes) + bool(findings) + (mask is not None) > 1:
-        raise InputError("give boxes or a mask, not both, and neither with findings")
+    if (boxes or findings) and mask is not None:
+        raise InputError("give boxes or a mask, not both")
     stopwatch = Stopwatch(progress)
     with ThreadPoolExecutor(1) as pool, stopwatch.stage("prepare"):
         reading = pool.submit(read_and_prepare, study)  # While torch is being imported.
@@ -85,9 +85,7 @@ def segment(
         outliner, card = load_outliner(model, preset, localizer)
         loaded, prepared = reading.result()
     grid, sequences, mask_files = loaded.reference.grid, prepared.sequences, loaded.mask_files(mask)
-    hint = hint_from_boxes(boxes or findings, prepared, grid) if boxes or findings else None
-    if findings:  # Checked above, as any box is.
-        hint = hint_from_findings(findings, prepared.grid)
+    hint = hint_from_boxes(boxes, prepared, grid, findings) if boxes or findings else None
     if mask is not None:
         painted = read_tumor_mask(mask)
         moved = prepared.to_reference.get(drawn_on(painted, loaded.volumes), np.eye(4))

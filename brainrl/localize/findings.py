@@ -74,6 +74,7 @@ def localize_prepared(
         scope=card.scope,
         rightward_ras=prepared.rightward_ras,
         prepared=prepared.volumes() if keep_prepared else {},
+        brain=Volume(prepared.brain, prepared.grid.affine),
     )
     return result, probabilities
 

@@ -40,20 +40,22 @@ class LearningCurves:
         if self.shown:
             stage, metric = self.shown
             table = self._table_in_scene(stage) or self._write(stage)
-            series = chart.GetNthPlotSeriesNode(0) or tables.add_line(chart, table, "step", metric)
+            series = chart.GetNthPlotSeriesNode(0) or tables.add_line(chart, table, metric)
             series.SetAndObserveTableNodeID(table.GetID())
             series.SetYColumnName(metric)
             series.SetName(metric)
             chart.SetTitle(stage)
-        return chart
+            chart.SetYAxisTitle(metric)
+        return tables.fit_axes(chart)
 
     def _metrics(self, stage: str) -> list[str]:
         return list(dict.fromkeys(name for point in self._points[stage] for name in point if name != "step"))
 
     def _chart_in_scene(self) -> Node:
         if self._chart is None or not in_scene(self._chart):
-            folder = Folder.top(self.scene).add_folder("BrainRL training")
-            self._chart = tables.add_chart(folder, "Learning curve", "step")
+            folder = Folder.top(self.scene).add_result_folder("BrainRL training")
+            self._chart = tables.add_chart(folder, f"{folder.name} curve", "Learning curve")
+            self._chart.SetLegendVisibility(False)
         return self._chart
 
     def _table_in_scene(self, stage: str) -> Node | None:
@@ -61,6 +63,7 @@ class LearningCurves:
 
     def _write(self, stage: str) -> Node:
         if not self._table_in_scene(stage):
-            self._tables[stage] = Folder.holding(self._chart_in_scene()).add("vtkMRMLTableNode", stage)
+            folder = Folder.holding(self._chart_in_scene())
+            self._tables[stage] = folder.add("vtkMRMLTableNode", f"{folder.name} {stage}")
         columns = tables.as_columns(self._points[stage], ["step", *self._metrics(stage)])
         return tables.write_table(self._tables[stage], columns)

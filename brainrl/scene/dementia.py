@@ -36,7 +36,7 @@ class DementiaEstimate(Estimate):
         table.SetNodeReferenceID("BrainRL.Gradcam", gradcam.GetID())
         crops = []
         for label, box in result.crops.items():
-            roi = study.frame.adopt(folder.add("vtkMRMLMarkupsROINode", f"{label.capitalize()} crop"))
+            roi = study.frame.adopt(folder.add("vtkMRMLMarkupsROINode", f"{folder.name} {label} crop"))
             own = study.frame.box(box)
             # The alignment shears a crop by a few degrees, and an ROI has right angles.
             markups.write_box(roi, replace(own, axes_ras=nearest_rotation(own.axes_ras)))

@@ -42,10 +42,6 @@ def finding_of(record: Mapping[str, Any]) -> Finding:
     return Finding(record["label"], record["confidence"], steps, record["actions"], record["plane"])
 
 
-def _name(label: str, number: int) -> str:
-    return f"Finding {number}" + f" ({label})" * (label in SIDE_OF_LABEL)
-
-
 @dataclass(frozen=True)
 class FindingNodes:
     roi: Node
@@ -54,8 +50,9 @@ class FindingNodes:
     def add(
         cls, parent: Folder, frame: Frame, finding: Finding, number: int, origin: Origin
     ) -> "FindingNodes":
-        name = _name(finding.label, number)
-        folder = parent.add_folder(name, expanded=False)
+        side = f" ({finding.label})" * (finding.label in SIDE_OF_LABEL)
+        name = f"{parent.name} finding {number}{side}"
+        folder = parent.add_folder(f"Finding {number}{side}", expanded=False)
         steps = [dataclasses.replace(step, box=frame.box(step.box)) for step in finding.trajectory]
         nodes = cls(frame.adopt(markups.write_box(folder.add("vtkMRMLMarkupsROINode", name), steps[-1].box)))
         write_record(nodes.roi, "Search", dataclasses.replace(finding, trajectory=steps).to_json())
@@ -66,6 +63,10 @@ class FindingNodes:
         path = frame.adopt(folder.add("vtkMRMLMarkupsCurveNode", f"{name} path"))
         markups.write_path(path, np.array([step.box.center_ras_mm for step in steps]))
         display = markups.style_outline(path, SEARCH_COLOR)
+        display.SetCurveLineSizeMode(display.UseLineDiameter)
+        display.SetLineDiameter(1.2)
+        display.SetOccludedVisibility(True)  # It ends inside the outlined tumor.
+        display.SetOccludedOpacity(0.8)
         display.SetSliceProjection(True)
         display.SetVisibility2D(False)
         display.SetVisibility(False)

@@ -69,7 +69,10 @@ def _ancestor(node: Node, level: str) -> int:
 
 def _first_header(node: Node) -> Header | None:
     database, instances = getattr(slicer, "dicomDatabase", None), node.GetAttribute("DICOM.instanceUIDs")
-    file = database.fileForInstance(instances.split()[0]) if database and instances else ""
+    # A closed database logs an error for each query.
+    file = (
+        database.fileForInstance(instances.split()[0]) if database and database.isOpen and instances else ""
+    )
     with suppress(OSError):  # Its drive may be gone.
         return read_header(Path(file)) if file else None
     return None

@@ -71,7 +71,7 @@ def style_outline(markups: Node, color: Color) -> Node:
     modifying = display.StartModify()
     display.SetColor(color)
     display.SetSelectedColor(color)
-    display.SetFillVisibility(False)
+    clear_fill(display)
     display.SetOutlineOpacity(1.0)
     display.SetPropertiesLabelVisibility(False)
     display.SetPointLabelsVisibility(False)
@@ -81,6 +81,12 @@ def style_outline(markups: Node, color: Color) -> Node:
     display.SetHandlesInteractive(False)
     display.EndModify(modifying)
     return display
+
+
+def clear_fill(display: Node) -> None:
+    """Not by turning it off: an ROI with no fill has no bounds, and the 3D view leaves it out."""
+    display.SetFillVisibility(True)
+    display.SetFillOpacity(0.0)
 
 
 def set_editable(roi: Node, editable: bool) -> None:

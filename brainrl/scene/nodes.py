@@ -2,9 +2,12 @@
 
 import itertools
 import json
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+import slicer
 import vtk
 
 from brainrl.errors import InputError
@@ -34,7 +37,17 @@ def read_record(node: Node, kind: str) -> dict[str, Any]:
 
 
 def nodes_of_class(scene: Scene, class_name: str) -> list[Node]:
-    return [scene.GetNthNodeByClass(n, class_name) for n in range(scene.GetNumberOfNodesByClass(class_name))]
+    return slicer.util.getNodesByClass(class_name, scene)
+
+
+def file_stem(name: str | None) -> str:
+    """What is sure to be left of a node's name in its file's name, on any file system."""
+    return re.sub(r"[^a-z0-9 ]", "", (name or "").lower())
+
+
+def free_name(name: str, taken_stems: Collection[str]) -> str:
+    names = itertools.chain([name], (f"{name} {number}" for number in itertools.count(2)))
+    return next(one for one in names if file_stem(one) not in taken_stems)
 
 
 def references(node: Node, role: str) -> list[Node]:
@@ -96,14 +109,22 @@ class Folder:
         self.hierarchy.GetItemChildren(self.item, children, nested)
         return [children.GetId(n) for n in range(children.GetNumberOfIds())]
 
+    def add_result_folder(self, name: str) -> "Folder":
+        """`name` gets a number if it is taken anywhere in the scene, so the nodes in it can go by it."""
+        items = Folder.top(self.scene)._children(True)
+        return self.add_folder(free_name(name, {file_stem(self.hierarchy.GetItemName(one)) for one in items}))
+
     def add_folder(self, name: str, expanded: bool = True) -> "Folder":
-        """`name` gets a number if it is taken."""
-        item = self.hierarchy.CreateFolderItem(self.item, self._free_name(name))
+        item = self.hierarchy.CreateFolderItem(self.item, name)
         self.hierarchy.SetItemExpanded(item, expanded)
         self.hierarchy.SetItemAttribute(item, "BrainRL.Folder", "true")
         return Folder(self.scene, item)
 
     def add(self, class_name: str, name: str) -> Node:
+        """Slicer saves a node to a file of its name, so one with data gets a name that no other has."""
+        if issubclass(getattr(slicer, class_name), slicer.vtkMRMLStorableNode):
+            others = nodes_of_class(self.scene, "vtkMRMLStorableNode")
+            name = free_name(name, {file_stem(node.GetName()) for node in others})
         node = self.scene.AddNewNodeByClass(class_name, name)
         self.hierarchy.CreateItem(self.item, node)
         return node
@@ -113,11 +134,6 @@ class Folder:
         node = owner.GetNodeReference(role) or self.add(class_name, name)
         owner.SetNodeReferenceID(role, node.GetID())
         return node
-
-    def _free_name(self, name: str) -> str:
-        numbered = (f"{name} {number}" for number in itertools.count(2))
-        names = itertools.chain([name], numbered)
-        return next(one for one in names if not self.hierarchy.GetItemChildWithName(self.item, one))
 
     def remove(self) -> None:
         """With everything in it."""

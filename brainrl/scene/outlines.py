@@ -5,12 +5,13 @@ from typing import Any
 
 import slicer
 
+from brainrl.imaging.labels import PART_TITLES
 from brainrl.scene import tables
 from brainrl.scene.nodes import Folder, Node, Scene, has_record, nodes_of_class, read_record, write_record
 from brainrl.scene.prepared import add_prepared
 from brainrl.scene.segments import style_segments, write_segments
 from brainrl.scene.sequences import add_browser, add_sequence, at_end
-from brainrl.scene.studies import StudyNodes, remember_volumes, remembered_volumes
+from brainrl.scene.studies import StudyNodes, remembered_volumes
 from brainrl.scene.targets import TUMOR, Target, target_of_result
 from brainrl.segment.results import Segmentation
 
@@ -31,7 +32,6 @@ class Outline:
         node = study.add_segmentation(folder, folder.name)
         style_segments(write_segments(node, study.frame.volume(result.labels), result.segments))
         node.CreateClosedSurfaceRepresentation()
-        remember_volumes(node, study.volumes)
         summary = result.to_json()
         kept = ("volumes_ml", "lesions", "refinement", "warnings", "models", "scope")
         record = {key: summary[key] for key in (*kept, "areas_mm2", "asymmetry") if key in summary}
@@ -39,13 +39,13 @@ class Outline:
         areas = summary.get("areas_mm2")
         sizes = areas or result.volumes_ml
         volumes: tables.Columns = {
-            "part": list(sizes),
+            "part": [PART_TITLES[part] for part in sizes],
             "area (mm2)" if areas else "volume (mL)": list(sizes.values()),
         }
         tables.write_table(folder.add("vtkMRMLTableNode", f"{folder.name} volumes"), volumes)
         if result.steps:
             node.SetNodeReferenceID("BrainRL.Replay", _add_replay(folder, study, result).GetID())
-        add_prepared(folder, study, result.prepared)
+        add_prepared(folder, node, study, result.prepared)
         return cls(node)
 
     @property

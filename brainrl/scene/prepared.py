@@ -4,22 +4,24 @@ from collections.abc import Mapping
 
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.scene.nodes import Folder
+from brainrl.scene.nodes import Folder, Node
 from brainrl.scene.segments import BRAIN, style_segments, write_segments
 from brainrl.scene.studies import StudyNodes
 
 _SHOWN_SIGMAS = (-3.0, 5.0)
 
 
-def add_prepared(parent: Folder, study: StudyNodes, prepared: Mapping[str, Volume]) -> None:
+def add_prepared(parent: Folder, owner: Node, study: StudyNodes, prepared: Mapping[str, Volume]) -> None:
     """The mask is a segmentation, so that it can be corrected and given back as the user's own."""
     if not prepared:
         return
     folder = parent.add_folder("Prepared")
     mask = study.add_segmentation(folder, f"{parent.name} {BRAIN}")
     style_segments(write_segments(mask, study.frame.volume(prepared[BRAIN]), {1: BRAIN}))
-    mask.SetDisplayVisibility(False)  # Or it would stay on the next patient's images.
+    mask.SetDisplayVisibility(False)  # It would cover the findings.
     for name in (name for name in SEQUENCES if name in prepared):
-        display = study.add_volume(folder, f"{parent.name} prepared {name}", prepared[name]).GetDisplayNode()
+        image = study.add_volume(folder, f"{parent.name} prepared {name}", prepared[name])
+        owner.AddNodeReferenceID("BrainRL.Prepared", image.GetID())
+        display = image.GetDisplayNode()
         display.AutoWindowLevelOff()
         display.SetWindowLevelMinMax(*_SHOWN_SIGMAS)

@@ -60,19 +60,24 @@ class Replay:
 
     def set_overlap(self, iou: Sequence[float], reward: Sequence[float | None]) -> Node:
         """Chart each step's agreement with a reference."""
-        name, folder = self.browser.GetName(), Folder.holding(self.browser)
-        table = folder.referenced(self.browser, "BrainRL.Overlap", "vtkMRMLTableNode", f"{name} IoU")
-        tables.write_table(table, {"step": range(len(iou)), "IoU": iou, "reward": reward})
-        return self.chart("overlap") or _plot(
-            self.browser, "overlap", "IoU and reward", table, ("IoU", "reward")
-        )
+        return _plot(self.browser, "overlap", "IoU and reward", {"IoU": iou, "reward": reward})
+
+    def plot_search(self, search: Finding) -> None:
+        """Chart the box's position and size, and the values of the actions that mattered most."""
+        boxes = [step.box for step in search.trajectory]
+        for key, title, names, values in (
+            ("position", "Center of the box", _POSITION, [box.center_ras_mm for box in boxes]),
+            ("size", "Size of the box", _SIZE, [box.size_mm for box in boxes]),
+        ):
+            _plot(self.browser, key, title, dict(zip(names, np.round(values, 2).T, strict=True)))
+        _plot(self.browser, "q_values", "Q-values by action", _leading_q_values(search))
 
 
 def _build(finding: FindingNodes) -> Node:
-    name, folder, search = f"Finding {finding.number}", Folder.holding(finding.roi), finding.own_search()
+    name, folder, search = finding.roi.GetName(), Folder.holding(finding.roi), finding.own_search()
     box = folder.add("vtkMRMLMarkupsROINode", f"{name} step box")
     markups.style_outline(box, SEARCH_COLOR).SetVisibility(False)
-    q_values = folder.add("vtkMRMLTableNode", f"{name} Q-values")
+    q_values = folder.add("vtkMRMLTableNode", f"{name} step Q-values")
     proxies = [(_box_steps(folder, name, search), box), (_q_value_steps(folder, name, search), q_values)]
     placed = {"Box": box}
     if gradcams := finding.roi.GetNodeReference("BrainRL.Gradcams"):
@@ -84,15 +89,7 @@ def _build(finding: FindingNodes) -> Node:
     for role, node in placed.items():
         node.SetAndObserveTransformNodeID(finding.roi.GetTransformNodeID())
         browser.SetNodeReferenceID(f"BrainRL.{role}", node.GetID())
-
-    chart = tables.add_chart(folder, f"{name} search: Q-values", "action", "Q-value")
-    tables.add_bars(chart, q_values, "action", "Q-value")
-    browser.SetNodeReferenceID("BrainRL.Chart.q_values", chart.GetID())
-    steps = tables.write_table(
-        folder.add("vtkMRMLTableNode", f"{name} steps"), _step_columns(finding.search())
-    )
-    _plot(browser, "position", "position", steps, _POSITION)
-    _plot(browser, "size", "box size", steps, _SIZE)
+    Replay(browser).plot_search(finding.search())
     return browser
 
 
@@ -100,8 +97,11 @@ def _box_steps(folder: Folder, name: str, search: Finding) -> Node:
     item = slicer.vtkMRMLMarkupsROINode()
     item.SetLocked(True)
     boxes = (markups.write_box(item, step.box) for step in search.trajectory)
-    sequence = add_sequence(folder, f"{name} box steps", boxes)
-    # Markups look up their units there, and without it every save would log a warning for each step.
+    return provide_units(add_sequence(folder, f"{name} box steps", boxes))
+
+
+def provide_units(sequence: Node) -> Node:
+    """Markups look up their units in a selection node. Without one, a save logs a warning for each step."""
     sequence.GetSequenceScene().AddNode(slicer.vtkMRMLSelectionNode())
     return sequence
 
@@ -114,19 +114,24 @@ def _q_value_steps(folder: Folder, name: str, search: Finding) -> Node:
     return add_sequence(folder, f"{name} Q-value steps", (tables.write_table(item, one) for one in columns))
 
 
-def _step_columns(search: Finding) -> tables.Columns:
-    steps = search.trajectory
-    placements = np.array([[*step.box.center_ras_mm, *step.box.size_mm] for step in steps]).round(2)
-    return {
-        "step": range(len(steps)),
-        "action": [step.action for step in steps],
-        **dict(zip(_POSITION + _SIZE, placements.T, strict=True)),
-    }
+def _leading_q_values(search: Finding) -> tables.Columns:
+    """Those of the last action, then of the most often taken, then of the best valued."""
+    values = np.array([step.q_values for step in search.trajectory])
+    taken = [step.action for step in search.trajectory]
+    columns = dict(zip(search.actions, values.T, strict=True))
+    ranked = sorted(columns, key=lambda one: (one != taken[-1], -taken.count(one), -columns[one].mean()))
+    return {action: columns[action] for action in ranked[: tables.MOST_LINES]}
 
 
-def _plot(browser: Node, key: str, title: str, table: Node, columns: Sequence[str]) -> Node:
-    chart = tables.add_chart(Folder.holding(browser), f"{browser.GetName()}: {title}", "step")
-    for column in columns:
-        tables.add_line(chart, table, "step", column)
+def _plot(browser: Node, key: str, title: str, columns: tables.Columns) -> Node:
+    """One line for each column, in place of any that the chart had."""
+    name, folder = f"{browser.GetName()} {title}", Folder.holding(browser)
+    table = folder.referenced(browser, f"BrainRL.Table.{key}", "vtkMRMLTableNode", name)
+    tables.write_table(table, {"step": range(1, len(next(iter(columns.values()))) + 1), **columns})
+    chart = browser.GetNodeReference(f"BrainRL.Chart.{key}") or tables.add_chart(folder, name, title)
     browser.SetNodeReferenceID(f"BrainRL.Chart.{key}", chart.GetID())
-    return chart
+    while line := chart.GetNthPlotSeriesNode(0):
+        folder.scene.RemoveNode(line)
+    for column in columns:
+        tables.add_line(chart, table, column)
+    return tables.fit_axes(chart)

@@ -24,6 +24,7 @@ from brainrl.scene.nodes import (
 )
 from brainrl.scene.prepared import add_prepared
 from brainrl.scene.studies import StudyNodes, reference_volume, remember_volumes, remembered_volumes
+from brainrl.scene.surfaces import add_brain_surface
 from brainrl.scene.targets import SIDE_OF_LABEL, TUMOR, Target, target_of_result
 from brainrl.scene.volumes import style_heat_map, without_margins
 
@@ -48,11 +49,15 @@ class Run:
         record |= {"target": target_of_result(result), "model": model, "origin": origin}
         write_record(run.table, "Run", record | _midline(study.frame, result))
         remember_volumes(run.table, study.volumes)
-        gradcam = study.add_volume(folder, "Grad-CAM", without_margins(result.gradcam))
+        gradcam = study.add_volume(folder, f"{folder.name} Grad-CAM", without_margins(result.gradcam))
         style_heat_map(gradcam)
         run.table.SetNodeReferenceID("BrainRL.Gradcam", gradcam.GetID())
         run.add_findings(study.frame, result.findings, origin)
-        add_prepared(folder, study, result.prepared)
+        if result.brain and min(result.brain.array.shape) > 1:
+            run.table.SetNodeReferenceID(
+                "BrainRL.Brain", add_brain_surface(folder, study, result.brain).GetID()
+            )
+        add_prepared(folder, run.table, study, result.prepared)
         return run
 
     @property
@@ -78,6 +83,11 @@ class Run:
     def gradcam(self) -> Node | None:
         """Of all the agent's findings together."""
         return self.table.GetNodeReference("BrainRL.Gradcam")
+
+    @property
+    def brain(self) -> Node | None:
+        """The brain's surface. A single slice has none."""
+        return self.table.GetNodeReference("BrainRL.Brain")
 
     @property
     def findings(self) -> list[FindingNodes]:

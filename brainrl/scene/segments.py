@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import slicer
@@ -13,18 +12,12 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume, transform_points
-from brainrl.imaging.labels import EDEMA, ENHANCING, NECROSIS, tumor_label
+from brainrl.imaging.labels import EDEMA, ENHANCING, NECROSIS, PART_COLORS, PART_TITLES, tumor_label
 from brainrl.scene.hierarchy import check_one_patient
 from brainrl.scene.nodes import Node
 from brainrl.scene.volumes import read_volume, unwarped, without_margins, world_affine
 
 BRAIN = "brain mask"
-
-
-class _Style(NamedTuple):
-    name: str
-    color: tuple[float, float, float]
-    terminology: str
 
 
 def _terminology(category: str, kind: str, modifier: str = "^^", region: str = "^^") -> str:
@@ -37,15 +30,16 @@ def _terminology(category: str, kind: str, modifier: str = "^^", region: str = "
 _tumor = partial(_terminology, "49755003^Morphologically Altered Structure", region="SCT^12738006^Brain")
 _anatomy = partial(_terminology, "123037004^Anatomical Structure")
 _hippocampus = partial(_anatomy, "5366008^Hippocampus")
-_STYLES = {
-    "necrosis": _Style("Necrosis", (0.35, 0.55, 1.0), _tumor("6574001^Necrosis")),
-    "edema": _Style("Edema", (0.3, 0.85, 0.45), _tumor("79654002^Edema")),
-    "enhancing": _Style("Enhancing tumor", (1.0, 0.3, 0.25), _tumor("108369006^Neoplasm")),
-    "whole": _Style("Whole tumor", (0.95, 0.75, 0.2), _tumor("108369006^Neoplasm")),
-    "left hippocampus": _Style("Left hippocampus", (1.0, 0.3, 0.25), _hippocampus("SCT^7771000^Left")),
-    "right hippocampus": _Style("Right hippocampus", (0.3, 0.85, 0.45), _hippocampus("SCT^24028007^Right")),
-    BRAIN: _Style("Brain", (0.95, 0.7, 0.8), _anatomy("12738006^Brain")),
+_TERMINOLOGY = {
+    "necrosis": _tumor("108369006^Neoplasm"),
+    "edema": _tumor("79654002^Edema"),
+    "enhancing": _tumor("108369006^Neoplasm"),
+    "whole": _tumor("108369006^Neoplasm"),
+    "left hippocampus": _hippocampus("SCT^7771000^Left"),
+    "right hippocampus": _hippocampus("SCT^24028007^Right"),
+    BRAIN: _anatomy("12738006^Brain"),
 }
+_TITLES, _COLORS = PART_TITLES | {BRAIN: "brain"}, PART_COLORS | {BRAIN: (242, 178, 204)}
 # Inner parts are painted last, in case the user's segments overlap.
 _PAINT_ORDER = (EDEMA, NECROSIS, ENHANCING, 4)
 
@@ -56,10 +50,10 @@ def write_segments(node: Node, labels: Volume, names: Mapping[int, str]) -> Node
     segmentation = node.GetSegmentation()
     segmentation.RemoveAllSegments()
     for value, key in names.items():
-        style, segment = _STYLES[key], slicer.vtkSegment()
-        segment.SetName(style.name)
-        segment.SetColor(style.color)
-        segment.SetTerminology(style.terminology)
+        segment = slicer.vtkSegment()
+        segment.SetName(_TITLES[key].capitalize())
+        segment.SetColor(np.divide(_COLORS[key], 255))
+        segment.SetTerminology(_TERMINOLOGY[key])
         segment.SetLabelValue(value)
         segment.AddRepresentation(
             slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName(), image
@@ -88,6 +82,17 @@ def style_segments(node: Node) -> None:
     display.SetSliceIntersectionThickness(2)
     if node.GetSegmentation().GetSegment("edema"):
         display.SetSegmentOpacity3D("edema", 0.3)
+
+
+def segment_colors(node: Node) -> dict[str, tuple[str, str]]:
+    """The name and the color, as `#rrggbb`, that each segment has now, by its ID."""
+    if not node.IsA("vtkMRMLSegmentationNode"):
+        return {}
+    segments = {key: node.GetSegmentation().GetSegment(key) for key in node.GetSegmentation().GetSegmentIDs()}
+    return {
+        key: (one.GetName(), "#" + bytes(round(255 * share) for share in one.GetColor()).hex())
+        for key, one in segments.items()
+    }
 
 
 def read_mask(node: Node, image: Node) -> Volume:

@@ -41,7 +41,7 @@ class StoredCase:
         """`opened` is what `open_case` read from the case's folder, `source`."""
         result, volumes = opened["result"], opened["study"]
         found = _localization(result, opened.get("gradcam"))
-        folder = Folder.top(scene).add_folder(source.name)
+        folder = Folder.top(scene).add_result_folder(source.name)
         try:
             nodes = {
                 n: add_volume(folder, f"{source.name}_{n}", volumes[n]) for n in SEQUENCES if n in volumes

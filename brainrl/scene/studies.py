@@ -1,21 +1,22 @@
 """The volume nodes of one study: guessed from their names, remembered on a node, and read for the engine."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePath
+from typing import NamedTuple
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES, reference_sequence, role_of
 from brainrl.scene import hierarchy
 from brainrl.scene.frames import Frame
-from brainrl.scene.nodes import Folder, Node, Scene, in_scene, nodes_of_class
+from brainrl.scene.nodes import Folder, Node, Scene, has_record, in_scene, nodes_of_class
 from brainrl.scene.segments import read_region
 from brainrl.scene.volumes import add_volume, read_volume
 
 VolumeNodes = Mapping[str, Node]
-_DERIVED = "BrainRL.Derived"
+DERIVED = "Derived"
 _BRAIN_MASK = "BrainRL.BrainMask"
 
 
@@ -25,7 +26,7 @@ def candidate_volumes(scene: Scene) -> dict[str, list[Node]]:
         (verdict, node)
         for node in nodes_of_class(scene, "vtkMRMLScalarVolumeNode")
         if node.GetClassName() == "vtkMRMLScalarVolumeNode"
-        if not (node.GetHideFromEditors() or node.GetAttribute(_DERIVED))
+        if not (node.GetHideFromEditors() or has_record(node, DERIVED))
         if (verdict := hierarchy.sequence_of(node)).role in SEQUENCES
     ]
     own = [(verdict, node) for verdict, node in named if _study_key(node) == _study_key(named[-1][1])]
@@ -42,15 +43,39 @@ def guess_volumes(scene: Scene) -> dict[str, Node]:
     return {name: nodes[0] for name, nodes in candidate_volumes(scene).items() if len(nodes) == 1}
 
 
-def _study_key(node: Node) -> Hashable:
+def is_of_other_study(image: Node, volumes: VolumeNodes) -> bool:
+    """Whether a result made from `volumes` could be another patient's, or another visit's, on `image`."""
+    sources = list(remembered_volumes(image).values()) if has_record(image, DERIVED) else [image]
+    if not sources or set(sources) & set(volumes.values()):
+        return False
+    key, role = _study_key(sources[0]), hierarchy.sequence_of(sources[0]).role
+    if not (key.study or key.file_folder or role in SEQUENCES):
+        return False  # Made in Slicer, as by a filter.
+    if role in volumes and not key.study:
+        return True  # Nothing but its DICOM study shows that a second T1 is the same patient's.
+    # A name may have further numbers, as in `case7_dwi_b1000`.
+    return not any(
+        own[:3] == key[:3] and set(own.numbers) <= set(key.numbers)
+        for own in map(_study_key, volumes.values())
+    )
+
+
+class _StudyKey(NamedTuple):
+    study: int
+    folder: int = 0
+    file_folder: PurePath | None = None
+    numbers: tuple[str, ...] = ()
+
+
+def _study_key(node: Node) -> _StudyKey:
     if study := hierarchy.study_item(node):
-        return study
+        return _StudyKey(study)
     folder = Folder.holding(node)
     storage = node.GetStorageNode()
     file_folder = PurePath(storage.GetFileName()).parent if storage and storage.GetFileName() else None
     words = re.findall(r"[a-z0-9]+", node.GetName().lower())
     numbers = tuple(word for word in words if not word.isalpha() and not role_of(word) and word != "3d")
-    return folder.item, file_folder, numbers
+    return _StudyKey(0, folder.item, file_folder, numbers)
 
 
 def remember_volumes(node: Node, volumes: VolumeNodes) -> None:
@@ -127,17 +152,21 @@ class StudyNodes:
     def add_folder(self, name: str) -> Folder:
         """A new folder for results, beside the images."""
         self.check_present()
-        return Folder.holding(self.reference).add_folder(name)
+        return Folder.holding(self.reference).add_result_folder(name)
+
+    def claim(self, node: Node) -> Node:
+        """Mark a node as made for this study, so that it is not drawn on another."""
+        node.SetAttribute(f"BrainRL.{DERIVED}", "true")
+        remember_volumes(node, self.volumes)
+        return node
 
     def add_volume(self, folder: Folder, name: str, volume: Volume) -> Node:
         """A result in world coordinates. Whatever its name, it is never taken for a sequence."""
-        node = self.frame.adopt(add_volume(folder, name, self.frame.volume(volume)))
-        node.SetAttribute(_DERIVED, "true")
-        return node
+        return self.frame.adopt(self.claim(add_volume(folder, name, self.frame.volume(volume))))
 
     def add_segmentation(self, folder: Folder, name: str) -> Node:
         """An empty one that Segment Editor paints on the reference image's grid."""
-        node = self.frame.adopt(folder.add("vtkMRMLSegmentationNode", name))
+        node = self.frame.adopt(self.claim(folder.add("vtkMRMLSegmentationNode", name)))
         node.SetReferenceImageGeometryParameterFromVolumeNode(self.reference)
         node.CreateDefaultDisplayNodes()
         return node

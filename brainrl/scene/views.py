@@ -1,4 +1,4 @@
-"""What the slice views show."""
+"""What the slice views and the 3D view show."""
 
 import numpy as np
 import slicer
@@ -8,6 +8,7 @@ from brainrl.scene.nodes import Node, Scene, nodes_of_class
 from brainrl.scene.volumes import unwarped, world_affine
 
 OVERLAY_OPACITY = 0.3
+_3D_MARGIN = 1.35
 _CORONAL_VIEW = "Green"
 _PRESET = "BrainRL"
 _CORONAL = ((-1, 0, 0), (0, 0, 1), (0, 1, 0))
@@ -18,6 +19,26 @@ def center_views(scene: Scene, point_ras_mm: np.ndarray, pan: bool = True) -> No
     """Bring the point into every slice. Without `pan`, slices only move along their normals."""
     views = slicer.vtkMRMLSliceNode
     views.JumpAllSlices(scene, *point_ras_mm, views.CenteredJumpSlice if pan else views.OffsetJumpSlice)
+
+
+def center_3d(node: Node) -> None:
+    """Turn each 3D view's camera on the whole of `node`, from the direction that it has."""
+    bounds = np.zeros(6)
+    node.GetRASBounds(bounds)
+    center, radius_mm = (
+        bounds.reshape(3, 2).mean(axis=1),
+        max(np.ptp(bounds.reshape(3, 2), axis=1).max() / 2, 90),
+    )
+    for view in nodes_of_class(node.GetScene(), "vtkMRMLViewNode"):
+        view.InvokeEvent(view.ResetFocalPointRequestedEvent)  # Moves the view's own frame and letters.
+        view.SetBoxVisible(False)  # It would pass for a finding's box.
+    for camera in nodes_of_class(node.GetScene(), "vtkMRMLCameraNode"):
+        backward = -np.array(camera.GetCamera().GetDirectionOfProjection())
+        distance_mm = _3D_MARGIN * radius_mm / np.tan(np.radians(camera.GetViewAngle() / 2))
+        camera.SetFocalPoint(*center)
+        camera.SetPosition(*(center + distance_mm * backward))
+        camera.SetParallelScale(_3D_MARGIN * radius_mm)
+        camera.ResetClippingRange()
 
 
 def show_image(image: Node, others: list[Node]) -> None:

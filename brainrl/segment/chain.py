@@ -16,7 +16,7 @@ from brainrl.localize.evidence import per_axis
 from brainrl.progress import Stopwatch
 from brainrl.segment.agent import Refiner, Scene
 from brainrl.segment.denoise import denoise, noise_sigma
-from brainrl.segment.hints import Hint
+from brainrl.segment.hints import FINDING, Hint
 from brainrl.segment.labels import deepest, depth_from, regions_shown
 from brainrl.segment.markov import first_segmentation
 from brainrl.segment.settings import Chain
@@ -191,4 +191,6 @@ def _start(
 
 
 def _within(hint: Hint, depth: np.ndarray) -> np.ndarray:
-    return depth * (hint.depth > 0) if hint.kind == "box" else depth
+    if hint.kind != "box":
+        return depth
+    return depth * ((hint.depth > 0) | pieces_touching(depth > 0, hint.depth == FINDING))

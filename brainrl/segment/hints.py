@@ -15,12 +15,15 @@ from brainrl.imaging.reference import Reference
 from brainrl.imaging.resample import resample
 from brainrl.segment.labels import to_depth
 
+FINDING = 2
+
 
 @dataclass(frozen=True, eq=False)
 class Hint:
     """Where to outline: `depth` holds the filled boxes, or what the user painted. Each lesion has a box.
 
     A tumor may reach beyond a finding's box or a painted mask, but never beyond a box that the user drew.
+    Among such boxes, a finding's is filled with `FINDING`.
     """
 
     kind: Literal["finding", "box", "painted piece"]
@@ -32,11 +35,13 @@ def hint_from_findings(boxes: Sequence[Box], grid: Grid) -> Hint:
     return Hint("finding", fill_boxes(boxes, grid), boxes)
 
 
-def hint_from_boxes(boxes: Sequence[Box], study: PreparedStudy, image: Grid) -> Hint:
+def hint_from_boxes(
+    boxes: Sequence[Box], study: PreparedStudy, image: Grid, findings: Sequence[Box] = ()
+) -> Hint:
     """The boxes may be turned any way. `image` is the reference image's grid."""
-    depth = np.zeros(study.grid.shape, np.uint8)
-    for number, box in enumerate(boxes, 1):
-        name = f"box {number}" if len(boxes) > 1 else "the box"
+    depth, every_box = np.zeros(study.grid.shape, np.uint8), [*findings, *boxes]
+    for number, box in enumerate(every_box, 1):
+        name = f"box {number}" if len(every_box) > 1 else "the box"
         if not np.isfinite(box.corners_ras_mm).all():
             raise InputError(f"{name} needs a finite center and size")
         if box.size_mm.min() < 0.999 or abs(np.linalg.det(box.axes_ras)) < 1e-3:
@@ -49,7 +54,9 @@ def hint_from_boxes(boxes: Sequence[Box], study: PreparedStudy, image: Grid) -> 
             center = ", ".join(f"{position:.0f}" for position in box.center_ras_mm)
             raise InputError(f"{name} at RAS ({center}) mm lies outside the {place}")
         depth |= filled
-    return Hint("box", depth, boxes)
+    if not boxes:
+        return hint_from_findings(findings, study.grid)
+    return Hint("box", np.maximum(depth, FINDING * fill_boxes(findings, study.grid)), every_box)
 
 
 def hint_from_mask(mask: Reference, name: str, study: PreparedStudy) -> Hint:

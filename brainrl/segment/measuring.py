@@ -140,6 +140,7 @@ def warnings_about(
         warnings.append(f"A trace of enhancement, {stray_mm3} mm3, is counted as non-enhancing core.")
     if hint.kind == "box":
         tumor = pieces_touching(evidence[0] >= 0.5, outline.final > 0)
-        if np.count_nonzero(tumor & (hint.depth == 0)) > _CUT_OFF_SHARE * np.count_nonzero(tumor):
+        left_out = tumor & (hint.depth == 0) & (outline.final == 0)
+        if np.count_nonzero(left_out) > _CUT_OFF_SHARE * np.count_nonzero(tumor):
             warnings.append("The tumor seems to go on outside the box. Only the part inside is measured.")
     return warnings

@@ -31,10 +31,15 @@ class OutliningLogic(SearchLogic):
         study = self.targetStudy()
         if self.run is None:
             return self._outline(study, min_confidence=self.minConfidence, keep_prepared=self.keepPrepared)
-        kept = [finding.roi for finding in self.findings if finding.status != "rejected"]
+        kept = [finding for finding in self.findings if finding.status != "rejected"]
         if not kept:
             raise InputError(_("No finding is left to outline. Lower the confidence, or draw a box."))
-        return self.outlineBoxes(kept)
+        if self.target == HIPPOCAMPUS:
+            return self.outlineBoxes([finding.roi for finding in kept])
+        # As on the command line, a tumor may reach beyond an agent's box. The user's own box limits it.
+        limits = [one for one in kept if one.edited or one.origin == "drawn"]
+        found = [one.box for one in kept if one not in limits]
+        return self._outline(study, findings=found, boxes=[read_drawn_box(one.roi) for one in limits])
 
     def outlineBoxes(self, rois: Node | Sequence[Node] | None) -> Job:
         if not rois:

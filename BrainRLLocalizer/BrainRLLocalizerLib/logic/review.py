@@ -7,8 +7,9 @@ from slicer.i18n import tr as _
 from brainrl.errors import InputError
 from brainrl.scene import markups, views
 from brainrl.scene.findings import FindingNodes, Status
-from brainrl.scene.nodes import Node, remove_with_folder
+from brainrl.scene.nodes import Node, nodes_of_class, remove_with_folder
 from brainrl.scene.outlines import Outline
+from brainrl.scene.ownership import shows_other_study
 from brainrl.scene.replay import Replay
 from brainrl.scene.runs import Run
 from brainrl.scene.sequences import go_to_step, set_playing
@@ -53,6 +54,8 @@ class ReviewLogic(StudyLogic):
         if run and run.volumes:
             self._turnTo(run.target, run.volumes)
         self.selectFinding(next(iter(self.findings), None))
+        if run and (whole := run.brain or (self.finding and self.finding.roi)):
+            views.center_3d(whole)
 
     def removeRun(self) -> None:
         """Delete the current run, with its review."""
@@ -92,6 +95,7 @@ class ReviewLogic(StudyLogic):
         if finding:
             if finding.origin != "drawn":
                 Replay.of(finding)
+            self._showOwnImages()
             views.center_views(slicer.mrmlScene, finding.box.center_ras_mm)
         self.updateDisplay()
 
@@ -148,7 +152,9 @@ class ReviewLogic(StudyLogic):
 
     def plot(self, name: str) -> Node:
         """Show the selected search's chart of `position`, `size` or `q_values`."""
-        chart = self.requiredReplay().chart(name)
+        replay = self.requiredReplay()
+        replay.plot_search(self.requiredFinding().search())  # Its image may have been moved since.
+        chart = replay.chart(name)
         if chart is None:
             raise InputError(_("This search has no chart of {name}.").format(name=name))
         self.showChart(chart)
@@ -163,6 +169,7 @@ class ReviewLogic(StudyLogic):
         """Show the current run's findings that pass the threshold, and the selected one's search."""
         listed, selected = self.findings, self.finding
         for run in Run.all(slicer.mrmlScene):
+            views.set_visible(run.brain, run == self.run)
             for finding in run.findings:
                 finding.show(finding in listed, finding == selected)
                 if replay := Replay.find(finding):
@@ -183,6 +190,13 @@ class ReviewLogic(StudyLogic):
         self.setParameter("Target", target)
         self.setVolumes(self.volumes if self.isChosen(volumes) else volumes)
         views.show_study(reference_volume(volumes), list(volumes.values()))
+
+    def _showOwnImages(self) -> None:
+        """If every view shows another study, the findings could not be seen."""
+        volumes = self.run.volumes if self.run else {}
+        layers = nodes_of_class(slicer.mrmlScene, "vtkMRMLSliceCompositeNode")
+        if volumes and all(shows_other_study(one, volumes) for one in layers):
+            views.show_study(reference_volume(volumes), list(volumes.values()))
 
     def _followChoice(self) -> None:
         # Never one patient's boxes on another's images.

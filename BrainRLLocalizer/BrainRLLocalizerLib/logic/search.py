@@ -7,7 +7,7 @@ from brainrl.errors import InputError
 from brainrl.results import Localization, Start
 from brainrl.scene import markups, views
 from brainrl.scene.findings import FindingNodes, Origin
-from brainrl.scene.nodes import Node, in_scene
+from brainrl.scene.nodes import Folder, Node, in_scene
 from brainrl.scene.reviews import drawn_finding
 from brainrl.scene.runs import Run
 from brainrl.scene.studies import StudyNodes, VolumeNodes
@@ -80,15 +80,16 @@ class SearchLogic(ReviewLogic):
         className, name = (
             ("vtkMRMLMarkupsROINode", _("Box")) if box else ("vtkMRMLMarkupsFiducialNode", _("Start"))
         )
-        node = slicer.mrmlScene.AddNewNodeByClass(className, slicer.mrmlScene.GenerateUniqueName(name))
+        study = self.study()
+        node = study.claim(Folder.top(slicer.mrmlScene).add(className, name))
         display = markups.style_outline(node, (1.0, 1.0, 1.0))
         if box:
             markups.set_editable(node, True)
         else:
             display.SetGlyphType(display.Cross2D)
             display.SetGlyphScale(4.0)
-        slicer.modules.markups.logic().SetActiveList(node)
         slicer.modules.markups.logic().StartPlaceMode(False)
+        slicer.modules.markups.logic().SetActiveList(node)  # Afterward: the call above turns to points.
         return node
 
     def _search(self, study: StudyNodes, **options: object) -> Job:

@@ -19,7 +19,7 @@ from BrainRLLocalizerLib.panel.evaluation import EvaluationSection
 from BrainRLLocalizerLib.panel.outline import OutlineSection
 from BrainRLLocalizerLib.panel.replay import ReplaySection
 from BrainRLLocalizerLib.panel.review import ReviewSection, StartSection
-from BrainRLLocalizerLib.panel.target import TargetSection
+from BrainRLLocalizerLib.panel.target import OptionsSection, TargetSection
 from BrainRLLocalizerLib.panel.training import CasesSection
 from BrainRLLocalizerLib.panel.worklist import ReportSection, WorklistSection
 
@@ -30,8 +30,9 @@ class BrainRLLocalizerWidget(Panel):
 
     def addSections(self) -> None:
         ui = self.ui
-        self.study = StudySection(self, ui.studySlot)
-        self.model = ModelSection(self, ui.modelSlot, lambda: self.logic.target)
+        self.study = StudySection(self, ui.studySlot, lambda: self.logic.chosen("Run"))
+        self.search = OptionsSection(self, self.study.ui.optionsSlot)
+        self.model = ModelSection(self, self.search.ui.modelSlot, lambda: self.logic.target)
         self.worklist = WorklistSection(self, ui.worklistSlot)
         self.review = ReviewSection(self, ui.reviewSlot)
         self.report = ReportSection(self, ui.reportSlot)

@@ -16,6 +16,7 @@ class EvaluationSection(Section):
         ui, logic = self.ui, self.logic
         self.onNode(ui.referenceSelector, logic.setReference)
         self.on(ui.referenceBoxes, "checkedNodesChanged()", lambda: logic.setReference(self._checkedBoxes()))
+        panel.selectors.append(ui.referenceBoxes)
         self.onClick(ui.scoreButton, logic.score)
         self.onRow(ui.outcomesTable, lambda row: logic.goToOutcome(logic.scores.outcomes[row]))
 

@@ -10,7 +10,7 @@ from brainrl.scene.targets import TUMOR
 from BrainRLCommon.model import ModelSection
 from BrainRLCommon.panel import Panel
 from BrainRLCommon.player import PlayerSection
-from BrainRLCommon.section import Section, Widget, fillCombo, fillTable, resultTitle, showText, showWarnings
+from BrainRLCommon.section import Section, Widget, fillCombo, fillTable, showLegend, showText, showWarnings
 from BrainRLLocalizerLib.logic.outlining import OUTLINE_TASK
 
 
@@ -19,7 +19,7 @@ class OutlineSection(Section):
         super().__init__(panel, slot, panel.uiPath("Outline"))
         ui, logic = self.ui, self.logic
         self.model = ModelSection(panel, ui.modelSlot, lambda: OUTLINE_TASK)
-        self.player = PlayerSection(panel, ui.playerSlot, self._browser, self._onStep)
+        self.player = PlayerSection(panel, ui.playerSlot, self._browser, self._onStep, first=0)
         self.bindNode(ui.boxSelector, "Box")
         self.bindNode(ui.roughSelector, "RoughMask")
         self.onClick(ui.outlineButton, logic.outline)
@@ -33,10 +33,12 @@ class OutlineSection(Section):
 
     def refresh(self) -> None:
         outlines, outline = self.logic.outlines, self.logic.currentOutline
-        titles = [resultTitle(one.segmentation) for one in outlines]
+        titles = [one.segmentation.GetName() for one in outlines]
         fillCombo(self.ui.outlineCombo, titles, outlines.index(outline) if outline in outlines else -1)
         self.ui.editButton.enabled = self.ui.removeOutlineButton.enabled = outline is not None
-        showWarnings(self.ui.notesLabel, _notes(outline.record) if outline else [])
+        record = outline.record if outline else {}
+        showWarnings(self.ui.notesLabel, record.get("warnings", []), _notes(record))
+        showLegend(self.ui.legendLabel, outline and outline.segmentation)
         # A hippocampus model outlines by itself, and takes no rough mask.
         for widget in (
             self.ui.modelSlot,
@@ -61,10 +63,10 @@ class OutlineSection(Section):
         note = _("{name}: {changed_voxels} voxels changed")
         showText(self.ui.stepNote, [note.format(**step)] if step else [])
         parts = {
-            "necrosis": _("Necrosis"),
+            "necrosis": _("Non-enhancing core"),
             "edema": _("Edema"),
             "enhancing": _("Enhancing tumor"),
-            "core": _("Core"),
+            "core": _("Tumor core"),
             "whole": _("Whole tumor"),
             "left hippocampus": _("Left hippocampus"),
             "right hippocampus": _("Right hippocampus"),
@@ -82,6 +84,6 @@ class OutlineSection(Section):
 
 def _notes(record: dict[str, Any]) -> list[str]:
     if record.get("asymmetry") is None:
-        return record["warnings"]
+        return []
     note = _("Asymmetry: {share:+.1%} (right minus left, over their mean).")
-    return [note.format(share=record["asymmetry"]), *record["warnings"]]
+    return [note.format(share=record["asymmetry"])]

@@ -47,7 +47,8 @@ class ReviewSection(Section):
         rows = dict(zip(run.findings, run.update_table(), strict=True)) if run else {}
         current = findings.index(finding) if finding in findings else -1
         fillTable(ui.findingsTable, [_cells(rows[one]) for one in findings], current)
-        showWarnings(ui.notesLabel, _notes(run, len(findings)) if run else [])
+        warnings, notes = (run.record["warnings"], _notes(run, len(findings))) if run else ([], [])
+        showWarnings(ui.notesLabel, warnings, notes)
         ui.findingControls.enabled = finding is not None
         ui.handlesButton.checked = bool(finding and not finding.roi.GetLocked())
         for spin, length in zip(self._sizes, finding.box.size_mm if finding else (0, 0, 0), strict=True):
@@ -103,4 +104,4 @@ def _notes(run: Run, listed: int) -> list[str]:
     notes = [] if listed or run.target != TUMOR else [_("No finding. That does not exclude disease.")]
     if hidden := len(run.findings) - listed:
         notes.append(_("Below the confidence threshold: {count}.").format(count=hidden))
-    return notes + run.record["warnings"]
+    return notes
