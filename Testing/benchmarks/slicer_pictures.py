@@ -1,164 +1,111 @@
-"""Draws the pictures in docs/images from one labeled case.
+"""Takes the pictures in docs/images from one labeled case, in the Slicer application that `SLICER` names.
 
     python Testing/benchmarks/slicer_pictures.py DATA/glioma/test/BraTS2021_01148
     python Testing/benchmarks/slicer_pictures.py DATA/hippocampus3d/test/OAS1_0220 --age 75
 
 With an age, they are those of the hippocampus and of dementia.
-The slices come from Slicer's displayable managers. The panel is the real widget code on the tests' Qt.
 """
 
 import argparse
 import sys
+import tempfile
+from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-import slicer
-from PIL import Image, ImageDraw, ImageFont, ImageQt
+from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from slicer_support.application import ROOT, load_case, running_desktop
-from slicer_support.driving import reveal, settle
-from slicer_support.rendering import SliceView
-from slicer_support.samples import add_roi, world_bounds
+from slicer_support.desktop import ROOT, Slicer, virtual_screen
 
-from brainrl.imaging.geometry import mask_bounds
-from brainrl.scene import views
-from brainrl.scene.nodes import remove_with_folder
-from brainrl.scene.volumes import read_volume
+from brainrl.imaging.sequences import MASK, SEQUENCES, role_of
 
-VIEW_PIXELS, FIELD_MM, PANEL_WIDTH = 440, 205, 470
-FONT = ImageFont.load_default(18)
+WINDOW = "slicer.util.mainWindow()"
 
 
-def slice_picture(view):
-    """With the patient's directions at its edges, read from the view's own matrix."""
-    picture = Image.fromarray(view.picture())
-    to_ras = slicer.util.arrayFromVTKMatrix(view.node.GetXYToRAS())[:3]
-    edges = {(12, VIEW_PIXELS / 2): -to_ras[:, 0], (VIEW_PIXELS - 12, VIEW_PIXELS / 2): to_ras[:, 0]}
-    for position, direction in edges.items():
-        axis = np.abs(direction).argmax()
-        letter = ("RAS" if direction[axis] > 0 else "LPI")[axis]
-        ImageDraw.Draw(picture).text(position, letter, "white", FONT, "mm")
-    ImageDraw.Draw(picture).rectangle((0, 0, VIEW_PIXELS - 1, VIEW_PIXELS - 1), outline="#303030")
+def load_case(app, folder):
+    paths = {role_of(path.name): str(path) for path in folder.glob("*.nii*")}
+    app.run(
+        f"reference = slicer.util.loadSegmentation({paths[MASK]!r}); reference.SetDisplayVisibility(False)"
+    )
+    for name in filter(paths.get, SEQUENCES):
+        app.run(f"slicer.util.loadVolume({paths[name]!r})")
+    app.open("BrainRLLocalizer")
+    app.run("logic = localizer().logic")
+
+
+def press(app, button):
+    app.click(button)
+    app.finish()
+
+
+def frame_heads(app):
+    """Each view shows the whole head, on its slice through the finding."""
+    app.run(
+        "from brainrl.scene import views\n"
+        "slicer.util.resetSliceViews()\n"
+        "views.center_views(scene, logic.finding.box.center_ras_mm, pan=False)"
+    )
+
+
+def screenshot(app, width=1280):
+    app.xdotool("mousemove", 1, 1)
+    picture = app.picture(WINDOW)
+    picture.thumbnail((width, width), Image.LANCZOS)
     return picture
 
 
-def panel_picture(panel, inside):
-    reveal(inside)
-    panel.parent.resize(PANEL_WIDTH, panel.parent.layout().totalHeightForWidth(PANEL_WIDTH))
-    settle()
-    return ImageQt.fromqpixmap(panel.parent.native.grab()).convert("RGB")
-
-
-def beside(panel, slices, columns=2):
-    """The panel on the left, and the slices in two rows, as in Slicer's four-up layout."""
-    height = max(panel.height, 2 * VIEW_PIXELS)
-    page = Image.new("RGB", (panel.width + columns * VIEW_PIXELS, height))
-    page.paste(panel.getpixel((1, 1)), (0, 0, panel.width, height))
-    page.paste(panel)
-    for number, picture in enumerate(slices):
-        top = (height - 2 * VIEW_PIXELS) // 2 + number // columns * VIEW_PIXELS
-        page.paste(picture, (panel.width + number % columns * VIEW_PIXELS, top))
-    return page
-
-
-def four_up(logic, slice_views):
-    """Three planes of FLAIR, and the axial contrast T1."""
-    views.show_image(logic.volumes["t1ce"], [])
-    contrast = slice_picture(slice_views[0])
-    views.show_image(logic.volumes["flair"], [])
-    axial, *others = map(slice_picture, slice_views)
-    return [axial, contrast, *others]
-
-
-def animation(logic, slice_views):
-    """A search from the whole brain. Find tumors also starts agents near the answer, with less to watch."""
-    flair = read_volume(logic.volumes["flair"])
-    (finding,) = logic.searchFrom(add_roi(flair.grid.box(mask_bounds(flair.array > 0)))).wait()
-    frame_whole_head(logic, slice_views)
-    for other in logic.findings:
-        other.roi.SetDisplayVisibility(False)
-    steps, frames = finding.search().trajectory, []
-    for number, step in enumerate(steps):
-        logic.goToStep(number)
-        finding.roi.SetDisplayVisibility(number == len(steps) - 1)
-        frame = Image.new("RGB", (3 * VIEW_PIXELS, VIEW_PIXELS))
-        for column, view in enumerate(slice_views):
-            frame.paste(slice_picture(view), (column * VIEW_PIXELS, 0))
-        ImageDraw.Draw(frame).text(
-            (10, 8), f"Step {number}: {step.action}", "white", FONT, stroke_width=2, stroke_fill="black"
-        )
-        frames.append(frame.resize((900, 300), Image.LANCZOS).quantize(256, dither=Image.Dither.NONE))
-    remove_with_folder(finding.roi)
-    logic.selectNext()
-    return frames
-
-
-def frame_whole_head(logic, slice_views):
-    point = logic.finding.box.center_ras_mm
-    for view in slice_views:
-        view.node.SetFieldOfView(FIELD_MM, FIELD_MM, 1)
-    views.center_views(slicer.mrmlScene, logic.run.to_world(logic.run.record["midline_mm"]))
-    views.center_views(slicer.mrmlScene, point, pan=False)
-
-
-def save_small(picture, path):
-    picture.thumbnail((800, 700), Image.LANCZOS)
-    picture.save(path, optimize=True)
-
-
-def hippocampus_pictures(desktop, slice_views, case, age, out):
-    panel, reference = desktop.open("BrainRLLocalizer"), load_case(case)
-    logic, coronal = panel.logic, slice_views[1]
-    logic.localize(target="hippocampus").wait()
-    frame_whole_head(logic, slice_views)
-    searched = slice_picture(coronal)
-    logic.score(reference).wait()
-    logic.outline().wait()
-    frame_whole_head(logic, slice_views)
-    axial, outlined, sagittal = map(slice_picture, slice_views)
-    picture = beside(
-        panel_picture(panel, panel.evaluation.ui.scoreButton), [searched, outlined, axial, sagittal]
+def record_search(app, path):
+    """A search from the whole brain. Find also starts agents near the answer, with less to watch."""
+    app.run(
+        "start = scene.AddNewNodeByClass('vtkMRMLMarkupsROINode', 'Whole brain')\n"
+        "points = slicer.util.arrayFromModelPoints(logic.run.brain)\n"
+        "start.SetCenter((points.min(0) + points.max(0)) / 2); start.SetSize(np.ptp(points, axis=0))\n"
+        "logic.removeRun(); logic.choose('Start', start)"
     )
-    save_small(picture, out / "slicer-hippocampus.png")
-
-    logic.removeOutline()
-    logic.removeRun()
-    classifier = desktop.open("BrainRLClassifier")
-    classifier.logic.classify("dementia", age=age).wait()
-    views.center_views(slicer.mrmlScene, world_bounds(classifier.logic.estimate.image).mean(axis=0))
-    explained = slice_picture(coronal)
-    classifier.logic.showSlice(gradcam=False)
-    plain = slice_picture(coronal)
-    classifier.logic.showSlice(gradcam=True)
-    picture = beside(
-        panel_picture(classifier, classifier.result.ui.sliceButton), [plain, explained], columns=1
-    )
-    save_small(picture, out / "slicer-dementia.png")
+    press(app, "localizer().start.ui.searchButton")
+    frame_heads(app)
+    frames, count = [], app.ask("logic.replay.browser.GetNumberOfItems()")
+    for step in range(count):
+        app.run(f"logic.goToStep({step}); logic.finding.roi.SetDisplayVisibility({step == count - 1})")
+        frames.append(screenshot(app, 1100))
+    palette = frames[count // 4].quantize(255)
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    first.save(path, save_all=True, append_images=rest, duration=[900, *[350] * (count - 2), 2500], loop=0)
 
 
-def tumor_pictures(desktop, slice_views, case, out):
-    panel, reference = desktop.open("BrainRLLocalizer"), load_case(case)
-    logic = panel.logic
-    logic.localize().wait()
-    frame_whole_head(logic, slice_views)
-    picture = beside(panel_picture(panel, panel.review.ui.findingsTable), four_up(logic, slice_views))
-    picture.save(out / "slicer-review.png", optimize=True)
-    first, *rest = animation(logic, slice_views)
-    durations = [900, *[300] * (len(rest) - 1), 2500][: 1 + len(rest)]
-    first.save(out / "slicer-search.gif", save_all=True, append_images=rest, duration=durations, loop=0)
+def tumor_pictures(app, out):
+    press(app, "localizer().ui.findButton")
+    app.run("nodes('Camera')[0].GetCamera().Azimuth(-35); nodes('Camera')[0].GetCamera().Elevation(20)")
+    record_search(app, out / "slicer-search.gif")
+    app.run("logic.removeRun()")
+    press(app, "localizer().ui.findButton")
+    app.run("logic.setReference(reference)")
+    press(app, "localizer().evaluation.ui.scoreButton")
+    press(app, "localizer().outline.ui.outlineButton")
+    app.run("nodes('SliceComposite')[1].SetBackgroundVolumeID(logic.volumes['t1ce'].GetID())")
+    frame_heads(app)
+    screenshot(app).save(out / "slicer-outline.png", optimize=True)
+    app.reveal("localizer().review.ui.findingsTable")
+    screenshot(app, 1600).save(out / "slicer-review.png", optimize=True)
+    app.open("BrainRLClassifier")
+    press(app, "classifier().case.ui.classifyButton")
+    screenshot(app).save(out / "slicer-classifier.png", optimize=True)
 
-    logic.score(reference).wait()
-    logic.outline().wait()
-    frame_whole_head(logic, slice_views)
-    picture = beside(panel_picture(panel, panel.evaluation.ui.scoreButton), four_up(logic, slice_views))
-    picture.save(out / "slicer-evaluate.png", optimize=True)
 
-    classifier = desktop.open("BrainRLClassifier")
-    classifier.logic.classify("grade").wait()
-    picture = panel_picture(classifier, classifier.result.ui.measureButton)
-    picture.save(out / "slicer-classifier.png", optimize=True)
+def hippocampus_pictures(app, age, out):
+    app.choose("localizer().ui.targetCombo", 1)
+    press(app, "localizer().ui.findButton")
+    app.run("logic.setReference(reference)")
+    press(app, "localizer().outline.ui.outlineButton")
+    press(app, "localizer().evaluation.ui.scoreButton")
+    frame_heads(app)
+    screenshot(app).save(out / "slicer-hippocampus.png", optimize=True)
+    app.run("logic.removeOutline(); logic.removeRun()")
+    app.open("BrainRLClassifier")
+    app.run(f"classifier().logic.classify('dementia', age={age})")
+    app.finish()
+    screenshot(app).save(out / "slicer-dementia.png", optimize=True)
 
 
 def main():
@@ -167,16 +114,16 @@ def main():
     parser.add_argument("--age", type=float)
     parser.add_argument("--out", type=Path, default=ROOT / "docs/images")
     options = parser.parse_args()
-    with running_desktop() as desktop:
-        slice_views = [
-            SliceView(desktop.standalone, name, (VIEW_PIXELS,) * 2) for name in desktop.standalone.slices
-        ]
+    with (
+        virtual_screen() as display,
+        tempfile.TemporaryDirectory() as home,
+        closing(Slicer(display, Path(home))) as app,
+    ):
+        load_case(app, options.case)
         if options.age:
-            hippocampus_pictures(desktop, slice_views, options.case, options.age, options.out)
+            hippocampus_pictures(app, options.age, options.out)
         else:
-            tumor_pictures(desktop, slice_views, options.case, options.out)
-        for view in slice_views:
-            view.close()
+            tumor_pictures(app, options.out)
 
 
 if __name__ == "__main__":

@@ -3,11 +3,13 @@
 import contextlib
 import importlib
 import os
+import re
 import sys
 import tempfile
 import types
 from pathlib import Path
 
+import shiboken6
 import slicer
 import vtk
 from PySide6 import QtCore, QtWidgets
@@ -22,10 +24,14 @@ MODULES = ("BrainRLLocalizer", "BrainRLClassifier")
 
 class _Application(QtWidgets.QApplication):
     startupCompleted = QtCore.Signal()
+    _testing = False
     slicerHome = QtCore.Property(str, lambda self: sys.prefix)
 
     def applicationLogic(self):
         return self._logic
+
+    def testingEnabled(self):
+        return self._testing
 
     def startupEnvironment(self):
         return QtCore.QProcessEnvironment.systemEnvironment()
@@ -33,9 +39,12 @@ class _Application(QtWidgets.QApplication):
 
 class _DicomDatabase:
     def __init__(self):
-        self.files = {}
+        self.files, self.isOpen = {}, True
 
     def fileForInstance(self, uid):
+        if not self.isOpen:
+            print("ERR| QSqlQuery::prepare: database not open", file=sys.stderr)
+            return ""
         return self.files.get(uid, "")
 
 
@@ -113,10 +122,59 @@ class Desktop:
             setSegmentationNode=lambda node: self.editing.update(segmentation=node),
             setSourceVolumeNode=lambda node: self.editing.update(source=node),
         )
-        slicer.util.confirmOkCancelDisplay = lambda text: self.questions.append(text) or self.consent
+        slicer.util.confirmOkCancelDisplay = self._confirm
         slicer.util.selectModule = lambda name: self.editing.update(module=name)
         self._widgets = {"SegmentEditor": types.SimpleNamespace(editor=editor)}
         slicer.util.getModuleWidget = self._widgets.__getitem__
+
+    def _confirm(self, text):
+        self.questions.append(text)
+        return self.consent and not self.application._testing  # Under --testing, the real one says no.
+
+    def add_data(self, path):
+        """Load an image as Add Data does: its progress dialog runs the event loop inside `AddNode`."""
+        tag = self.scene.AddObserver(
+            self.scene.NodeAddedEvent, lambda *event: self.application.processEvents()
+        )
+        node = slicer.modules.volumes.logic().AddArchetypeVolume(str(path), path.name.split(".")[0])
+        self.scene.RemoveObserver(tag)
+        self.standalone.application.GetSelectionNode().SetActiveVolumeID(node.GetID())
+        self.standalone.application.PropagateVolumeSelection()
+        return node
+
+    def save_files(self, path):
+        """Save as the Save dialog does: each node into a file of its name, and hidden ones not at all."""
+        self.scene.SetRootDirectory(str(path.parent))
+        for node in slicer.util.getNodesByClass("vtkMRMLStorableNode"):
+            if not node.GetHideFromEditors() and node.AddDefaultStorageNode() and node.GetStorageNode():
+                storage = node.GetStorageNode()
+                name = re.sub(r"[^\w .()-]", "", node.GetName(), flags=re.ASCII).lower()  # As on Windows.
+                storage.SetFileName(str(path.parent / f"{name}.{storage.GetDefaultWriteFileExtension()}"))
+                assert storage.WriteData(node)
+        assert self.scene.Commit(str(path))
+
+    def place(self, *points_ras_mm):
+        """Click in a view. As in Slicer, the active node is used only if it is of the kind being placed."""
+        selection = self.standalone.application.GetSelectionNode()
+        node, kind = (
+            self.scene.GetNodeByID(selection.GetActivePlaceNodeID()),
+            selection.GetActivePlaceNodeClassName(),
+        )
+        node = node if node and node.IsA(kind) else self.scene.AddNewNodeByClass(kind)
+        for point in points_ras_mm:
+            node.AddControlPoint(point)
+
+    def reload(self, panel):
+        """The Reload button sets a new widget up in the same place, and does not enter it."""
+        panel.cleanup()
+        self._widgets[panel.moduleName] = type(panel)(panel.parent)
+        self._widgets[panel.moduleName].setup()
+        return self._widgets[panel.moduleName]
+
+    def unload(self, panel):
+        """The first step of quitting. Running jobs end only afterward."""
+        panel.cleanup()
+        shiboken6.delete(panel.parent.native)
 
     def quit(self):
         self._playback.stop()
@@ -126,13 +184,14 @@ class Desktop:
 
     def open(self, module):
         """Show a module's panel, as Slicer does when the module is selected."""
-        parent = widgets.qMRMLWidget()
+        parent = widgets.ModuleWidget()
         QtWidgets.QVBoxLayout(parent)
         panel = getattr(__import__(module), f"{module}Widget")(pythonqt.wrap(parent))
         self._widgets[module] = panel
         panel.setup()
         parent.show()
         parent.activateWindow()
+        parent.setProperty("isEntered", True)
         panel.enter()
         return panel
 

@@ -3,10 +3,11 @@
 import time
 
 import slicer
-from PySide6 import QtCore, QtWidgets
+from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtTest import QTest
 
 from brainrl.scene.nodes import nodes_of_class
+from slicer_support.widgets import ctkCollapsibleButton
 
 
 def settle(condition=lambda: True):
@@ -27,12 +28,15 @@ def finish(panel):
 
 
 def reveal(widget):
-    """Open the tab that holds the widget."""
+    """Open the tab and the folded section that hold the widget."""
     settle()
     for tabs in widget.native.window().findChildren(QtWidgets.QTabWidget):
         for index in range(tabs.count()):
             if tabs.widget(index).isAncestorOf(widget.native):
                 tabs.setCurrentIndex(index)
+    for fold in widget.native.window().findChildren(ctkCollapsibleButton):
+        if fold.isAncestorOf(widget.native):
+            fold.collapsed = False
     settle()
     assert widget.visible and widget.enabled, f"{widget.name} cannot be used now"
     return widget.native
@@ -50,7 +54,7 @@ def press(button, key):
     native.clicked.connect(lambda: clicks.append(key))
     native.window().activateWindow()
     settle(native.window().isActiveWindow)
-    QTest.keyClick(native.window(), key)
+    QTest.keySequence(native.window(), QtGui.QKeySequence(key))
     settle(lambda: clicks)
 
 
@@ -100,6 +104,12 @@ def crosshair_ras_mm():
 def overlay():
     layers = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSliceCompositeNode")
     return slicer.mrmlScene.GetNodeByID(layers.GetForegroundVolumeID() or "")
+
+
+def drawn_range(chart):
+    """The plot view's [x or y, low or high]. Left to itself, it stays at the range of the first data."""
+    assert not (chart.GetXAxisRangeAuto() or chart.GetYAxisRangeAuto()), "the axes would freeze"
+    return chart.GetXAxisRange(), chart.GetYAxisRange()
 
 
 def shown_chart():

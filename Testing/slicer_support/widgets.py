@@ -7,6 +7,8 @@ from PySide6.QtCore import Property, Qt, Signal
 
 from brainrl.scene.nodes import nodes_of_class
 
+_COLLAPSED_HEIGHT = 24
+
 
 def _stored(kind, name, default):
     def store(self, value):
@@ -22,9 +24,20 @@ class qMRMLWidget(QtWidgets.QWidget):
         self.mrmlSceneChanged.emit(scene)
 
 
+class ModuleWidget(qMRMLWidget):
+    isEntered = _stored(bool, "isEntered", False)
+
+
 class ctkCollapsibleButton(QtWidgets.QGroupBox):
+    def _collapse(self, collapsed):
+        self.setMaximumHeight(_COLLAPSED_HEIGHT if collapsed else 16777215)
+
     text = Property(str, QtWidgets.QGroupBox.title, QtWidgets.QGroupBox.setTitle)
-    collapsed = _stored(bool, "collapsed", False)
+    collapsed = Property(bool, lambda self: self.maximumHeight() == _COLLAPSED_HEIGHT, _collapse)
+
+
+class _NodeFilter(QtCore.QObject):
+    hiddenNodeIDs = _stored("QStringList", "hiddenNodeIDs", [])
 
 
 class _Holder(QtWidgets.QWidget):
@@ -58,6 +71,7 @@ class qMRMLNodeComboBox(_Holder):
     def __init__(self, parent):
         super().__init__(parent)
         self._scene = self._current = None
+        self._filter = _NodeFilter(self)
         self._combo = self._hold(QtWidgets.QComboBox(self))
         self._combo.addItem("None")
         self._combo.setSizePolicy(QtWidgets.QSizePolicy.Expanding, QtWidgets.QSizePolicy.Fixed)
@@ -65,8 +79,11 @@ class qMRMLNodeComboBox(_Holder):
     def setMRMLScene(self, scene):
         self._scene = scene
 
+    def sortFilterProxyModel(self):
+        return self._filter
+
     def currentNode(self):
-        return self._current if self._current in self._nodes() else None
+        return self._current if self._current in self.nodes() else None
 
     def setCurrentNode(self, node):
         self._current = node
@@ -74,16 +91,16 @@ class qMRMLNodeComboBox(_Holder):
 
     def pick(self, node):
         """What the user does with the mouse. Not a member of the real widget."""
-        assert node in self._nodes() or (node is None and self.noneEnabled), "not in the list"
+        assert node in self.nodes() or (node is None and self.noneEnabled), "not in the list"
         self.setCurrentNode(node)
         self.nodeActivated.emit(node)
 
-    def _nodes(self):
+    def nodes(self):
         return [
             node
             for class_name in self.nodeTypes
             for node in nodes_of_class(self._scene, class_name)
-            if not node.GetHideFromEditors()
+            if not (node.GetHideFromEditors() or node.GetID() in self._filter.hiddenNodeIDs)
             and (self.showChildNodeTypes or node.GetClassName() == class_name)
         ]
 
@@ -96,10 +113,10 @@ class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
         self._checked = set()
 
     def checkedNodes(self):
-        return tuple(node for node in self._nodes() if node in self._checked)
+        return tuple(node for node in self.nodes() if node in self._checked)
 
     def check(self, node):
-        assert node in self._nodes(), "not in the list"
+        assert node in self.nodes(), "not in the list"
         self._checked.add(node)
         self.checkedNodesChanged.emit()
 

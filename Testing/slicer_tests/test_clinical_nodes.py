@@ -122,7 +122,7 @@ def test_the_users_brain_mask_is_used_and_the_prepared_study_is_kept(localizer, 
     image = add_study({"flair": Volume(flair.array + air, flair.affine)})["flair"]
     back = np.arange(brain.shape[1])[:, None] < 50
     pick(localizer.study.ui.brainMaskSelector, add_segments(image, {"a": brain & back, "b": brain & ~back}))
-    click(localizer.ui.preparedCheck)
+    click(localizer.search.ui.preparedCheck)
     click(localizer.ui.findButton)
     finish(localizer)
     reopen()

@@ -33,12 +33,12 @@ import sys
 sys.path[:0] = {paths!r}
 from slicer_support.application import MODULES, running_desktop
 with running_desktop() as desktop:
+    desktop.application._testing = True
     for name in MODULES:
         module, panel = __import__(name), desktop.open(name)
         getattr(module, name + "Test")().runTest()
         worker = panel.logic.submit("pkgutil:resolve_name", name="brainrl:__file__").wait()
         print("from", module.__file__, sys.modules["brainrl"].__file__, worker, sep="\\t")
-        desktop.scene.Clear()
 """
 NOT_IN_SLICER = {"torch", "sklearn", "skimage", "pandas", "nibabel", "matplotlib", "yaml", "pydantic"}
 
@@ -59,7 +59,7 @@ def built(tmp_path_factory):
 
 
 def test_cmake_ships_every_file(built):
-    expected = {Path("pyproject.toml"), Path("LICENSE")}
+    expected = {Path("pyproject.toml"), Path("constraints.txt"), Path("LICENSE")}
     for package in ("brainrl", "BrainRLCommon"):
         expected |= {package / path for path in files_in(ROOT / package)}
     for module in MODULES:
@@ -101,6 +101,8 @@ def test_each_module_describes_itself_and_passes_its_self_test(open_panel, modul
     entry, parent = __import__(module), types.SimpleNamespace()
     getattr(entry, module)(parent)
     assert parent.title.startswith("BrainRL") and "research only" in parent.helpText
+    # Their readers would load ahead of those for images and scenes, and take those files in Add Data.
+    assert not {"Segmentations", "Sequences"} & set(parent.dependencies)
     assert (ROOT / module / "Resources/Icons" / f"{module}.svg").is_file()
     panel = open_panel(module)
     getattr(entry, f"{module}Test")().runTest()
@@ -134,10 +136,28 @@ def test_the_tests_press_every_button(folder):
     assert buttons and [name for name in buttons if not re.search(rf"\.{name}\b", tests)] == []
 
 
+def test_no_key_is_one_of_slicers_own():
+    slice_view = {"G", "T", "F", "B", "V", "Shift+V", "R", "[", "]", "{", "}", "Left", "Right", "Up", "Down"}
+    view_3d = {"+", "-", "Home", "End", "PgDown", "Shift+Left", "Shift+Right", "Shift+Up", "Shift+Down"}
+    forms = "".join(path.read_text() for path in ROOT.glob("BrainRL*/**/*.ui"))
+    keys = set(re.findall(r'name="shortcut">\s*<string[^>]*>(.*)<', forms))
+    assert len(keys) > 10 and not keys & (slice_view | view_3d) and not any("Ctrl" in key for key in keys)
+
+
+def test_under_testing_nobody_is_asked_to_consent(desktop, scene, monkeypatch):
+    from BrainRLCommon import settings
+
+    monkeypatch.setattr(desktop.application, "_testing", True)
+    assert settings.askToInstall() and desktop.questions == []
+
+
 def test_set_up_asks_first_then_installs_privately_and_carries_on(desktop, localizer, tmp_path, monkeypatch):
     from BrainRLCommon import settings
 
-    write_wheel(use_index(tmp_path, monkeypatch), "agent", "1.0")
+    index = use_index(tmp_path, monkeypatch)
+    for version in ("1.0", "2.0"):
+        write_wheel(index, "agent", version)
+    monkeypatch.setattr(packages, "pins", lambda: ["agent==1.0"])
     monkeypatch.setattr(packages, "requirements", lambda: ["agent"])
     monkeypatch.setenv("PATH", write_launcher(tmp_path / "bin"))
     ui, logic = localizer.settings.ui, localizer.logic

@@ -181,7 +181,7 @@ def test_a_turned_volume_gives_both_hippocampi_and_its_own_slice(open_panel, sce
     assert_allclose(placement[:3, :3], TURN[:3, :3] @ [[-1, 0, 0], [0, 0, 1], [0, 1, 0]], atol=0.06)
     assert abs(read_volume(shown).grid.to_ijk(placement[:3, 3])[1]) < 0.1
     for crop in estimate.crops:
-        center = SLICE_CENTERS[crop.GetName().lower().removesuffix(" crop")]
+        center = SLICE_CENTERS[" ".join(crop.GetName().split()[-3:-1])]
         assert_allclose(world_bounds(crop).mean(axis=0), transform_points(TURN, center), atol=5)
 
     other = add_study({"t1": coarse}, "P2")["t1"]

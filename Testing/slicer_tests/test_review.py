@@ -14,6 +14,7 @@ from slicer_support.driving import (
     click,
     click_row,
     crosshair_ras_mm,
+    drawn_range,
     items,
     message,
     overlay,
@@ -25,7 +26,7 @@ from slicer_support.driving import (
 )
 from slicer_support.samples import LESION, add_study, affine_of, lesion_image
 
-from brainrl.imaging.geometry import Box, Volume
+from brainrl.imaging.geometry import Volume
 from brainrl.scene.bundle import write_bundle
 from brainrl.scene.outlines import Outline
 from brainrl.scene.runs import Run
@@ -86,12 +87,12 @@ def test_a_review_by_keyboard_survives_a_rerun_and_a_save(localizer, run, reopen
     ui.confidenceSlider.value = 10
     for button, key in (
         (ui.acceptButton, "y"),
-        (ui.growButton, "+"),
+        (ui.growButton, "l"),
         (ui.nextButton, "j"),
         (ui.rejectButton, "n"),
     ):
         press(button, key)
-    press(ui.shrinkButton, "-")
+    press(ui.shrinkButton, "s")
     press(ui.previousButton, "k")
     ui.heightSpin.value = 20.0
     reviewed = [
@@ -124,7 +125,7 @@ def test_dragging_a_box_across_the_midline_changes_its_side(localizer, run):
 
 def test_each_step_shows_its_box_action_values_and_gradcam(localizer, run):
     section, player, replay = localizer.replay.ui, localizer.replay.player.ui, localizer.logic.replay
-    assert player.stepLabel.text == "2 / 2" and not replay.box.GetDisplayVisibility()
+    assert player.stepLabel.text == "3 / 3" and not replay.box.GetDisplayVisibility()
     player.stepSlider.value = 0
     assert section.actionLabel.text == "Box 14 x 18 x 12 mm. Action: trim left"
     assert section.qValuesLabel.text.index("trim left") < section.qValuesLabel.text.index("0.250")
@@ -148,18 +149,22 @@ def test_each_step_shows_its_box_action_values_and_gradcam(localizer, run):
     click(section.positionButton)
     assert shown_chart().GetNthPlotSeriesNode(0).GetYColumnName() == "right (mm)"
     click(section.qValuesButton)
-    assert shown_chart() is replay.chart("q_values")
+    lines = [shown_chart().GetNthPlotSeriesNode(n) for n in range(3)]
+    assert [line.GetName() for line in lines] == ["stop", "trim left", "zoom in"]
+    assert read_table(lines[0].GetTableNode())["stop"] == [0, 1, 2] and shown_chart().GetLegendVisibility()
+    (first, last), (lowest, highest) = drawn_range(shown_chart())
+    assert first < 1 and last > 3 and lowest < 0 and highest > 2
 
 
-def test_a_drawn_box_becomes_an_accepted_finding(localizer, run, scene):
+def test_a_drawn_box_becomes_an_accepted_finding(desktop, localizer, run, scene):
     ui = localizer.start.ui
     click(ui.boxButton)
-    roi, application = ui.startSelector.currentNode(), slicer.app.applicationLogic()
-    assert application.GetSelectionNode().GetActivePlaceNodeID() == roi.GetID()
-    assert application.GetInteractionNode().GetCurrentInteractionMode() == slicer.vtkMRMLInteractionNode.Place
+    interaction = slicer.app.applicationLogic().GetInteractionNode()
+    assert interaction.GetCurrentInteractionMode() == interaction.Place
     click(ui.addFindingButton)
     assert "the box is empty" in message(localizer)
-    pick(ui.startSelector, samples.add_roi(Box.aligned((10, 1, 2), (4, 5, 6))))
+    desktop.place((8, -1.5, -1), (12, 3.5, 5))
+    assert not scene.GetFirstNodeByClass("vtkMRMLMarkupsFiducialNode")
     click(ui.addFindingButton)
     assert rows(localizer.review.ui.findingsTable)[1] == ["3", "right", "4 x 5 x 6", "", "accepted, drawn"]
     assert not localizer.replay.player.ui.playButton.enabled and message(localizer) == ""
@@ -191,7 +196,7 @@ def test_the_panel_outlives_the_deletion_of_any_node(localizer, run, scene):
     nodes = [
         node
         for node in scene.GetNodes()
-        if "Finding" in (node.GetName() or "") or node.IsA("vtkMRMLVolumeNode")
+        if "finding" in (node.GetName() or "") or node.IsA("vtkMRMLVolumeNode")
     ]
     for index in np.random.default_rng(0).permutation(len(nodes)):
         if scene.IsNodePresent(nodes[index]):
@@ -228,7 +233,7 @@ def test_a_scene_from_the_command_line_is_ready_for_review(localizer, scene, tmp
     write_bundle(tmp_path / "scene.mrb", {"t1ce": IMAGE}, samples.localization_on(IMAGE.grid))
     assert scene.ReadFromMRB(str(tmp_path / "scene.mrb"), False)
     assert rows(localizer.review.ui.findingsTable) == [["1", "left", "8 x 12 x 6", "0.90", ""]]
-    assert localizer.replay.player.ui.stepLabel.text == "2 / 2"
+    assert localizer.replay.player.ui.stepLabel.text == "3 / 3"
 
 
 def test_a_study_with_no_finding_says_so_after_saving_too(localizer, reopen):

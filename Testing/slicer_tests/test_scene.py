@@ -71,7 +71,7 @@ def test_every_node_lies_on_the_lesion_before_and_after_saving(scene, reopen, pl
             assert_allclose(world_bounds(replay.box), bounds_around(step.box), atol=0.01)
             assert_allclose(world_bounds(replay.gradcam), bounds_around(step.box), atol=0.01)
             assert_allclose(slicer.util.arrayFromVolume(replay.gradcam), step.gradcam.array.max())
-            q_values = read_table(replay.chart("q_values").GetNthPlotSeriesNode(0).GetTableNode())
+            q_values = read_table(scene.GetFirstNodeByName(f"{finding.roi.GetName()} step Q-values"))
             assert q_values == {"action": samples.ACTIONS, "Q-value": step.q_values.tolist()}
         for step, labels in enumerate([{0, 2}, {0, 1, 2, 3}]):
             go_to_step(outline.browser, step)
