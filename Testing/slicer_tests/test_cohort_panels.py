@@ -13,6 +13,7 @@ from PySide6.QtTest import QTest
 from slicer_support.driving import choose, click, finish, items, message, overlay, press, reveal, rows, settle
 from slicer_support.samples import add_roi, add_study, bounds_around, world_bounds
 
+from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Box
@@ -194,3 +195,14 @@ def test_the_report_of_the_study_on_screen(desktop, localizer, slab, tmp_path):
     for expected in ("lesion, left", "accepted", "44 x 52 x 40", f"{whole_ml:.2f}", "image/png"):
         assert expected in page
     assert ">Doe" not in page and "Doe_" not in page and "has edited" not in page
+
+
+def test_the_worklist_opens_findings_after_a_classifier_ran_in_their_folder(localizer, slices, tmp_path):
+    jobs.run_cohort("segment_hippocampus", slices, tmp_path, workers=1)
+    jobs.run_cohort("dementia", slices, tmp_path, labels=slices.parent / "ages.csv", workers=1)
+    logic = localizer.logic
+    logic.openCohort(slices, tmp_path)
+    logic.openCase("b").wait()
+    logic.setStatus("rejected", logic.findings[0])
+    assert read_review(tmp_path / "b/result-segment_hippocampus").findings[0].decision == "rejected"
+    assert "rejected" in logic.saveReview().wait().read_text(encoding="utf-8")

@@ -11,7 +11,6 @@ from brainrl.classify.results import Prediction
 from brainrl.classify.stored import checked_task, load_model
 from brainrl.classify.tumor_check import doubt_about, doubt_from
 from brainrl.errors import InputError
-from brainrl.files import Folder
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.reference import as_reference
 from brainrl.imaging.sequences import BRAIN_MASK, MASK
@@ -21,6 +20,7 @@ from brainrl.jobs.study_files import result_folder
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.segment.labels import regions_shown
 from brainrl.segment.results import Segmentation
+from brainrl.storage.files import Folder
 from brainrl.tables.files import write_table
 
 FAR = "the case is far from the training data"

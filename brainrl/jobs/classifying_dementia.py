@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from brainrl.dementia.results import CLASSES, TASK, DementiaPrediction
-from brainrl.files import Folder
 from brainrl.hippocampus.images import SEQUENCE
 from brainrl.hippocampus.results import NAMES
 from brainrl.imaging.formats.io import write_volume
@@ -14,6 +13,7 @@ from brainrl.jobs.study_files import result_folder, write_scene
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.report.dementia_preview import write_preview
 from brainrl.rl.fallback import device_warnings, falls_back_to_cpu
+from brainrl.storage.files import Folder
 
 
 @falls_back_to_cpu

@@ -9,7 +9,6 @@ import numpy as np
 
 from brainrl.evaluate.hippocampus import HippocampusScores
 from brainrl.evaluate.poses import on_zero_background, other_poses
-from brainrl.files import Folder
 from brainrl.hippocampus.cases import check_kind, read_reference, side_labels
 from brainrl.hippocampus.images import SEQUENCE, is_flat, load_t1, read_t1
 from brainrl.hippocampus.model import HippocampusModel, load_hippocampus
@@ -22,6 +21,7 @@ from brainrl.progress import Progress, silent, track
 from brainrl.report.gallery import Gallery
 from brainrl.results import RESULT_FORMAT
 from brainrl.rl.fallback import falls_back_to_cpu
+from brainrl.storage.files import Folder
 
 
 @falls_back_to_cpu

@@ -11,7 +11,6 @@ from brainrl.errors import InputError
 from brainrl.evaluate.examples import mask_examples
 from brainrl.evaluate.localization import Reference
 from brainrl.evaluate.segmentation import SegmentationScores
-from brainrl.files import Folder
 from brainrl.imaging.cases import BOXES_SUFFIX, Case, list_cases
 from brainrl.imaging.datasets import LabelledCase, load_case
 from brainrl.imaging.labels import REGIONS
@@ -26,6 +25,7 @@ from brainrl.segment.chain import Outliner
 from brainrl.segment.labels import to_depth
 from brainrl.segment.model import TASK, load_outliner
 from brainrl.segment.settings import SegmentSettings
+from brainrl.storage.files import Folder
 
 _UNSCORED = (
     "the mask knows no region that the sequences show; the whole tumor needs t2 or flair beside t1ce, and "

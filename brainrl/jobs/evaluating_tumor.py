@@ -22,7 +22,6 @@ from brainrl.evaluate.localization import (
 )
 from brainrl.evaluate.review import review
 from brainrl.evaluate.stress import StressTests
-from brainrl.files import Folder
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.imaging.datasets import LabelledCase, load_case
 from brainrl.imaging.geometry import Box, Grid, Volume, bounds_iou, translation
@@ -37,6 +36,7 @@ from brainrl.modelstore import check_evaluation_folder
 from brainrl.progress import Progress, Stopwatch, silent, track
 from brainrl.report.gallery import Gallery
 from brainrl.results import RESULT_FORMAT, Finding
+from brainrl.storage.files import Folder
 
 # The paper's distance reward is relative to the image, and a trace has none: use a BraTS scan's size.
 _NOMINAL_SHAPE = (240, 240, 155)

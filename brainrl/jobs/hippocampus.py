@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from brainrl.files import Folder
 from brainrl.hippocampus.images import is_flat, read_t1
 from brainrl.hippocampus.results import HippocampusOutline
 from brainrl.imaging.preparing.prepare import PreparedStudy
@@ -15,6 +14,7 @@ from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.results import Localization, Start
 from brainrl.rl.fallback import falls_back_to_cpu
+from brainrl.storage.files import Folder
 
 
 @falls_back_to_cpu

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from brainrl.files import Folder, staged_output
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.preparing.prepare import PreparedStudy, prepare
 from brainrl.imaging.study import Study, StudySource, load_study
@@ -15,6 +14,8 @@ from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.results import Localization, Start
 from brainrl.rl.fallback import falls_back_to_cpu
+from brainrl.storage.files import Folder
+from brainrl.storage.staging import staged_output
 
 
 def localize(

@@ -6,7 +6,6 @@ from typing import Any
 
 from brainrl.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
-from brainrl.files import IMAGES, staged_output, write_json
 from brainrl.hippocampus.images import read_t1
 from brainrl.hippocampus.results import NAMES
 from brainrl.imaging.cases import list_cases
@@ -22,8 +21,19 @@ from brainrl.report import dementia_preview, preview
 from brainrl.report.pages import write_report
 from brainrl.report.panels import Outlines
 from brainrl.results import RESULT_FORMAT, Localization
-from brainrl.reviews import RESULT_FILE, Review, read_result, read_review, run_id, write_review
-from brainrl.swap import free_path
+from brainrl.reviews import (
+    RESULT_FILE,
+    Review,
+    findings_folder,
+    read_result,
+    read_review,
+    run_id,
+    write_review,
+)
+from brainrl.storage.files import free_path, write_json
+from brainrl.storage.kinds import WITH_FINDINGS, kind_of
+from brainrl.storage.outputs import IMAGES
+from brainrl.storage.staging import recover, staged_output
 
 
 def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> dict[str, Any]:
@@ -32,10 +42,12 @@ def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> 
     A result keeps no path, so the images come from `data`, and must have the voxels and the grid it read.
     """
     progress(Update("Reading the case"))
-    folder, result = out / case, read_result(out / case)
+    recover(out / case)
+    folder = findings_folder(out / case)
+    result = read_result(folder)
     if result.get("format", 0) > RESULT_FORMAT:
         raise InputError(f"{case}: its result needs a newer BrainRL")
-    if "findings" not in result:
+    if kind_of(result) not in WITH_FINDINGS:
         raise InputError(f"{case}: its result has no findings to review")
     listed = next((one for one in list_cases(data) if one.name == case), None)
     if listed is None:

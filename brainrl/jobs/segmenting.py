@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.files import Folder
 from brainrl.imaging.formats.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.geometry import Box, Volume
 from brainrl.imaging.labels import segments_of
@@ -24,6 +23,7 @@ from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.segment.hints import hint_from_boxes, hint_from_findings, hint_from_mask
 from brainrl.segment.labels import to_labels, volumes_ml
 from brainrl.segment.results import Segmentation
+from brainrl.storage.files import Folder
 
 
 @falls_back_to_cpu

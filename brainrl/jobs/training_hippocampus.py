@@ -5,7 +5,6 @@ from typing import Any
 
 from brainrl.devices import choose_device
 from brainrl.errors import InputError
-from brainrl.files import Folder
 from brainrl.hippocampus.cases import load_cases
 from brainrl.hippocampus.counterexamples import coronal_slices
 from brainrl.hippocampus.images import SEQUENCE, is_flat, load_t1
@@ -23,6 +22,7 @@ from brainrl.report.hippocampus_tables import headline_figures
 from brainrl.results import RESULT_FORMAT
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import checkpoint_folder, seeded
+from brainrl.storage.files import Folder
 
 
 @falls_back_to_cpu

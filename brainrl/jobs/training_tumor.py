@@ -5,7 +5,6 @@ from typing import Any
 
 from brainrl.devices import choose_device
 from brainrl.errors import InputError
-from brainrl.files import Folder
 from brainrl.imaging.cases import files_of, list_cases, split_by_patient
 from brainrl.imaging.datasets import load_case
 from brainrl.imaging.reference import CORE_ONLY
@@ -29,6 +28,7 @@ from brainrl.report.figures import headline_figures
 from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import checkpoint_folder, seeded
+from brainrl.storage.files import Folder
 
 FINE_TUNING_STEPS, FINE_TUNING_RATE = 0.1, 0.1
 

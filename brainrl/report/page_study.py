@@ -8,23 +8,20 @@ from brainrl.report import page_blocks as parts
 from brainrl.report.page_blocks import Block, Group, Page, Table, Text, label, section
 from brainrl.report.page_findings import PLACE, Result, findings_blocks, place
 from brainrl.report.privacy import role_text, without_paths
+from brainrl.storage.kinds import WITH_FINDINGS
 
 _SHAP_ROWS = 10
 # What stands in `inputs` where there is no file name. Nothing else of them is shown.
 _NO_FILE = ("in memory", "segmented by BrainRL")
 
 
-def is_study(result: Result) -> bool:
-    return bool({"findings", "prediction", "features"} & set(result))
-
-
 def study_page(folder: Path, result: Result) -> Page:
     inputs = {role: one for role, one in result.get("inputs", {}).items() if isinstance(one, str)}
     names = {name: role_text(role) for role, name in inputs.items() if name not in _NO_FILE}
     blocks = parts.warnings(result.get("warnings", ()), names)
-    if "findings" in result:
+    if result["kind"] in WITH_FINDINGS:
         blocks += findings_blocks(folder, result)
-    elif "prediction" in result:
+    elif result["kind"] != "radiomics":
         blocks += section("Estimate", _prediction(folder, result))
     else:
         blocks += section("Features", _features(folder, result))
@@ -33,12 +30,10 @@ def study_page(folder: Path, result: Result) -> Page:
 
 
 def _kind(result: Result) -> str:
-    if "findings" not in result:
-        return "Radiomics" if "features" in result else f"{label(result['task'])} estimate"
-    is_hippocampus = any(card.get("task") == "hippocampus" for card in result.get("models", {}).values())
-    return (
-        f"{'Hippocampus' if is_hippocampus else 'Tumor'} {'outlines' if 'segments' in result else 'search'}"
-    )
+    if (kind := result["kind"]) not in WITH_FINDINGS:
+        return "Radiomics" if kind == "radiomics" else f"{label(kind)} estimate"
+    job, _, target = kind.partition("_")
+    return f"{label(target or 'tumor')} {'outlines' if job == 'segment' else 'search'}"
 
 
 def _prediction(folder: Path, result: Result) -> Iterator[Block]:

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 
 from brainrl.errors import Cancelled, InputError
-from brainrl.files import staged_output
 from brainrl.progress import Progress, Update, silent
+from brainrl.storage.staging import staged_output
 
 CHECKPOINT_INTERVAL_S = 60
 CURVE_POINTS = 40
@@ -71,7 +71,7 @@ def run_training(
 
     def save(done: int) -> None:
         if checkpoint:
-            with staged_output(checkpoint.parent) as staging:
+            with staged_output(checkpoint.parent, renew=True) as staging:
                 content = {"done": done, "curve": curve, "recent": dict(recent)}
                 stored = (
                     io.BytesIO()

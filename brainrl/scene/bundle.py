@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 
 from brainrl.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
-from brainrl.files import staged_output
 from brainrl.imaging.geometry import Volume
 from brainrl.results import Localization
 from brainrl.scene import views
@@ -21,6 +20,7 @@ from brainrl.scene.standalone import StandaloneScene
 from brainrl.scene.studies import StudyNodes
 from brainrl.scene.volumes import add_volume
 from brainrl.segment.results import Segmentation
+from brainrl.storage.staging import staged_output
 
 
 def write_bundle(

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from brainrl.cohorts.results import COHORT_FILE
 from brainrl.errors import InputError
 from brainrl.results import RESULT_FORMAT
 from brainrl.reviews import read_review
 from brainrl.scene import tables
 from brainrl.scene.nodes import Folder, Node, Scene, nodes_of_class, read_record, write_record
+from brainrl.storage.files import COHORT_FILE
+from brainrl.storage.kinds import WITH_FINDINGS
+from brainrl.storage.outputs import outputs_in
 
 REVIEWED = "reviewed"
 
@@ -28,7 +30,7 @@ class Cohort:
         )
         table = next(known, None) or Folder.top(scene).add("vtkMRMLTableNode", f"BrainRL cohort {out.name}")
         write_record(table, "Cohort", {"data": str(data), "out": str(out), "job": job})
-        if job.startswith(("localize", "segment")):
+        if any(one.kind in WITH_FINDINGS for one in outputs_in(out)):
             summary["review"] = [_review_mark(out / case) for case in summary["case"]]
         return cls(tables.write_table(table, summary))
 

@@ -7,7 +7,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from brainrl.errors import InputError
-from brainrl.reviews import read_result, run_id
+from brainrl.reviews import findings_folder, read_result, run_id
 from brainrl.scene.findings import FindingNodes, Status
 from brainrl.scene.stored import StoredCase
 from brainrl.scene.studies import reference_volume
@@ -132,7 +132,7 @@ class WorklistLogic(OutliningLogic, CohortLogic):
 
     def _loaded(self, source: Path) -> StoredCase | None:
         """The case, if this very result of it is still in the scene."""
-        wanted = source, run_id(read_result(source))
+        wanted = source, run_id(read_result(findings_folder(source)))
         loaded = (one for one in StoredCase.all(slicer.mrmlScene) if reference_volume(one.run.volumes))
         return next((one for one in loaded if (one.source, one.record["run"]) == wanted), None)
 

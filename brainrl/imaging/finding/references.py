@@ -8,7 +8,7 @@ from brainrl.imaging.finding.channels import counterparts, numbered_channel
 from brainrl.imaging.finding.layouts import candidates_in, files_by_role, images_in
 from brainrl.imaging.formats.io import entries, entries_named, is_image, stem_of
 from brainrl.imaging.sequences import MASK, role_of
-from brainrl.reruns import is_own_output
+from brainrl.storage.outputs import is_own_output
 
 BOXES_SUFFIX = "_boxes.json"
 _OF_BRAIN = re.compile(r"brain[_ -](?:parenchyma[_ -])?seg", re.IGNORECASE)
