@@ -35,9 +35,15 @@ class ResultSection(Section):
         ui.gradcamCheck.checked = self.logic.gradcamVisible
         if estimate is None:
             return
-        record = _withDementiaNames(estimate.record) if dementia else estimate.record
-        ui.headlineLabel.text = _("Most likely: {name}").format(name=record["prediction_name"])
+        record = estimate.record
         showWarnings(ui.warningsLabel, record["warnings"])
+        ui.probabilitiesLabel.visible = ui.accuracyLabel.visible = record["prediction"] is not None
+        if record["prediction"] is None:
+            ui.headlineLabel.text = _("No estimate: {reason}.").format(reason=record["reason"])
+            ui.ageBox.visible = ui.shapBox.visible = ui.sliceBox.visible = False
+            return
+        record = _withDementiaNames(record) if dementia else record
+        ui.headlineLabel.text = _("Most likely: {name}").format(name=record["prediction_name"])
         ui.probabilitiesLabel.text = _probabilities(record, "probabilities")
         ui.ageBox.visible = bool(record.get("age_only"))
         ui.ageOnlyLabel.text = _probabilities(record, "age_only") if record.get("age_only") else ""

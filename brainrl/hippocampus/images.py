@@ -10,6 +10,7 @@ from brainrl.imaging.geometry import Grid, Volume, as_slices, mask_bounds, trans
 from brainrl.imaging.preparing.brain import (
     MIN_NEIGHBOR_CORRELATION,
     check_is_no_label_map,
+    despiked,
     finite,
     foreground,
     has_skull,
@@ -51,7 +52,7 @@ def _prepared_slice(study: Study) -> PreparedStudy:
     volume, name = study.reference, study.describe(SEQUENCE)
     grid, inside = _slice_grid(volume.grid, name), study.brain_mask or foreground(volume)
     brain = ndimage.binary_fill_holes(resample(inside, grid, nearest=True).array[:, 0])[:, None]
-    values = resample(finite(volume), grid).array
+    values = resample(finite(despiked(volume)), grid).array
     _check_is_brain_slice(values[:, 0], brain[:, 0], volume, name)
     if not study.brain_mask:
         _check_is_stripped(values[:, 0], brain[:, 0], name)

@@ -1,6 +1,7 @@
 """A tumor mask with the regions that it knows, and how a plain label map is read as one."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,9 +12,11 @@ from brainrl.imaging.labels import (
     EDEMA,
     ENHANCING,
     NECROSIS,
+    PART_LABELS,
     PART_TITLES,
     REGIONS,
     components,
+    known_regions,
     region_masks,
 )
 
@@ -26,6 +29,12 @@ NEEDS_WHOLE = (
 _OLDER_ENHANCING = 4
 # In a parcellation, nine of ten neighbors share their label. In an 8-bit MRI, under half do.
 _FEW_LABELS, _LEAST_ALIKE = 16, 0.6
+_NOT_ONE_PART = re.compile(r"whole|\bwt\b|flair", re.IGNORECASE)
+# Two BraTS sets of 2024 give label 4 another meaning. A glioma's time points from 100 are after treatment.
+_TREATED_NAME = re.compile(r"brats-gli-\d{5}-1\d\d\b", re.IGNORECASE)
+_PEDIATRIC_NAME = re.compile(r"brats-ped-\d{5}", re.IGNORECASE)
+_TREATED_LABELS = np.array([0, NECROSIS, EDEMA, ENHANCING, 0], np.uint8)  # 4 is the resection cavity.
+_PEDIATRIC_LABELS = np.array([0, ENHANCING, NECROSIS, NECROSIS, EDEMA], np.uint8)  # 3 is a cyst.
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +84,33 @@ def as_reference(mask: Volume, name: str = "the mask") -> Reference:
         )
     regions = CORE_ONLY if NECROSIS in values and EDEMA not in values else REGIONS
     return Reference.of(replace(mask, array=np.minimum(array, ENHANCING).astype(np.uint8)), regions)
+
+
+def of_label_file(mask: Volume, file_name: str, name: str) -> Reference:
+    """A plain label map whose file's name may tell another numbering."""
+    mask = label_map(mask, name)
+    if mask.array.max(initial=0) == 4:
+        for pattern, labels in ((_TREATED_NAME, _TREATED_LABELS), (_PEDIATRIC_NAME, _PEDIATRIC_LABELS)):
+            if pattern.match(file_name):
+                return Reference.of(replace(mask, array=labels[mask.array]), REGIONS)
+    if _PEDIATRIC_NAME.match(file_name):
+        # The set of 2023 has the same names and the plain numbering. Without a 4, only the whole is certain.
+        mask = replace(mask, array=mask.array > 0)
+    return as_reference(mask, name)
+
+
+def of_segments(labels: Volume, parts: Mapping[str, str | int], name: str) -> Reference:
+    """`labels` was painted from segments. `parts` has each one's name, with its part or else its number."""
+    named = {part for part in parts.values() if isinstance(part, str) and part in PART_LABELS}
+    vague = [one for one, part in parts.items() if part == "whole" and not _NOT_ONE_PART.search(one)]
+    if vague and named == {"whole", "edema", "necrosis"}:
+        raise InputError(
+            f"{name}: beside edema and non-enhancing core, the segment '{vague[0]}' could be the "
+            "whole tumor, its core or its enhancing part; name it so"
+        )
+    if not named or any(isinstance(part, int) for part in parts.values()):
+        return as_reference(labels, name)
+    return Reference.of(labels, known_regions(named))
 
 
 def label_map(mask: Volume, name: str) -> Volume:

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
@@ -37,7 +37,6 @@ class Study:
 
     volumes: dict[str, Volume]
     images: dict[str, StoredImage]
-    unused: tuple[str, ...] = ()
     brain_mask: Volume | None = None
     warnings: list[str] = field(default_factory=list)
 
@@ -84,8 +83,7 @@ class Study:
         return list(drawn.files)
 
     def nameless(self, file_name: str) -> str:
-        """A file beside DICOM images, such as a mask, may be named for their patient."""
-        return _nameless(file_name, self.images)
+        return nameless(file_name, self.images.values())
 
     def describe(self, sequence: str) -> str:
         """How an error message names a sequence."""
@@ -106,18 +104,11 @@ def load_study(source: StudySource) -> Study:
         drawn = locate(Path(brain), MASK)
         check_drawn_on(drawn.series, (image.series for image in images.values()))
         images[BRAIN_MASK] = drawn
-    unused = (
-        [] if isinstance(source, Mapping) else [c.label for c in candidates_in(Path(source)) if not c.role]
-    )
-    if not isinstance(source, Mapping) and (unread := ", ".join(unread_dicom(Path(source)))):
-        warnings.append(
-            f"The folder's image files were read, and not its DICOM series of {unread}. "
-            "For those, give a folder that holds the DICOM files alone."
-        )
+    if not isinstance(source, Mapping):
+        warnings += _about_unread(Path(source))
     study = Study(
         {name: one if isinstance(one, Volume) else read[name] for name, one in given.items()},
         images,
-        tuple(_nameless(label, images) for label in unused),
         None if brain is None else _brain_mask(brain, str(images.get(BRAIN_MASK, "the brain mask"))),
         warnings,
     )
@@ -126,13 +117,34 @@ def load_study(source: StudySource) -> Study:
     return study
 
 
+def _about_unread(source: Path) -> list[str]:
+    """No file is named, since its name may be the patient's."""
+    unknown = [one for one in candidates_in(source) if not one.role]
+    warnings = [
+        f"{one.series.label} was not read: its name tells no sequence." for one in unknown if one.series
+    ]
+    if count := sum(not one.series for one in unknown):
+        warnings.append(
+            "An image file was not read: its name tells no sequence."
+            if count == 1
+            else f"{count} image files were not read: their names tell no sequence."
+        )
+    if unread := ", ".join(unread_dicom(source)):
+        warnings.append(
+            f"The folder's image files were read, and not its DICOM series of {unread}. "
+            "For those, give a folder that holds the DICOM files alone."
+        )
+    return warnings
+
+
 def load_volume(source: ImageSource) -> Volume:
     """One image. For a mask, whose segments may have names, see `brainrl.imaging.formats.masks`."""
     return source if isinstance(source, Volume) else read_images([locate(Path(source))])[0][0]
 
 
-def _nameless(label: str, images: dict[str, StoredImage]) -> str:
-    people = {image.series.tags.patient for image in images.values() if image.series}
+def nameless(label: str, images: Iterable[StoredImage]) -> str:
+    """A file beside DICOM images, such as a mask, may be named for their patient."""
+    people = {image.series.tags.patient for image in images if image.series}
     is_private = not label.startswith("DICOM series") and any(one.is_named_in(label) for one in people)
     return "a file named for the patient" if is_private else label
 

@@ -147,4 +147,4 @@ def _write(out: Path, study: Study, result: Prediction, mask_files: list[Path]) 
         if result.prediction:
             write_waterfall(result, staging / "shap.png")
         if result.mask:
-            write_volume(result.mask, staging / "segmentation.nii.gz", as_reference(result.mask).note)
+            write_volume(result.mask, staging / "segmentation.nii.gz")

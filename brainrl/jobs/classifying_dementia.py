@@ -67,8 +67,8 @@ def classify_dementia(
         reason=reason,
         probabilities=dict(zip(CLASSES, shares.tolist(), strict=True)),
         accuracy=card.figures.get("accuracy", ""),
-        image=Volume(sample.intensity, sample.frame.affine),
-        gradcam=Volume(heat, sample.frame.affine),
+        image=Volume(sample.intensity, sample.frame.affine, loaded.reference.forms),
+        gradcam=Volume(heat, sample.frame.affine, loaded.reference.forms),
         crops={
             name: sample.frame.box(sample.crop_bounds(label, settings.crop_mm))
             for label, name in NAMES.items()

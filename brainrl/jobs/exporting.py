@@ -6,9 +6,9 @@ from pathlib import Path
 
 from brainrl.errors import InputError
 from brainrl.imaging.cases import BOXES_SUFFIX
-from brainrl.imaging.datasets import labels_on
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Box, Volume
+from brainrl.imaging.reference import as_reference
 from brainrl.imaging.study import StudySource, load_study
 from brainrl.progress import Progress, silent, track
 from brainrl.storage.files import write_json
@@ -31,7 +31,7 @@ def export_case(
     if folder.is_dir() and any(folder.iterdir()):
         raise InputError(f"{folder}: this case exists already; choose another name")
     if mask is not None:
-        volumes["seg"] = Volume(labels_on(mask, mask.grid, "the mask"), mask.affine)
+        volumes["seg"] = as_reference(mask)
     with staged_output(folder) as staging:
         for name, volume in track(list(volumes.items()), "export", progress):
             write_volume(volume, staging / f"{folder.name}_{name}.nii.gz")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from brainrl.errors import InputError
+from brainrl.imaging.dicom.lookup import check_drawn_on
 from brainrl.imaging.dicom.weighting import verdict_on
 from brainrl.imaging.finding.archives import find_cases
 from brainrl.imaging.formats.images import locate
@@ -16,7 +17,7 @@ from brainrl.imaging.geometry import Volume
 from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.preparing.motion import registered_to_mask
 from brainrl.imaging.sequences import MASK, SEQUENCES
-from brainrl.imaging.study import ImageSource, Study, StudySource, load_study, load_volume
+from brainrl.imaging.study import ImageSource, Study, StudySource, load_study, load_volume, nameless
 from brainrl.progress import Progress, Update, silent
 from brainrl.radiomics.extract import extract, placed_on
 from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, ParameterSource, load_parameters
@@ -44,6 +45,9 @@ def radiomics(
     parameters = load_parameters(params)
     progress(Update("radiomics"))
     label = parameters.setting.label if label is None else label
+    scanned = [] if isinstance(image, Volume) else [locate(Path(image))]
+    if not isinstance(mask, Volume):
+        check_drawn_on(locate(Path(mask), MASK).series, (one.series for one in scanned))
     volume, labels = load_volume(image), checked_labels(read_region(mask, label), describe_mask(mask))
     if volume.array.ndim != 3 or volume.array.dtype.kind not in "buif":
         raise InputError(f"{_describe(image)}: not a 3D image with one real value per voxel")
@@ -52,7 +56,7 @@ def radiomics(
         row = extract(volume, placed_on(region, volume.grid), parameters)
     progress(Update("radiomics", 1))
     if out is not None:
-        names = {"Image": file_name(image), "Mask": file_name(mask, MASK)}
+        names = {"Image": file_name(image), "Mask": nameless(file_name(mask, MASK), scanned)}
         inputs = [*image_files(image), *image_files(mask, MASK), params]
         _write_rows(Path(out), [(names, row)], parameters, inputs)
     return row

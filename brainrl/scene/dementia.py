@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from brainrl.dementia.results import TASK, DementiaPrediction
 from brainrl.imaging.geometry import nearest_rotation
 from brainrl.scene import markups, tables, views
-from brainrl.scene.estimates import Estimate
+from brainrl.scene.estimates import Estimate, add_probabilities
 from brainrl.scene.findings import STATUS_COLORS
 from brainrl.scene.nodes import Node, Scene, references, set_references, write_record
 from brainrl.scene.studies import StudyNodes, reference_volume, remember_volumes
@@ -23,7 +23,7 @@ class DementiaEstimate(Estimate):
         folder = study.add_folder(f"BrainRL {TASK}")
         shares = result.probabilities
         classes: tables.Columns = {"class": list(shares), "probability": list(shares.values())}
-        table = tables.write_table(folder.add("vtkMRMLTableNode", f"{folder.name} probabilities"), classes)
+        table = add_probabilities(folder, classes, result.reason)
         write_record(table, "Estimate", result.to_json())
         remember_volumes(table, study.volumes)
         kind = "slice" if min(result.image.array.shape) == 1 else "volume"
@@ -80,7 +80,7 @@ class DementiaEstimate(Estimate):
             views.show_image(source, [])
         if self.image:
             views.show_slice(self.image)
-        views.show_overlay(scene, self.gradcam if gradcam else None)
+        views.show_overlay(scene, self.gradcam if gradcam and self.record["prediction"] else None)
         for crop in self.crops:
             views.set_visible(crop, True)
         if self.crops:

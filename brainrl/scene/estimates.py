@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from brainrl.classify.results import Prediction
+from brainrl.imaging.labels import segments_of
+from brainrl.imaging.reference import as_reference
 from brainrl.scene import tables
-from brainrl.scene.nodes import Node, Scene, has_record, nodes_of_class, read_record, write_record
+from brainrl.scene.nodes import Folder, Node, Scene, has_record, nodes_of_class, read_record, write_record
 from brainrl.scene.segments import style_segments, write_segments
 from brainrl.scene.studies import StudyNodes, remember_volumes, remembered_volumes
-from brainrl.segment.labels import segment_names
 
 _TABLE = "vtkMRMLTableNode"
 
@@ -35,7 +36,7 @@ class Estimate:
         }
         if result.age_only:
             classes["from age alone"] = list(result.age_only.values())
-        table = tables.write_table(folder.add(_TABLE, f"{folder.name} probabilities"), classes)
+        table = add_probabilities(folder, classes, result.reason)
         write_record(table, "Estimate", result.to_json())
         remember_volumes(table, study.volumes)
 
@@ -43,15 +44,14 @@ class Estimate:
         columns: tables.Columns = {
             "feature": why.features,
             "value": why.feature_values,
-            "SHAP": why.shap_values,
+            **({} if result.reason else {"SHAP": why.shap_values}),
         }
         features = tables.write_table(folder.add(_TABLE, f"{folder.name} features"), columns)
         table.SetNodeReferenceID("BrainRL.Features", features.GetID())
         if mask is None and result.mask:
             mask = study.add_segmentation(folder, f"{folder.name} tumor")
-            style_segments(
-                write_segments(mask, study.frame.volume(result.mask), segment_names(study.volumes))
-            )
+            parts = segments_of(as_reference(result.mask).regions)
+            style_segments(write_segments(mask, study.frame.volume(result.mask), parts))
         table.SetNodeReferenceID("BrainRL.Mask", mask.GetID() if mask else None)
         return cls(table)
 
@@ -71,6 +71,12 @@ class Estimate:
     @property
     def mask(self) -> Node | None:
         return self.table.GetNodeReference("BrainRL.Mask")
+
+
+def add_probabilities(folder: Folder, classes: tables.Columns, reason: str | None) -> Node:
+    """Where no estimate can be made, the table has the `reason` in their place."""
+    table = folder.add(_TABLE, f"{folder.name} probabilities")
+    return tables.write_table(table, {"no estimate": [reason]} if reason else classes)
 
 
 def add_radiomics(study: StudyNodes, row: Mapping[str, float]) -> Node:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box
-from brainrl.results import Finding, Step
+from brainrl.results import NOTHING_HERE, Finding, Step
 from brainrl.scene import markups
 from brainrl.scene.frames import Frame, box_to_world
 from brainrl.scene.nodes import Folder, Node, read_record, write_record
@@ -154,6 +154,11 @@ class FindingNodes:
         self.roi.GetDisplayNode().SetOutlineOpacity(1.0 if selected else 0.5)
         if not selected:
             markups.set_editable(self.roi, False)
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether it counts as a lesion. A start that led to nothing does, if the user accepts it."""
+        return self.status == "accepted" or (self.status != "rejected" and self.label != NOTHING_HERE)
 
     def passes(self, min_confidence: float) -> bool:
         """The confidence threshold never hides what the user has worked on."""

@@ -29,7 +29,19 @@ from brainrl.scene.targets import SIDE_OF_LABEL, TUMOR, Target, target_of_result
 from brainrl.scene.volumes import style_heat_map, without_margins
 
 KEPT = ("reference", "inputs", "models", "preprocessing", "warnings", "timings_s", "scope")
-_COLUMNS = ("finding", "side", "size (mm)", "confidence", "status", "origin", "edited", "R", "A", "S")
+_COLUMNS = (
+    "finding",
+    "label",
+    "side",
+    "size (mm)",
+    "confidence",
+    "status",
+    "origin",
+    "edited",
+    "R",
+    "A",
+    "S",
+)
 
 
 @dataclass(frozen=True)
@@ -126,6 +138,7 @@ class Run:
         review = (finding.status, finding.origin, "yes" if finding.edited else "no")
         cells = (
             finding.number,
+            finding.label,
             SIDE_OF_LABEL.get(finding.label) or finding.facts.get("side") or self.side(box),
             size,
             finding.confidence,

@@ -12,7 +12,8 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume, transform_points
-from brainrl.imaging.labels import EDEMA, ENHANCING, NECROSIS, PART_COLORS, PART_TITLES, tumor_label
+from brainrl.imaging.labels import EDEMA, NO_TUMOR, PART_COLORS, PART_LABELS, PART_TITLES, tumor_part
+from brainrl.imaging.reference import Reference, of_label_file, of_segments
 from brainrl.scene.hierarchy import check_one_patient
 from brainrl.scene.nodes import Node
 from brainrl.scene.volumes import read_volume, unwarped, without_margins, world_affine
@@ -40,8 +41,6 @@ _TERMINOLOGY = {
     BRAIN: _anatomy("12738006^Brain"),
 }
 _TITLES, _COLORS = PART_TITLES | {BRAIN: "brain"}, PART_COLORS | {BRAIN: (242, 178, 204)}
-# Inner parts are painted last, in case the user's segments overlap.
-_PAINT_ORDER = (EDEMA, NECROSIS, ENHANCING, 4)
 
 
 def write_segments(node: Node, labels: Volume, names: Mapping[int, str]) -> Node:
@@ -95,14 +94,25 @@ def segment_colors(node: Node) -> dict[str, tuple[str, str]]:
     }
 
 
-def read_mask(node: Node, image: Node) -> Volume:
-    """A tumor: a label map as it is, or a segmentation's visible segments on the grid of `image`."""
+def read_mask(node: Node, image: Node) -> Reference:
+    """A tumor: a label map, or a segmentation's visible segments on the grid of `image`. Read as a file is."""
+    name = node.GetName()
     if not _is_segmentation(node, image):
-        return read_volume(node)
-    labels = {key: label for key, name in _visible_segments(node).items() if (label := _label_of(key, name))}
+        return of_label_file(read_volume(node), name, name)
+    names = _visible_segments(node)
+    parts = {key: _part_of(key, one) for key, one in names.items()}
+    labels = {
+        key: PART_LABELS[part] if isinstance(part, str) else part
+        for key, part in parts.items()
+        if part != NO_TUMOR
+    }
     if not labels:
-        raise InputError(f"{node.GetName()}: by their names, none of its visible segments is tumor")
-    return _merged(node, image, dict(sorted(labels.items(), key=lambda one: _PAINT_ORDER.index(one[1]))))
+        raise InputError(f"{name}: by their names, none of its visible segments is tumor")
+    # Inner parts are painted last, in case the user's segments overlap.
+    merged = _merged(node, image, dict(sorted(labels.items(), key=lambda one: (one[1] != EDEMA, one[1]))))
+    if all(isinstance(parts[key], int) for key in labels):
+        return of_label_file(merged, name, name)
+    return of_segments(merged, {names[key]: part for key, part in parts.items()}, name)
 
 
 def read_named(node: Node, image: Node) -> tuple[Volume, dict[int, str]]:
@@ -172,10 +182,8 @@ def _visible_segments(node: Node) -> dict[str, str]:
     return names
 
 
-def _label_of(segment_id: str, name: str) -> int:
-    """A segment that names no part is undivided tumor, which has edema's label."""
-    if (label := tumor_label(name)) is not None:
-        return label
+def _part_of(segment_id: str, name: str) -> str | int:
+    """A segment that names no part has the number that it had in its file, or else is the whole tumor."""
     # Slicer gives these IDs to the labels of a file. Segments that the user adds get unique IDs instead.
-    from_file = re.fullmatch(r"(?:Segment|Label)_([1-4])", segment_id)
-    return int(from_file[1]) if from_file else EDEMA
+    from_file = re.fullmatch(r"(?:Segment|Label)_([1-9]\d*)", segment_id)
+    return tumor_part(name) or (int(from_file[1]) if from_file else "whole")

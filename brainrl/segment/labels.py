@@ -27,11 +27,6 @@ def regions_shown(sequences: Collection[str], parts_learned: bool = True) -> tup
     return REGIONS if _shows_edema(sequences) else CORE_ONLY
 
 
-def segment_names(sequences: Collection[str]) -> dict[int, str]:
-    """What each label value means in a mask that the shipped models made from `sequences`."""
-    return segments_of(regions_shown(sequences))
-
-
 def limits(sequences: Collection[str], regions: Collection[str]) -> list[str]:
     """What a result must say about the regions that it lacks."""
     if "core" in regions:

@@ -39,7 +39,7 @@ def denoise_volume(volume: Volume, sigma: float | None = None, progress: Progres
     restored = orientations.apply_orientation(
         np.where(inside, result, given), orientations.ornt_transform(_RAS_ORDER, order)
     )
-    return Denoised(Volume(np.ascontiguousarray(restored), volume.affine), sigma)
+    return Denoised(Volume(np.ascontiguousarray(restored), volume.affine, volume.forms), sigma)
 
 
 def without_rician_bias(magnitude: np.ndarray, sigma: float) -> np.ndarray:

@@ -31,7 +31,7 @@ class OutliningLogic(SearchLogic):
         study = self.targetStudy()
         if self.run is None:
             return self._outline(study, min_confidence=self.minConfidence, keep_prepared=self.keepPrepared)
-        kept = [finding for finding in self.findings if finding.status != "rejected"]
+        kept = [finding for finding in self.findings if finding.is_kept]
         if not kept:
             raise InputError(_("No finding is left to outline. Lower the confidence, or draw a box."))
         if self.target == HIPPOCAMPUS:

@@ -5,6 +5,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
+from brainrl.results import NOTHING_HERE
 from brainrl.scene.runs import Run
 from brainrl.scene.targets import TUMOR
 from BrainRLCommon.panel import Panel
@@ -90,6 +91,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
     statuses = {"unreviewed": "", "accepted": _("accepted"), "rejected": _("rejected")}
     origins = {"agent": "", "started": _("your start"), "drawn": _("drawn")}
     review = [statuses[row["status"]], _("edited") if row["edited"] == "yes" else "", origins[row["origin"]]]
+    review += [_("nothing here")] * (row["label"] == NOTHING_HERE)
     confidence = "" if row["confidence"] is None else f"{row['confidence']:.2f}"
     return [
         str(row["finding"]),

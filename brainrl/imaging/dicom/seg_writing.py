@@ -14,6 +14,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.dicom.seg_sources import Sources
 from brainrl.imaging.dicom.voxels import stacked
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.labels import PART_TITLES
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import Study
 
@@ -21,14 +22,14 @@ _ALTERED = Code("49755003", "SCT", "Morphologically abnormal structure")
 _ANATOMY = Code("91723000", "SCT", "Anatomical structure")
 _NEOPLASM = Code("108369006", "SCT", "Neoplasm")
 _HIPPOCAMPUS = Code("5366008", "SCT", "Hippocampus")
-# A segment's label, category, type and side. SNOMED has one code for a tumor, enhancing or not.
+# A segment's category, type and side. SNOMED has one code for a tumor, enhancing or not.
 _MEANINGS = {
-    "necrosis": ("Necrosis", _ALTERED, codes.SCT.Necrosis, None),
-    "edema": ("Edema", _ALTERED, codes.SCT.Edema, None),
-    "enhancing": ("Enhancing tumor", _ALTERED, _NEOPLASM, None),
-    "whole": ("Whole tumor", _ALTERED, _NEOPLASM, None),
-    "left hippocampus": ("Left hippocampus", _ANATOMY, _HIPPOCAMPUS, codes.SCT.Left),
-    "right hippocampus": ("Right hippocampus", _ANATOMY, _HIPPOCAMPUS, codes.SCT.Right),
+    "necrosis": (_ALTERED, _NEOPLASM, None),
+    "edema": (_ALTERED, codes.SCT.Edema, None),
+    "enhancing": (_ALTERED, _NEOPLASM, None),
+    "whole": (_ALTERED, _NEOPLASM, None),
+    "left hippocampus": (_ANATOMY, _HIPPOCAMPUS, codes.SCT.Left),
+    "right hippocampus": (_ANATOMY, _HIPPOCAMPUS, codes.SCT.Right),
 }
 _SERIES_OFFSET = 1000
 
@@ -73,10 +74,10 @@ def write_dicom_seg(path: Path, study: Study, labels: Volume, segments: Mapping[
 
 
 def _described(number: int, name: str) -> Any:
-    label, category, kind, side = _MEANINGS[name]
+    category, kind, side = _MEANINGS[name]
     description = highdicom.seg.SegmentDescription(
         segment_number=number,
-        segment_label=label,
+        segment_label=PART_TITLES[name].capitalize(),
         segmented_property_category=category,
         segmented_property_type=kind,
         algorithm_type="AUTOMATIC",

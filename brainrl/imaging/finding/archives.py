@@ -19,6 +19,7 @@ from brainrl.packed import check_not_packed
 from brainrl.progress import Progress, silent, track
 
 _BESIDE_CASES = {"derivatives", "sourcedata", "code", "__macosx"}
+_KEPT_OUTPUTS = re.compile(r"earlier-\d+|result-[a-z_]+")
 _GRADE = re.compile(r"[hl]gg", re.IGNORECASE)
 _VISIT_FOLDER = re.compile(
     r"(?:visit|ses|tp|time|base|follow|fu|pre|post|week|month|day|mri?|scan|study|exam|nii|nifti)[\w -]{0,10}"
@@ -84,13 +85,20 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Found | Path]:
         yield Found("_".join(bids_parts(images_in(folder)[0].parent)) or own_name(folder), folder)
     elif (real := folder.resolve()) not in above:
         yield folder
-        for path in (path for path in inside if path.name.lower() not in _BESIDE_CASES):
+        for path in (path for path in inside if not _is_beside_cases(path)):
             yield from _walk(path, above | {real})
 
 
+def _is_beside_cases(folder: Path) -> bool:
+    return folder.name.lower() in _BESIDE_CASES or bool(_KEPT_OUTPUTS.fullmatch(folder.name))
+
+
 def _has_own_images(folder: Path) -> bool:
-    """Any but those of our own results."""
-    return any(is_image(path) and not (path.parent / "result.json").exists() for path in folder.rglob("*"))
+    """Any but those of our own results, whose record may have moved to a subfolder."""
+    homes = {path.parent for path in folder.rglob("*") if is_image(path)}
+    return any(
+        not ({*home.glob("result.json"), *home.glob("result-*")} or _is_beside_cases(home)) for home in homes
+    )
 
 
 def _with_context(found: list[Found], root: Path) -> list[Found]:

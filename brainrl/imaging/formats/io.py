@@ -8,6 +8,7 @@ from brainrl.imaging.formats.itk_files import ITK_FORMATS, read_with_itk
 from brainrl.imaging.formats.nifti import FREESURFER_SUFFIXES, NIFTI_SUFFIXES, is_nifti, read_nifti
 from brainrl.imaging.formats.nifti_forms import as_nifti
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.reference import Reference
 from brainrl.packed import check_not_packed
 
 IMAGE_SUFFIXES = (*NIFTI_SUFFIXES, *FREESURFER_SUFFIXES, *ITK_FORMATS)
@@ -58,5 +59,5 @@ def read_volume(path: Path) -> Volume:
 def write_volume(volume: Volume, path: Path, description: str = "") -> None:
     """Write a NIfTI file that overlays the image whose grid `volume` has, in any program that opens that."""
     image = as_nifti(volume)
-    image.header["descrip"] = description
+    image.header["descrip"] = volume.note if isinstance(volume, Reference) else description
     image.to_filename(path)

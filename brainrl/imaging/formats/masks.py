@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,16 +17,21 @@ from brainrl.imaging.formats.segments import Segment, read_segment_file
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.labels import (
     EDEMA,
-    ENHANCING,
     NECROSIS,
-    PART_LABELS,
     REGIONS,
-    known_regions,
     segments_of,
     tumor_label,
     tumor_part,
 )
-from brainrl.imaging.reference import NOTE_START, Reference, as_reference, label_map, labels_in
+from brainrl.imaging.reference import (
+    NOTE_START,
+    Reference,
+    as_reference,
+    label_map,
+    labels_in,
+    of_label_file,
+    of_segments,
+)
 from brainrl.imaging.sequences import MASK
 
 MaskSource = str | os.PathLike[str] | Volume
@@ -36,12 +40,6 @@ Meaning = Callable[[str], int | None]
 
 _Meant = TypeVar("_Meant")
 _DEFAULT_NAME = re.compile(r"(?:.*\b)?(?:segment|label)[ _-]?(\d{1,2})|(\d{1,2})|segment|", re.IGNORECASE)
-_NOT_ONE_PART = re.compile(r"whole|\bwt\b|flair", re.IGNORECASE)
-# Two BraTS sets of 2024 give label 4 another meaning. A glioma's time points from 100 are after treatment.
-_TREATED_NAME = re.compile(r"brats-gli-\d{5}-1\d\d\b", re.IGNORECASE)
-_PEDIATRIC_NAME = re.compile(r"brats-ped-\d{5}", re.IGNORECASE)
-_TREATED_LABELS = np.array([0, NECROSIS, EDEMA, ENHANCING, 0], np.uint8)  # 4 is the resection cavity.
-_PEDIATRIC_LABELS = np.array([0, ENHANCING, NECROSIS, NECROSIS, EDEMA], np.uint8)  # 3 is a cyst.
 _NIFTI_DESCRIPTION = slice(148, 228)
 
 
@@ -52,35 +50,19 @@ def read_tumor_mask(source: MaskSource) -> Reference:
         return as_reference(source, name)
     if isinstance(found, Volume):
         return _from_label_file(label_map(found, name), locate(Path(source), MASK).path, name)
-    meant = {one: _meant(one, tumor_part) for one in found}
-    parts = {part for part in meant.values() if isinstance(part, str) and part in PART_LABELS}
-    vague = [one.name for one in found if meant[one] == "whole" and not _NOT_ONE_PART.search(one.name)]
-    if vague and parts == {"whole", "edema", "necrosis"}:
-        raise InputError(
-            f"{name}: beside edema and non-enhancing core, the segment '{vague[0]}' could be the "
-            "whole tumor, its core or its enhancing part; name it so"
-        )
+    meant = [(one, _meant(one, tumor_part)) for one in found]
+    parts = {one.name: part for one, part in meant if isinstance(part, str) or (part and one.mask.any())}
     expected = "non-enhancing core, edema, enhancing, tumor core or whole tumor"
-    labels = _painted(found, tumor_label, source, expected, EDEMA)
-    if not parts or any(isinstance(meant[one], int) and one.mask.any() for one in found):
-        return as_reference(labels, name)
-    return Reference.of(labels, known_regions(parts))
+    return of_segments(_painted(found, tumor_label, source, expected, EDEMA), parts, name)
 
 
 def _from_label_file(mask: Volume, path: Path, name: str) -> Reference:
-    """A file that BrainRL wrote states its regions, and a BraTS file's name tells its numbering."""
+    """A file that BrainRL wrote states its regions."""
     values, noted = labels_in(mask.array), _noted_regions(path)
     # Some editors keep the header, so the note counts only while the labels fit it, and were not merged to 1.
     if noted and values <= set(segments_of(noted)) and (noted != REGIONS or values != {NECROSIS}):
         return Reference.of(mask, noted)
-    if max(values, default=0) == 4:
-        for pattern, labels in ((_TREATED_NAME, _TREATED_LABELS), (_PEDIATRIC_NAME, _PEDIATRIC_LABELS)):
-            if pattern.match(path.name):
-                return Reference.of(replace(mask, array=labels[mask.array]), REGIONS)
-    if _PEDIATRIC_NAME.match(path.name):
-        # The set of 2023 has the same names and the plain numbering. Without a 4, only the whole is certain.
-        mask = replace(mask, array=mask.array > 0)
-    return as_reference(mask, name)
+    return of_label_file(mask, path.name, name)
 
 
 def _noted_regions(path: Path) -> tuple[str, ...]:

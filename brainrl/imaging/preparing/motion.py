@@ -10,6 +10,7 @@ from scipy import ndimage
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Grid, Volume, translation
 from brainrl.imaging.preparing.brain import checked_foreground, despiked
+from brainrl.imaging.preparing.copies import check_no_copies
 from brainrl.imaging.preparing.coregistration import Target, quick_agreement
 from brainrl.imaging.preparing.drawn import drawn_on
 from brainrl.imaging.preparing.extraction import Brain, find_brain
@@ -76,6 +77,7 @@ def registered_to_mask(study: Study, mask: Volume, only: Collection[str] | None 
     if len(volumes) == 1:
         return study
     some = replace(study, volumes={name: despiked(one) for name, one in volumes.items()})
+    check_no_copies(some)
     try:
         foregrounds = {name: checked_foreground(one, name) for name, one in some.volumes.items()}
         brain = find_brain(some, foregrounds)

@@ -98,7 +98,7 @@ def prepare(study: Study) -> PreparedStudy:
             return _z_scored(volume, inside, grid, core, brain, limit, study.describe(name))
 
         image, corrected = np.zeros((*grid.shape, len(SEQUENCES)), np.float32), []
-        warnings = [f"{name} was not read: its name tells no sequence." for name in study.unused]
+        warnings = []
         for name, (values, coverage, was_uneven) in zip(names, pool.map(channel, names), strict=True):
             image[..., SEQUENCES.index(name)] = values
             corrected += [name] * was_uneven
