@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 from brainrl.progress import Update
 from brainrl.scene.cohorts import Cohort
 from brainrl.worker.job import Job
-from BrainRLCommon.messages import forCohort
+from BrainRLCommon.messages import cohortControl
 from BrainRLCommon.panel import Panel
 from BrainRLCommon.section import COMMON_UI, Section, Widget, openPage, showText
 from BrainRLCommon.status import StatusSection
@@ -20,7 +20,7 @@ class CohortSection(Section):
         super().__init__(panel, slot, COMMON_UI / "Cohort.ui")
         ui, logic = self.ui, self.logic
         self.status = StatusSection(panel, ui.cohortStatusSlot, [logic.workers.cohort], logic.cancelCohort)
-        self.status.worded, self.status.stageText = forCohort, _progressText
+        self.status.optionText, self.status.stageText = cohortControl, _progressText
         for button, action in ((ui.runCohortButton, run), (ui.openCohortButton, logic.openCohort)):
             button.connect("clicked()", self._withPaths(action))
         self.onClick(ui.summaryButton, lambda: logic.showTable(logic.requiredCohort().table))
@@ -34,7 +34,7 @@ class CohortSection(Section):
         ui.summaryButton.enabled = ui.cohortPageButton.enabled = cohort is not None
         showText(ui.countsLabel, [_counts(cohort)] if cohort else [])
         failed = cohort.cases("failed") if cohort else {}
-        text = "\n".join(f"{case}: {forCohort(cause)}" for case, cause in failed.items())
+        text = "\n".join(f"{case}: {cause}" for case, cause in failed.items())
         if ui.failedText.plainText != text:  # Or it would scroll back.
             ui.failedText.plainText = text
         ui.failedText.visible = bool(failed)

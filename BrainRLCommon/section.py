@@ -12,7 +12,6 @@ from slicer.i18n import tr as _
 from brainrl.scene.nodes import Folder, Node
 from brainrl.scene.segments import segment_colors
 from brainrl.scene.studies import reference_volume, remembered_volumes
-from BrainRLCommon.messages import forPanel
 
 if TYPE_CHECKING:
     from BrainRLCommon.panel import Panel
@@ -98,7 +97,7 @@ def showText(label: Widget, lines: Sequence[str]) -> None:
 
 def showWarnings(label: Widget, warnings: Sequence[str], notes: Sequence[str] = ()) -> None:
     label.styleSheet = WARNING_STYLE if warnings else ""
-    showText(label, [*notes, *map(forPanel, warnings)])
+    showText(label, [*notes, *warnings])
 
 
 def showLegend(label: Widget, mask: Node | None) -> None:

@@ -13,7 +13,7 @@ from brainrl.errors import Cancelled, InputError
 from brainrl.progress import Update
 from brainrl.worker.client import Worker
 from brainrl.worker.job import Job, WorkerError
-from BrainRLCommon.messages import forPanel
+from BrainRLCommon.messages import panelControl
 from BrainRLCommon.section import COMMON_UI, ERROR_STYLE, Section, Widget, showText
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class StatusSection(Section):
     ) -> None:
         super().__init__(panel, slot, COMMON_UI / "Status.ui")
         self.workers = workers
-        self.worded: Callable[[str], str] = forPanel
+        self.optionText: Callable[[str], str] = panelControl
         self.stageText: Callable[[Update], str] = _stageText
         self.observers: list[Callable[[Job], None]] = [self._onJob]
         self.onClick(self.ui.cancelButton, cancel)
@@ -74,7 +74,7 @@ class StatusSection(Section):
         if isinstance(error, Cancelled):
             self.showMessage(str(error))
         elif isinstance(error, InputError):
-            self.showMessage(self.worded(str(error)), ERROR_STYLE)
+            self.showMessage(error.message.text(self.optionText), ERROR_STYLE)
         elif isinstance(error, WorkerError):
             self.showMessage(str(error), ERROR_STYLE, error.details)
         else:

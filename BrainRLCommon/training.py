@@ -6,7 +6,6 @@ from slicer.i18n import tr as _
 
 from brainrl.worker.job import Job
 from BrainRLCommon import models
-from BrainRLCommon.messages import forPanel
 from BrainRLCommon.panel import Panel
 from BrainRLCommon.section import COMMON_UI, Section, Widget, fillCombo
 from BrainRLCommon.status import StatusSection
@@ -49,7 +48,7 @@ class TrainingSection(Section):
             if figures := job.result.get("cross_validation"):
                 measured = _("Cross-validated: balanced accuracy {balanced_accuracy:.2f}, AUC {auc:.2f}.")
                 lines.append(measured.format(**figures))
-            self.status.showMessage("\n".join([*lines, *map(forPanel, job.result.get("warnings", []))]))
+            self.status.showMessage("\n".join([*lines, *job.result.get("warnings", [])]))
 
     def _chooseCurve(self, index: int) -> None:
         self.logic.curves.chosen = self.logic.curves.curves[index]

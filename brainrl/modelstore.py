@@ -66,15 +66,15 @@ def read_card(folder: Path, task: str | None = None) -> ModelCard:
     recover(folder)
     path = folder / CARD_FILE
     if not path.is_file():
-        raise InputError(f"{folder}: not a model folder, it has no {CARD_FILE}")
+        raise InputError(f"not a model folder, it has no {CARD_FILE}", about=folder)
     try:
         if (version := _Version.model_validate_json(path.read_bytes()).format) > MODEL_FORMAT:
-            raise InputError(f"{path}: model format {version} needs a newer BrainRL")
+            raise InputError(f"model format {version} needs a newer BrainRL", about=path)
         card = ModelCard.model_validate_json(path.read_bytes())
     except ValidationError as error:
-        raise InputError(f"{path}: the model card is damaged ({error.errors()[0]['msg']})") from error
+        raise InputError(f"the model card is damaged ({error.errors()[0]['msg']})", about=path) from error
     if task and card.task != task:
-        raise InputError(f"{folder}: a {card.task} model, where a {task} model is needed")
+        raise InputError(f"a {card.task} model, where a {task} model is needed", about=folder)
     return card
 
 
@@ -83,10 +83,12 @@ def check_model_folder(out: Path, command: str, builds_on: Path | None = None) -
     if out.resolve().is_relative_to(SHIPPED.resolve()) or (
         builds_on and out.resolve() == builds_on.resolve()
     ):
-        raise InputError(f"{out}: training would replace the model in this folder; choose another")
+        raise InputError("training would replace the model in this folder; choose another", about=out)
     recover(out)
     if (out / CARD_FILE).exists() and read_card(out).command != command:
-        raise InputError(f"{out}: holds another model, which training would replace; choose another folder")
+        raise InputError(
+            "holds another model, which training would replace; choose another folder", about=out
+        )
 
 
 def check_evaluation_folder(out: Path) -> None:
@@ -99,11 +101,11 @@ def read_weights(folder: Path) -> dict[str, np.ndarray]:
         content = (folder / WEIGHTS_FILE).read_bytes()
         weights = safetensors.numpy.load(content)
     except (OSError, SafetensorError) as error:
-        raise InputError(f"{folder / WEIGHTS_FILE}: the weights are missing or damaged") from error
+        raise InputError("the weights are missing or damaged", about=folder / WEIGHTS_FILE) from error
     header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
     stored = (header.get("__metadata__") or {}).get("sha256")
     if stored and stored != _checksum(weights):
-        raise InputError(f"{folder / WEIGHTS_FILE}: the weights are damaged, they fail their checksum")
+        raise InputError("the weights are damaged, they fail their checksum", about=folder / WEIGHTS_FILE)
     return weights
 
 

@@ -14,6 +14,6 @@ def is_packed(path: Path) -> bool:
 def check_not_packed(path: Path) -> None:
     """For a file; or for a folder in which nothing else was of use."""
     if is_packed(path):
-        raise InputError(f"{path}: a zip or similar archive; unpack it first")
+        raise InputError("a zip or similar archive; unpack it first", about=path)
     if path.is_dir() and any(map(is_packed, path.iterdir())):
-        raise InputError(f"{path}: has nothing to read but a zip or similar archive; unpack it first")
+        raise InputError("has nothing to read but a zip or similar archive; unpack it first", about=path)

@@ -58,11 +58,11 @@ def read_result(folder: Path) -> dict[str, Any]:
     try:
         result = json.loads(path.read_bytes())
     except FileNotFoundError:
-        raise InputError(f"{folder}: has no {RESULT_FILE}") from None
+        raise InputError(f"has no {RESULT_FILE}", about=folder) from None
     except ValueError:
         result = None
     if not isinstance(result, dict):
-        raise InputError(f"{path}: the result is damaged")
+        raise InputError("the result is damaged", about=path)
     return result
 
 
@@ -108,7 +108,7 @@ def write_review(folder: Path, review: Review) -> None:
     result = read_result(folder)
     path, partial = folder / REVIEW_FILE, folder / f".{REVIEW_FILE}.{os.getpid()}"
     if review.run != run_id(result):
-        raise InputError(f"{folder}: was run again since you opened it; open it again to review it")
+        raise InputError("was run again since you opened it; open it again to review it", about=folder)
     _check(review, result, path)
     content = {
         "format": REVIEW_FORMAT,
@@ -127,7 +127,7 @@ def write_review(folder: Path, review: Review) -> None:
         partial.replace(path)
     except OSError as error:
         partial.unlink(missing_ok=True)
-        raise InputError(f"{folder}: cannot save the review here ({error.strerror})") from error
+        raise InputError(f"cannot save the review here ({error.strerror})", about=folder) from error
 
 
 def _entry(one: Verdict | Addition) -> dict[str, Any]:
@@ -143,12 +143,12 @@ def _load(path: Path) -> Review:
     try:
         content = json.loads(path.read_bytes())
         if content["format"] > REVIEW_FORMAT:
-            raise InputError(f"{path}: review format {content['format']} needs a newer BrainRL")
+            raise InputError(f"review format {content['format']} needs a newer BrainRL", about=path)
         findings = [Verdict(**fields(entry)) for entry in content.get("findings", ())]
         added = [Addition(**fields(entry)) for entry in content.get("added", ())]
         return Review(content["run"], findings, added, content.get("note", ""))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path}: the review is damaged") from error
+        raise InputError("the review is damaged", about=path) from error
 
 
 def _is_of(run: str, path: Path) -> bool:
@@ -162,14 +162,16 @@ def _check(review: Review, result: Mapping[str, Any], path: Path) -> None:
     numbers, count = [one.number for one in review.findings], len(result.get("findings", ()))
     for number in numbers:
         if type(number) is not int or not 1 <= number <= count or numbers.count(number) > 1:
-            raise InputError(f"{path}: finding {number} is listed twice, or is not one of the run's {count}")
+            raise InputError(
+                f"finding {number} is listed twice, or is not one of the run's {count}", about=path
+            )
     entries: list[Verdict | Addition] = [*review.findings, *review.added]
     for one in entries:
         if one.decision not in get_args(Decision):
-            raise InputError(f"{path}: {one.decision} is not one of {', '.join(get_args(Decision))}")
+            raise InputError(f"{one.decision} is not one of {', '.join(get_args(Decision))}", about=path)
         if (one.box is not None or isinstance(one, Addition)) and not _is_box(one.box):
             raise InputError(
-                f"{path}: a box needs a finite center, three axes and sizes that are not negative"
+                "a box needs a finite center, three axes and sizes that are not negative", about=path
             )
 
 

@@ -215,7 +215,9 @@ def test_a_table_of_cases_gives_images_labels_and_patients(
 
 def test_dicom_gives_the_same_grade_and_features_without_its_name(tumor, tmp_path, brainrl_command):
     image = Volume(tumor[0]["t1ce"].array.astype(np.int16), tumor[0]["t1ce"].affine)
-    folder = write_study(tmp_path / "Hildegard", {"t1ce": image, "flair": image}, enhanced=True)
+    flair = Volume((image.array.max() - image.array) * (image.array > 0), image.affine)
+    flair.array[::2, ::3] //= 2
+    folder = write_study(tmp_path / "Hildegard", {"t1ce": image, "flair": flair}, enhanced=True)
     write_volume(tumor[1], mask := tmp_path / "mask.nii")
     assert brainrl_command("classify", "grade", folder, "--mask", mask, "--out", tmp_path / "out")[0] == 0
     for name, source in {"study": folder, "series": f"{folder}#2"}.items():

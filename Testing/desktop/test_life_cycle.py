@@ -46,5 +46,5 @@ def test_the_documented_self_test_installs_the_packages_and_passes(display, tmp_
     ]
     run = subprocess.run(command, env=environment(display, tmp_path), capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    assert (run.stdout + run.stderr).count("Test passed") == 2
+    assert "".join(log.read_text() for log in tmp_path.rglob("Slicer*.log")).count("Test passed") == 2
     assert list(tmp_path.rglob("BrainRL/packages-*/torch"))

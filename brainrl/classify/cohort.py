@@ -55,10 +55,10 @@ def labelled(task: str, records: Records, fewest_per_class: int) -> tuple[Record
     present = [name for name, count in counts.items() if count]
     if len(present) < 2:
         found = f"a single class, {present[0]}" if present else "no case with a known class"
-        raise InputError(f"{table.name}: column {column} has {found}; it needs {' and '.join(counts)}")
+        raise InputError(f"column {column} has {found}; it needs {' and '.join(counts)}", about=table.name)
     for name in (name for name, count in counts.items() if count < fewest_per_class):
         raise InputError(
-            f"{table.name}: class {name} has {counts[name]} cases; it needs {fewest_per_class} or more"
+            f"class {name} has {counts[name]} cases; it needs {fewest_per_class} or more", about=table.name
         )
     return records.take(known), outcomes.take(known), warnings
 

@@ -144,8 +144,9 @@ def _knowing(
     kept = np.array([set(regions) <= set(mask.regions) for mask in masks])
     if not kept.any():
         raise InputError(
-            f"{records.table.name}: no mask outlines {regions_text(regions)}; one without edema is a "
-            "core alone, and so is BrainRL's own without t2 or flair"
+            f"no mask outlines {regions_text(regions)}; one without edema is a "
+            "core alone, and so is BrainRL's own without t2 or flair",
+            about=records.table.name,
         )
     if not kept.all():
         warnings.append(
@@ -167,7 +168,7 @@ def _shared_sequences(cases: list[Case], settings: ClassifierSettings, data: str
     present = {case: set(images_of(case.study, settings.sequences or SEQUENCES)) for case in cases}
     shared = [name for name in SEQUENCES if all(name in roles for roles in present.values())]
     for name in (name for name in settings.sequences if name not in shared):
-        raise InputError(f"{next(one for one in cases if name not in present[one])}: has no {name} image")
+        raise InputError(f"has no {name} image", about=next(one for one in cases if name not in present[one]))
     if not shared:
-        raise InputError(f"{data}: no sequence is present in every case")
+        raise InputError("no sequence is present in every case", about=data)
     return list(settings.sequences) or shared

@@ -22,6 +22,7 @@ from brainrl.imaging.reference import Reference, regions_text
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES
 from brainrl.imaging.study import ImageSource, Study, StudySource, load_study
+from brainrl.messages import Message
 from brainrl.radiomics.extract import cropped, placed_on
 from brainrl.radiomics.names import FEATURES
 from brainrl.radiomics.regions import column_prefix, extract_regions
@@ -62,7 +63,9 @@ def _sequences_for(
     needed = {origin_of(column, recipe)[0] for column in columns}
     if None in needed:
         raise InputError(
-            "the model's table did not name its sequence; give that one image, or train with --sequence"
+            Message.of(
+                "the model's table did not name its sequence; give that one image, or train with {--sequence}"
+            )
         )
     for name in (name for name in SEQUENCES if name in needed and name not in present):
         raise InputError(f"the model needs a {name} image, and the study has only {', '.join(present)}")
@@ -93,12 +96,17 @@ def regions_read(columns: Collection[str], recipe: Recipe) -> set[str]:
     return {origin_of(column, recipe)[1] for column in columns}
 
 
-def check_regions(needed: Collection[str], known: Collection[str], who: str, remedy: str) -> None:
+def check_regions(needed: Collection[str], known: Collection[str], who: str, remedy: str | Message) -> None:
     """Features of another region than the model learned from would give a wrong class."""
     if lacking := set(needed) - set(known):
         raise InputError(
-            f"the model reads {regions_text(lacking)}, and {who} outlines only "
-            f"{regions_text(known)}; {remedy}"
+            Message.of(
+                "the model reads {lacking}, and {who} outlines only {known}; {remedy}",
+                lacking=regions_text(lacking),
+                who=who,
+                known=regions_text(known),
+                remedy=remedy,
+            )
         )
 
 
@@ -117,7 +125,10 @@ def measure(study: Study, labels: Reference, columns: Collection[str], recipe: R
     keys = {column: column_prefix(str(one), region) + name for column, (one, region, name) in origins.items()}
     for column in (column for column, key in keys.items() if key not in row):
         raise InputError(
-            f"the model reads {column}, which its radiomics settings do not give; train with --params"
+            Message.of(
+                "the model reads {column}, which its radiomics settings do not give; train with {--params}",
+                column=column,
+            )
         )
     return {column: row[key] for column, key in keys.items()}
 

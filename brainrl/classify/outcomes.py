@@ -7,6 +7,7 @@ import numpy as np
 
 from brainrl.classify.records import Records
 from brainrl.errors import InputError
+from brainrl.messages import Message
 from brainrl.tables.table import Table, spelling, words
 
 UNKNOWN = -1
@@ -112,7 +113,11 @@ def _events(records: Records) -> np.ndarray:
         for name in table.columns:
             if _EVENT_HINTS & set(words(name)) or spelling(name) in ("status", "osstatus", "survivalstatus"):
                 raise InputError(
-                    f"{table.name}: no column event, but {name} may say who died; if 1 there means dead, "
-                    "name it with --event-column, and otherwise recode or remove it"
+                    Message.of(
+                        "no column event, but {name} may say who died; if 1 there means dead, "
+                        "name it with {--event-column}, and otherwise recode or remove it",
+                        name=name,
+                    ),
+                    about=table.name,
                 )
     return np.ones(len(records.table))

@@ -8,6 +8,7 @@ import numpy as np
 
 from brainrl.classify.results import Columns
 from brainrl.errors import InputError
+from brainrl.messages import Message, Private
 from brainrl.tables.table import Table, words
 
 MAX_AGE = 120
@@ -72,8 +73,12 @@ class Records:
 
     def missing(self, role: str) -> InputError:
         return InputError(
-            f"{self.tables[0].name}: no column {getattr(self.columns, role) or role}; name it with "
-            f"--{role.removesuffix('_days')}-column, or join a table that has it with --labels"
+            Message.of(
+                "no column {name}; name it with {option}, or join a table that has it with {--labels}",
+                name=getattr(self.columns, role) or role,
+                option=Message.option(f"{role.removesuffix('_days')}-column"),
+            ),
+            about=self.tables[0].name,
         )
 
     def ages(self) -> np.ndarray:
@@ -94,14 +99,14 @@ class Records:
             if column := table.find(name):
                 equal = np.array([_value_key(text) == _value_key(value) for text in table.texts(column)])
                 if not (kept := equal == (relation == "=")).any():
-                    raise InputError(f"{table.name}: no row has {condition}")
+                    raise InputError(f"no row has {condition}", about=table.name)
                 return self.take(kept)
         raise InputError(f"--only {condition}: no column {name}")
 
 
 def check_age(age: float | None) -> None:
     if age is not None and not 0 <= age <= MAX_AGE:
-        raise InputError(f"--age {age:g}: not an age in years from 0 to {MAX_AGE}")
+        raise InputError(f"age {age:g}: not an age in years from 0 to {MAX_AGE}")
 
 
 def _with_remark(table: Table, role: str) -> str | None:
@@ -119,7 +124,10 @@ def _case_column(table: Table, given: str | None, strict: bool) -> str:
     if column := next(filter(None, map(table.find, names)), guess):
         return column
     raise InputError(
-        f"{table.name}: no column {given or 'case'}; name the column of case ids with --case-column"
+        Message.of(
+            "no column {name}; name the column of case ids with {--case-column}", name=given or "case"
+        ),
+        about=table.name,
     )
 
 
@@ -130,7 +138,7 @@ def _value_key(text: str) -> str:
 def _joined(table: Table, labels: Table, given: str | None) -> Table:
     """`labels` with one row for each row of `table`. A case without labels gets empty cells."""
     if given and not (table.find(given) or labels.find(given)):
-        raise InputError(f"{table.name}: no column {given}")
+        raise InputError(f"no column {given}", about=table.name)
     cases, labelled = (
         [_case_key(text) for text in one.texts(_case_column(one, given, strict=False))]
         for one in (table, labels)
@@ -142,10 +150,13 @@ def _joined(table: Table, labels: Table, given: str | None) -> Table:
         first = row_of.setdefault(key, row) if key else row
         if any(str(cells[first]) != str(cells[row]) for cells in labels.columns.values()):
             numbers = f"{labels.row_numbers[first]} and {labels.row_numbers[row]}"
-            raise InputError(f"{labels.name}: rows {numbers} are the same case, with different values")
+            raise InputError(f"rows {numbers} are the same case, with different values", about=labels.name)
     rows = [row_of.get(key) for key in cases]
     if all(row is None for row in rows):
-        raise InputError(f"{labels.name}: has none of the cases of {table.name}; see --case-column")
+        raise InputError(
+            Message.of("has none of the cases of {other}; see {--case-column}", other=Private(table.name)),
+            about=labels.name,
+        )
     columns = {
         name: ["" if row is None else cells[row] for row in rows] for name, cells in labels.columns.items()
     }

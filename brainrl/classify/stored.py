@@ -79,7 +79,7 @@ class StoredModel:
 
 def checked_task(task: str) -> str:
     if task not in CLASSES:
-        raise InputError(f"{task}: no such task; choose {' or '.join(CLASSES)}")
+        raise InputError(f"no such task; choose {' or '.join(CLASSES)}", about=task)
     return task
 
 
@@ -108,7 +108,7 @@ def load_model(task: str, model: Path | str | None) -> StoredModel:
         if not (np.isfinite(answer).all() and answer.shape[1] == len(stored.class_names) and stored.accuracy):
             raise ValueError("no usable answer")
     except (ValueError, KeyError, RuntimeError, TypeError, IndexError) as error:
-        raise InputError(f"{folder}: the model is damaged, its card and its weights do not fit") from error
+        raise InputError("the model is damaged, its card and its weights do not fit", about=folder) from error
     return stored
 
 

@@ -41,8 +41,7 @@ def training_cohort(task: str, records: Records, recipe: Recipe) -> Cohort:
     ]
     if not measured and not (task == "survival" and records.find("age")):
         raise InputError(
-            f"{table.name}: no column of numbers is left as a feature"
-            + "".join(f"; {one}" for one in warnings[-3:])
+            "; ".join(["no column of numbers is left as a feature", *warnings[-3:]]), about=table.name
         )
     return Cohort(task, records.cases, measured, records.ages(), outcomes, recipe, None, left_out, warnings)
 

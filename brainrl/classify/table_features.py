@@ -10,6 +10,7 @@ from brainrl.classify.measuring import origin_of
 from brainrl.classify.settings import Recipe
 from brainrl.errors import InputError
 from brainrl.imaging.sequences import SEQUENCES, role_of
+from brainrl.messages import Message, Private
 from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, checked_parameters
 from brainrl.radiomics.regions import column_prefix
 from brainrl.radiomics.settings import Parameters
@@ -25,11 +26,11 @@ def read_measured(table: Table, columns: Collection[str], recipe: Recipe) -> dic
         name = table.find(column_prefix(sequence, region) + plain) if sequence else None
         if name is None and (name := table.find(column)) and sequence and shown not in (None, sequence):
             raise InputError(
-                f"{table.name}: its features are of {shown} images, and the model needs {sequence}"
+                f"its features are of {shown} images, and the model needs {sequence}", about=table.name
             )
         found[column] = name
     if absent := [column for column, name in found.items() if name is None]:
-        raise InputError(f"{table.name}: no column {listed(absent)}, which the model needs")
+        raise InputError(f"no column {listed(absent)}, which the model needs", about=table.name)
     return {column: table.numbers(name) for column, name in found.items() if name}
 
 
@@ -48,8 +49,15 @@ def parameters_of(table: Table) -> Parameters:
         # The label picked the region from the table's own masks, and says nothing about other masks.
         settings = [{**ast.literal_eval(text), "label": None} for text in recorded]
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError) as error:
-        raise InputError(f"{source} is damaged; give the settings with --params") from error
+        raise InputError(
+            Message.of("{source} is damaged; give the settings with {--params}", source=Private(source))
+        ) from error
     found = [checked_parameters({"setting": one}, source) for one in settings] or [Parameters()]
     if any(one.setting.model_dump() != found[0].setting.model_dump() for one in found):
-        raise InputError(f"{source} differs between rows; measure all cases alike, or choose with --params")
+        raise InputError(
+            Message.of(
+                "{source} differs between rows; measure all cases alike, or choose with {--params}",
+                source=Private(source),
+            )
+        )
     return found[0]

@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -61,7 +62,8 @@ app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 
 
-def main() -> None:
+def main(refuse: Callable[[InputError], object] = lambda error: None) -> None:
+    """`refuse` hears of bad input first, for a caller that words it in its own way."""
     # Torch's import makes a million lasting objects. Collecting among them, then and at exit, takes a second.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
@@ -71,6 +73,7 @@ def main() -> None:
         with printing.telling_what_is_kept():
             app(prog_name="brainrl")
     except InputError as error:
+        refuse(error)
         _fail(str(error), 2)
     except OSError as error:
         _fail(f"{error.filename or 'a file'}: {error.strerror or error}", 2)

@@ -65,7 +65,7 @@ def classify(
     }
     if source and not any(images.values()) and not source.is_dir() and not is_one_image(source):
         if not source.exists():
-            raise InputError(f"{source}: no such file or folder")
+            raise InputError("no such file or folder", about=source)
         if not lists_images(Table.load(source)):
             for name, value in {"brain-mask": brain_mask, "mask": mask, "age": age}.items():
                 if value is not None:

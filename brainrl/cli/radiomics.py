@@ -37,7 +37,7 @@ def radiomics(
         _measure_cohort(image, out, mask_pattern=pattern, params=params, workers=workers, scheduler=scheduler)
     if mask is None:
         raise InputError(
-            f"{image}: needs a MASK; only a folder or table of cases, without --label, has its own"
+            "needs a MASK; only a folder or table of cases, without --label, has its own", about=image
         )
     is_number = label is not None and label.lstrip("-").isdecimal()
     if is_number and int(str(label)) < 1:
@@ -58,7 +58,7 @@ def _measure_cohort(data: Path, out: Path, **given: Any) -> None:
 
     is_file = out.suffix.lower() == ".csv" and not out.is_dir()
     if is_file and out.exists() and out.samefile(data):
-        raise InputError(f"{out}: the output would replace this input; choose another name")
+        raise InputError("the output would replace this input; choose another name", about=out)
     folder = out.with_name(f"{out.stem}-cases") if is_file else out
     result = cohorts.run("radiomics", data, folder, **given)
     if not is_file or len(result.failed) == len(result.cases):

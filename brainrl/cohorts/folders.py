@@ -30,7 +30,7 @@ def held(out: Path) -> Iterator[None]:
         try:
             stack.enter_context(locked(out / RECORDS / "lock", wait=False))
         except Timeout:
-            raise InputError(f"{out}: another cohort run is writing to this folder") from None
+            raise InputError("another cohort run is writing to this folder", about=out) from None
         yield
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from brainrl.cohorts import folders
 from brainrl.cohorts.results import CaseEvent, CaseOutcome, CohortResult, Ended, JobName
-from brainrl.cohorts.sources import case_checksum, mask_of, private_names
+from brainrl.cohorts.sources import case_checksum, mask_of, stand_ins
 from brainrl.errors import InputError
 from brainrl.imaging.cases import Case
+from brainrl.imaging.sequences import SEQUENCES
 from brainrl.parallel import WorkerLost, run_each
 from brainrl.progress import Progress, Update, silent, track
-from brainrl.report.privacy import without_paths
 from brainrl.storage.staging import DiskFull, is_disk_full
 
 FEW_CASES = 3
@@ -122,8 +122,9 @@ def _stopping_on_full_disk(out: Path | None) -> Iterator[None]:
         if not is_disk_full(error):
             raise
         raise DiskFull(
-            f"{out}: the disk is full, so the run has stopped. Finished cases and earlier results are kept, "
-            "but the tables may be out of date; free some space, and run again to resume"
+            "the disk is full, so the run has stopped. Finished cases and earlier results are kept, "
+            "but the tables may be out of date; free some space, and run again to resume",
+            about=out,
         ) from error
 
 
@@ -163,21 +164,25 @@ def _run_one(job: CaseJob, progress: Progress, task: Task) -> CaseOutcome:
     key = task.out and task.key()  # Before reading, so that a file that changes meanwhile is run again.
     with folders.attempt(task.out, task.case.name) if task.out else nullcontext():
         outcome = job(task, progress)
-    if outcome.warnings:
-        names = private_names(task.case)
-        outcome = replace(outcome, warnings=[without_paths(text, names) for text in outcome.warnings])
     if task.out:
         outcome = replace(outcome, key=str(key))
         folders.remember(task.out, task.job, outcome)
     return outcome
 
 
+def _in_cohort(option: str) -> str:
+    """A cohort's images and ages are given in a table."""
+    is_column = option in (*SEQUENCES, "brain-mask", "age")
+    return f"the table's column {option.replace('-', '_')}" if is_column else f"--{option}"
+
+
 def _cause(error: Exception | None, task: Task) -> str:
     """The text of an unforeseen error could hold anything, so only its kind is handed on."""
-    if isinstance(error, InputError | WorkerLost):
-        names = {str(task.folder or ""): "its output folder"} | private_names(task.case)
-        text = without_paths(" ".join(str(error).splitlines()), names).removeprefix(f"{task.case.name}: ")
-        return text.replace("--age ", "age ") if text.startswith("--age ") else text  # It is from a table.
+    if isinstance(error, InputError):
+        names = {str(task.folder or ""): "its output folder"} | stand_ins(task.case)
+        return " ".join(error.message.public(names, _in_cohort).splitlines())
+    if isinstance(error, WorkerLost):
+        return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"a file could not be read or written ({error.strerror})"
     if isinstance(error, MemoryError):

@@ -11,8 +11,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.cases import Case
 from brainrl.imaging.finding.layouts import candidates_in
 from brainrl.imaging.formats.images import locate
-from brainrl.imaging.sequences import MASK, SEQUENCES
-from brainrl.report.privacy import role_text
+from brainrl.imaging.sequences import MASK, SEQUENCES, role_text
 
 
 def mask_of(case: Case, pattern: str | None) -> Path | None:
@@ -41,16 +40,12 @@ def case_checksum(case: Case, mask: Path | None, settings: Any) -> str:
     return checksum([settings, [(role, image.label) for role, image in images]], files)
 
 
-def private_names(case: Case) -> dict[str, str]:
-    """How a message may name the case's files, and the words to put in their place."""
-    names = {str(case.folder): case.name}
+def stand_ins(case: Case) -> dict[str, str]:
+    """How a message may name the case and its files, and the words to put in their place."""
+    names = {str(case.folder): "", case.name: ""}
     with suppress(InputError, OSError):
-        if case.images is None:
-            names |= {path.name: "a file" for path in case.folder.glob("*.*") if path.is_file()}
         for role, address in [*_addresses(case), *((MASK, one) for one in case.references())]:
             names[str(address)] = role_text(role)
-            if "." in address.name:
-                names[address.name] = role_text(role)
             with suppress(InputError):
                 names[str(locate(address, role))] = role_text(role)
     return names

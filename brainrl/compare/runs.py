@@ -77,4 +77,4 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
-        raise InputError(f"{path}: damaged; delete it, and that run is done again") from error
+        raise InputError("damaged; delete it, and that run is done again", about=path) from error

@@ -38,7 +38,7 @@ def ground(
     """`model` gives the evidence network, and nothing else."""
     localizer, _ = load_localizer(model, "cpu")
     if localizer.evidence is None:
-        raise InputError(f"{model}: has no evidence network, which the comparison needs")
+        raise InputError("has no evidence network, which the comparison needs", about=model)
     practice = _practice(localizer, training, progress)
     trials = {split: _trial(localizer, split, cases, progress) for split, cases in splits.items()}
     listed = lru_cache(partial(training_environment, practice=practice))

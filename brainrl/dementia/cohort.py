@@ -69,7 +69,7 @@ def load_cohort(
         try:
             sample = read_sample(study, loaded.reference, finder, "the image")
         except InputError as error:
-            failures.setdefault(str(error), []).append(cases[row].name)
+            failures.setdefault(error.cause, []).append(cases[row].name)
             continue
         kept.append(row)
         sizes.append(sample.outline.sum())
@@ -78,7 +78,7 @@ def load_cohort(
             if with_references and (reference := _by_reference(cases[row], study, sample)):
                 by_reference.append(Inputs.of([reference], [ages[row]], settings))
         except InputError as error:  # Masks are optional here, and may outline something else.
-            warnings.append(f"reference crops are not compared: {error}")
+            warnings.append(f"reference crops are not compared: {error.cause}")
             with_references = False
     warnings += [f"{listed(names)} left out, {cause}" for cause, names in failures.items()]
     for index, name in enumerate(CLASSES):

@@ -9,6 +9,7 @@ from brainrl.dementia.results import TASK
 from brainrl.dementia.settings import DementiaSettings
 from brainrl.errors import InputError
 from brainrl.localize.loading import load_network
+from brainrl.messages import Message
 from brainrl.modelstore import ModelCard, model_folder
 
 _AGE_EXCESS = 0.1
@@ -29,11 +30,9 @@ def why_too_old(age: float, settings: DementiaSettings, card: ModelCard) -> str 
 def checked_age(age: float | None, settings: DementiaSettings) -> float:
     if age is None:
         if settings.needs_age:
-            raise InputError("this dementia model needs the person's age; give it with --age")
+            raise InputError(Message.of("this dementia model needs the person's age; give it with {--age}"))
         return math.nan
     check_age(age)
     if age < settings.min_age:
-        raise InputError(
-            f"--age {age:g}: this dementia model has never seen anyone under {settings.min_age:g}"
-        )
+        raise InputError(f"age {age:g}: this dementia model has never seen anyone under {settings.min_age:g}")
     return age

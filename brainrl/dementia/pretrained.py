@@ -30,10 +30,10 @@ class PretrainedFeatures:
             raise InputError("--pretrained needs a newer torch, or an older transformers") from error
         except (OSError, ValueError) as error:
             raise InputError(
-                f"{name}: no pretrained network could be read or downloaded by this name"
+                "no pretrained network could be read or downloaded by this name", about=name
             ) from error
         if self.network.main_input_name != "pixel_values":
-            raise InputError(f"{name}: not a network for images")
+            raise InputError("not a network for images", about=name)
 
     @torch.inference_mode()
     def of(self, inputs: Inputs) -> np.ndarray:

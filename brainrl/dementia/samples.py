@@ -79,7 +79,7 @@ def read_sample(study: PreparedStudy, scanned: Volume, finder: HippocampusModel,
     flat, warnings = finder.settings.flat, list(study.warnings)
     if is_flat(study.grid):
         if not flat:
-            raise InputError(f"{name}: one slice, where this 3D model needs a volume")
+            raise InputError("one slice, where this 3D model needs a volume", about=name)
         frame, is_scaled = slice_frame(study, _both_sides(search(finder, study), name).bounds)
         steps, warnings = ["scaling to the template"] * is_scaled, warnings + [_SCALED] * is_scaled
     else:
@@ -92,8 +92,9 @@ def read_sample(study: PreparedStudy, scanned: Volume, finder: HippocampusModel,
     if is_flat(study.grid) and abs(forward_mm := off_plane_mm(intensity)) > MAX_OFF_PLANE_MM:
         place = f"{abs(forward_mm)} mm {'in front of' if forward_mm > 0 else 'behind'}"
         raise InputError(
-            f"{name}: this slice lies about {place} the plane through the hippocampal head that the model "
-            "reads; give that slice, or the whole volume"
+            f"this slice lies about {place} the plane through the hippocampal head that the model "
+            "reads; give that slice, or the whole volume",
+            about=name,
         )
     offset = searched.field.grid.affine[:3, 3]
     boxes = {label: bounds + offset for label, bounds in searched.bounds.items()}
@@ -107,8 +108,9 @@ def _check_resolution(grid: Grid, name: str) -> None:
     if np.delete(spacing_mm, forward).max() > _MAX_PIXEL_MM or spacing_mm[forward] > _MAX_THICKNESS_MM:
         size = " x ".join(f"{mm:.2g}" for mm in spacing_mm)
         raise InputError(
-            f"{name}: voxels of {size} mm are too coarse for dementia, which needs {_MAX_PIXEL_MM:.1g} mm "
-            f"in the coronal plane and {_MAX_THICKNESS_MM:.1g} mm across it"
+            f"voxels of {size} mm are too coarse for dementia, which needs {_MAX_PIXEL_MM:.1g} mm "
+            f"in the coronal plane and {_MAX_THICKNESS_MM:.1g} mm across it",
+            about=name,
         )
 
 
@@ -116,7 +118,7 @@ def _framed(study: PreparedStudy, scanned: Volume, frame: Grid, name: str) -> Pr
     """The study on the frame, as if that were a 1 mm grid at the origin."""
     share = resample(Volume(study.brain, study.grid.affine), frame).array
     if not (brain := share > 0.5).any():
-        raise InputError(f"{name}: the image does not cover the hippocampus")
+        raise InputError("the image does not cover the hippocampus", about=name)
     values = resample(Volume(study.image[..., CHANNEL], study.grid.affine), frame).array / share.clip(0.5)
     # Preparing interpolated once already. That blurs the thin fluid, and makes a person look healthier.
     at_1_mm = resample(finite(scanned), study.grid)
@@ -129,7 +131,7 @@ def _both_sides(searched: Search, name: str) -> Search:
     if searched.evidence is None and searched.found:
         raise InputError("dementia needs a hippocampus model with an evidence network, such as the default")
     if len(searched.found) < len(NAMES):
-        raise InputError(f"{name}: dementia cannot be estimated. {' '.join(searched.warnings)}")
+        raise InputError(f"dementia cannot be estimated. {' '.join(searched.warnings)}", about=name)
     return searched
 
 
@@ -148,8 +150,8 @@ def _on_tissue_scale(study: PreparedStudy, hippocampus: np.ndarray, name: str) -
     core = ndimage.minimum_filter(study.brain, 1 + 10 * spans)
     near = ndimage.maximum_filter(hippocampus, 1 + 2 * _NEAR_MM * spans) & study.brain
     if not (inner.any() and core.any()):
-        raise InputError(f"{name}: dementia cannot be estimated, the hippocampus is not seen clearly")
+        raise InputError("dementia cannot be estimated, the hippocampus is not seen clearly", about=name)
     levels = np.percentile(values[core], 0.5), np.median(values[inner]), np.percentile(values[near], 90)
     if not levels[0] < levels[1] < levels[2]:
-        raise InputError(f"{name}: not a T1 image, in which fluid is dark and white matter bright")
+        raise InputError("not a T1 image, in which fluid is dark and white matter bright", about=name)
     return (np.interp(values, levels, (0, _GRAY, 1)) * study.brain).astype(np.float32)

@@ -37,7 +37,7 @@ def volume_frame(study: PreparedStudy, flat: bool, name: str) -> Grid:
     affine = study.grid.affine
     alignment = align_to_template(Volume(study.image[..., CHANNEL], affine), Volume(study.brain, affine))
     if alignment.similarity < _MIN_SIMILARITY:
-        raise InputError(f"{name}: does not match a T1 image of a brain, so it cannot be aligned")
+        raise InputError("does not match a T1 image of a brain, so it cannot be aligned", about=name)
     standard = _standard_grid(flat)
     exact = np.linalg.inv(alignment.to_template) @ standard.affine
     order = [0, 2, 1]  # The coronal plane is kept exactly.

@@ -53,11 +53,11 @@ def side_labels(mask: Volume, study: PreparedStudy, name: str) -> np.ndarray:
         )
     elif not values <= set(NAMES):
         raise InputError(
-            f"{name}: has the label {max(values)}, where 1 is the left and 2 the right hippocampus"
+            f"has the label {max(values)}, where 1 is the left and 2 the right hippocampus", about=name
         )
     for label, side in NAMES.items():
         if sides is not None and _share_beyond(sides[labels == label], label) > _STRAY_SHARE:
-            raise InputError(f"{name}: label {label} must be the {side}, but lies on the other side")
+            raise InputError(f"label {label} must be the {side}, but lies on the other side", about=name)
     return labels
 
 
@@ -79,7 +79,7 @@ def _lies_on_both(sides: np.ndarray) -> bool:
 
 def check_kind(case: Case, study: PreparedStudy, flat: bool) -> None:
     if is_flat(study.grid) != flat:
-        raise InputError(f"{case}: only {KINDS[flat]} can be used here; keep slices and volumes apart")
+        raise InputError(f"only {KINDS[flat]} can be used here; keep slices and volumes apart", about=case)
 
 
 def load_cases(cases: Sequence[Case], flat: bool, progress: Progress) -> list[LabelledCase]:
@@ -90,6 +90,6 @@ def load_cases(cases: Sequence[Case], flat: bool, progress: Progress) -> list[La
         labels = reference_labels(case, study)
         # A slice can miss a hippocampus. A volume's reference that lacks one is unfinished.
         for side in (side for label, side in NAMES.items() if not flat and label not in labels):
-            raise InputError(f"{case}: its reference has no {side}, and training would learn to miss it")
+            raise InputError(f"its reference has no {side}, and training would learn to miss it", about=case)
         loaded.append(LabelledCase(case.name, study, labels))
     return loaded

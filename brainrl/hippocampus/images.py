@@ -19,6 +19,7 @@ from brainrl.imaging.preparing.prepare import MARGIN_MM, Z_LIMIT, PreparedStudy,
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import Study, StudySource, load_study
+from brainrl.messages import Message
 
 SEQUENCE = "t1"
 CHANNEL = SEQUENCES.index(SEQUENCE)
@@ -32,10 +33,13 @@ def load_t1(source: StudySource) -> Study:
     study = load_study(source)
     if SEQUENCE not in study.volumes:
         raise InputError(
-            f"the hippocampus needs a T1 without contrast, and this study has only "
-            f"{', '.join(study.volumes)}; give it with --t1"
+            Message.of(
+                "the hippocampus needs a T1 without contrast, and this study has only {given}; "
+                "give it with {--t1}",
+                given=", ".join(study.volumes),
+            )
         )
-    return replace(study, volumes={SEQUENCE: study.volumes[SEQUENCE]}, unused=())
+    return replace(study, volumes={SEQUENCE: study.volumes[SEQUENCE]})
 
 
 def read_t1(source: StudySource) -> tuple[Study, PreparedStudy]:
@@ -82,7 +86,7 @@ def _slice_grid(grid: Grid, name: str) -> Grid:
     normal, thickness_mm = grid.affine[:3, thin] / grid.spacing_mm[thin], grid.spacing_mm[thin]
     if (plane := _PLANES[np.abs(normal).argmax()]) != "coronal":
         raise InputError(
-            f"{name}: one {plane} slice by its header, where a coronal slice or a volume is needed"
+            f"one {plane} slice by its header, where a coronal slice or a volume is needed", about=name
         )
     whole = grid.isotropic()
     affine = whole.affine @ translation((0, (whole.shape[1] - 1) / 2, 0)) @ np.diag([1, thickness_mm, 1, 1])
@@ -91,11 +95,11 @@ def _slice_grid(grid: Grid, name: str) -> Grid:
 
 def _check_is_brain_slice(values: np.ndarray, brain: np.ndarray, volume: Volume, name: str) -> None:
     if np.count_nonzero(brain) < _MIN_SLICE_MM2:
-        raise InputError(f"{name}: holds under {_MIN_SLICE_MM2} mm2, too little for a slice of a brain")
+        raise InputError(f"holds under {_MIN_SLICE_MM2} mm2, too little for a slice of a brain", about=name)
     check_is_no_label_map(volume.array, name)
     paired = brain[1:] & brain[:-1]
     if not np.corrcoef(values[1:][paired], values[:-1][paired])[0, 1] > MIN_NEIGHBOR_CORRELATION:
-        raise InputError(f"{name}: shows noise and no anatomy")
+        raise InputError("shows noise and no anatomy", about=name)
 
 
 def _check_is_stripped(values: np.ndarray, brain: np.ndarray, name: str) -> None:
@@ -103,6 +107,9 @@ def _check_is_stripped(values: np.ndarray, brain: np.ndarray, name: str) -> None
     section, inside = (Volume(one[..., None], np.eye(4)) for one in (values, brain))
     if np.count_nonzero(brain) > _MAX_SLICE_CM2 * 100 or has_skull(section, inside, SEQUENCE):
         raise InputError(
-            f"{name}: not a brain on an empty background, and one slice is too little to remove a skull; "
-            "give the whole volume, or the brain with --brain-mask"
+            Message.of(
+                "not a brain on an empty background, and one slice is too little to remove a skull; "
+                "give the whole volume, or the brain with {--brain-mask}"
+            ),
+            about=name,
         )

@@ -100,5 +100,5 @@ def load_hippocampus(
     folder = model_folder(SLICE_MODEL if flat else TASK, model)
     network, card = load_network(folder, TASK, HippocampusSettings, HippocampusModel, device)
     if network.settings.flat != flat:
-        raise InputError(f"{folder}: this model reads {KINDS[not flat]}, and not {KINDS[flat]}")
+        raise InputError(f"this model reads {KINDS[not flat]}, and not {KINDS[flat]}", about=folder)
     return network, card

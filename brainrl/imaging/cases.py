@@ -19,6 +19,7 @@ from brainrl.imaging.formats.images import locate
 from brainrl.imaging.formats.io import is_image
 from brainrl.imaging.sequences import MASK, SEQUENCES
 from brainrl.imaging.study import StudySource
+from brainrl.messages import Message, Private
 from brainrl.tables.table import Table
 
 VALIDATION_SHARE = 0.15
@@ -39,7 +40,7 @@ class Case:
     images: tuple[tuple[str, Path], ...] | None = None
     masks: tuple[Path, ...] = ()
     patient_id: str = ""
-    problem: str = ""
+    problem: Message | str = ""
 
     def __str__(self) -> str:
         """How an error message names the case. A DICOM folder may be named for its patient."""
@@ -49,7 +50,7 @@ class Case:
     def study(self) -> StudySource:
         """A case with a problem fails when its study is read, so that a cohort can go on without it."""
         if self.problem:
-            return _Unreadable(f"{self}: {self.problem}")
+            return _Unreadable(InputError(self.problem, about=self).message)
         return self.folder if self.images is None else dict(self.images)
 
     @property
@@ -73,21 +74,21 @@ class Case:
         """The case's mask, for `brainrl.imaging.formats.masks`, or, failing that, its file of boxes."""
         found = self.references()
         if len(found) != 1:
-            names = ", ".join(locate(one, MASK).label for one in found)
-            cause = f"several references ({names})" if found else "no reference"
+            names = Message.joined(", ", (Private(locate(one, MASK).label) for one in found))
+            cause = Message.of("several references ({names})", names=names) if found else "no reference"
             needed = f"<case>_seg.nii.gz or <case>{BOXES_SUFFIX}"
             if is_table_file(self.folder):
-                needed = f"in the column {MASK} of {self.folder.name}"
-            raise InputError(f"{self}: {cause}; it needs one {needed}")
+                needed = f"in the column {MASK} of the table"
+            raise InputError(Message.of("{cause}; it needs one {needed}", cause=cause, needed=needed), self)
         if self.images and (drawn := locate(found[0], MASK).series):
             scanned = (locate(address, role).series for role, address in self.images if role in SEQUENCES)
-            check_drawn_on(drawn, scanned, f"{self}: ")
+            check_drawn_on(drawn, scanned, self)
         return found[0]
 
 
 @dataclass(frozen=True, eq=False)
 class _Unreadable(Mapping[str, Path]):
-    cause: str
+    cause: Message
 
     def __getitem__(self, name: str) -> Path:
         raise InputError(self.cause)
@@ -108,12 +109,16 @@ def list_cases(data: Path) -> list[Case]:
     found = find_cases(data)
     if not found:
         raise InputError(
-            f"{data}: no case folders here; each needs DICOM, or images such as <case>_t1ce.nii.gz"
+            "no case folders here; each needs DICOM, or images such as <case>_t1ce.nii.gz", about=data
         )
     for one in (one for one in found if one.is_buried):
         raise InputError(
-            f"{data}: its cases lie in further folders, such as {one.source.parent.name}; give one of those, "
-            "or list them all with `brainrl scan`"
+            Message.of(
+                "its cases lie in further folders, such as {folder}; give one of those, "
+                "or list them all with `brainrl scan`",
+                folder=Private(one.source.parent.name, "a folder"),
+            ),
+            about=data,
         )
     return [_of_visit(one) if one.visit else Case(one.name, one.source) for one in found]
 
@@ -121,7 +126,7 @@ def list_cases(data: Path) -> list[Case]:
 def cases_in_table(table: Table) -> list[Case]:
     cases = [_of_row(row, Path(table.name)) for row in read_rows(table)]
     if not cases:
-        raise InputError(f"{table.name}: no row names an image")
+        raise InputError("no row names an image", about=table.name)
     return cases
 
 
@@ -161,7 +166,7 @@ def split_by_patient(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
     """Training and validation cases. The split depends on the patients alone, so every task shares it."""
     patients = sorted({case.patient for case in cases}, key=lambda p: hashlib.sha256(p.encode()).digest())
     if len(patients) < 2:
-        raise InputError(f"{cases[0]}: training needs two or more patients, one of them to validate")
+        raise InputError("training needs two or more patients, one of them to validate", about=cases[0])
     held_out = set(patients[: max(1, round(VALIDATION_SHARE * len(patients)))])
     return (
         [case for case in cases if case.patient not in held_out],
@@ -176,14 +181,15 @@ def _of_visit(found: Found) -> Case:
     images = tuple((name, roles[name][0].address) for name in SEQUENCES if name in roles)
     masks = found.masks or tuple(one.address for one in roles.get(MASK, ()))
     problem = ambiguity(roles) if images else why_no_sequence(candidates)
-    hint = ", or in the table that `brainrl scan` writes" * ("--t1" in problem or "choose" in problem)
+    if isinstance(problem, Message):  # It names the options that settle it.
+        problem = Message.of("{problem}, or in the table that `brainrl scan` writes", problem=problem)
     patient = found.patient and digest(found.patient)
-    return Case(found.name, found.source, () if problem else images, masks, patient, problem + hint)
+    return Case(found.name, found.source, () if problem else images, masks, patient, problem or "")
 
 
 def _of_row(row: Row, table: Path) -> Case:
     images = {role: paths for role, paths in row.images.items() if role != MASK}
-    place, problem = f"row {row.number} of {table.name}", ""
+    place, problem = f"row {row.number} of the table", ""
     if undecided := [role for role, paths in images.items() if len(paths) > 1]:
         problem = f"{place} has several images for {' and '.join(undecided)}; keep one"
     elif not set(images) & set(SEQUENCES):

@@ -14,6 +14,7 @@ from brainrl.imaging.formats.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.geometry import Box, Grid, Volume, as_slices
 from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.preparing.prepare import PreparedStudy, prepare
+from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.reference import WHOLE_ONLY, Reference, label_map
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import load_study
@@ -55,6 +56,7 @@ class LabelledCase:
         return self.boxes is None
 
 
+@hides_patient
 def load_case(case: Case | Path, *, tumor_free: bool = False) -> LabelledCase:
     """Read and prepare a case, or its folder. With `tumor_free` it needs no reference, and none is read."""
     case = case if isinstance(case, Case) else Case(own_name(case), case)
@@ -71,7 +73,7 @@ def labels_on(mask: Volume, grid: Grid, name: str) -> np.ndarray:
     values = np.minimum(label_map(mask, name).array, 255).astype(np.uint8)
     labels = resample(Volume(values, mask.affine), grid, nearest=True).array
     if not labels.any() and values.any():
-        raise InputError(f"{name}: the mask lies outside the brain in these images")
+        raise InputError("the mask lies outside the brain in these images", about=name)
     return np.ascontiguousarray(labels)
 
 
@@ -79,7 +81,7 @@ def read_boxes(path: Path) -> list[Box]:
     try:
         stored = TypeAdapter(list[_StoredBox]).validate_json(path.read_bytes())
     except ValidationError as error:
-        raise InputError(f"{path}: not a list of boxes ({error.errors()[0]['msg']})") from error
+        raise InputError(f"not a list of boxes ({error.errors()[0]['msg']})", about=path) from error
     return [Box(np.array(one.center_ras_mm), np.array(one.size_mm), np.array(one.axes_ras)) for one in stored]
 
 
@@ -88,6 +90,6 @@ def fill_boxes(boxes: Sequence[Box], grid: Grid, name: str = "the boxes") -> np.
     for number, box in enumerate(boxes, 1):
         bounds = grid.bounds_of(box).round().clip(0, grid.shape)
         if (bounds[0] >= bounds[1]).any():
-            raise InputError(f"{name}: box {number} is empty or outside the brain; boxes are in RAS mm")
+            raise InputError(f"box {number} is empty or outside the brain; boxes are in RAS mm", about=name)
         labels[as_slices(bounds)] = 1
     return labels

@@ -19,6 +19,7 @@ from brainrl.imaging.labels import (
     known_regions,
     region_masks,
 )
+from brainrl.messages import Message, Private
 
 WHOLE_ONLY, CORE_ONLY = REGIONS[:1], REGIONS[1:]
 NOTE_START = "BrainRL regions: "
@@ -79,8 +80,9 @@ def as_reference(mask: Volume, name: str = "the mask") -> Reference:
     if max(values, default=0) > _OLDER_ENHANCING or {ENHANCING, _OLDER_ENHANCING} <= values:
         cause = f"the label {max(values)}" if max(values) > _OLDER_ENHANCING else "both the labels 3 and 4"
         raise InputError(
-            f"{name}: has {cause}, so its numbers do not tell the tumor's parts; give 1 non-enhancing core, "
-            "2 edema and 3 enhancing tumor, one label for the whole tumor, or named segments"
+            f"has {cause}, so its numbers do not tell the tumor's parts; give 1 non-enhancing core, "
+            "2 edema and 3 enhancing tumor, one label for the whole tumor, or named segments",
+            about=name,
         )
     regions = CORE_ONLY if NECROSIS in values and EDEMA not in values else REGIONS
     return Reference.of(replace(mask, array=np.minimum(array, ENHANCING).astype(np.uint8)), regions)
@@ -105,8 +107,12 @@ def of_segments(labels: Volume, parts: Mapping[str, str | int], name: str) -> Re
     vague = [one for one, part in parts.items() if part == "whole" and not _NOT_ONE_PART.search(one)]
     if vague and named == {"whole", "edema", "necrosis"}:
         raise InputError(
-            f"{name}: beside edema and non-enhancing core, the segment '{vague[0]}' could be the "
-            "whole tumor, its core or its enhancing part; name it so"
+            Message.of(
+                "beside edema and non-enhancing core, the segment {name} could be the "
+                "whole tumor, its core or its enhancing part; name it so",
+                name=Private(f"'{vague[0]}'", "named as tumor"),
+            ),
+            about=name,
         )
     if not named or any(isinstance(part, int) for part in parts.values()):
         return as_reference(labels, name)
@@ -117,15 +123,15 @@ def label_map(mask: Volume, name: str) -> Volume:
     """The mask with an integer type. An image in its place is refused."""
     array = mask.array
     if array.ndim != 3 or array.dtype.kind not in "buif":
-        raise InputError(f"{name}: not a 3D label map")
+        raise InputError("not a 3D label map", about=name)
     array = np.nan_to_num(array, posinf=0, neginf=0) if array.dtype.kind == "f" else array
     values = np.unique(array[array != 0]).astype(float)
     if (values.round() < 0).any() or (np.abs(values - values.round()) > 0.01).any():
-        raise InputError(f"{name}: not a label map, its values are not whole numbers from 0 up")
+        raise InputError("not a label map, its values are not whole numbers from 0 up", about=name)
     whole_numbers = np.rint(array) if array.dtype.kind == "f" else array
     array = whole_numbers.astype(np.min_scalar_type(round(values.max(initial=0))), copy=False)
     if len(values) > _FEW_LABELS and _alike_share(array) < _LEAST_ALIKE:
-        raise InputError(f"{name}: an image with {len(values)} gray values, where a mask is needed")
+        raise InputError(f"an image with {len(values)} gray values, where a mask is needed", about=name)
     return Volume(array, mask.affine, mask.forms)
 
 

@@ -145,3 +145,7 @@ def says_agent(text: str) -> bool:
 
 def _parted(joined: re.Match[str]) -> str:
     return f"{joined['weighting']} {'ce ' * (joined['lead'] in ('c', 'ce'))}"
+
+
+def role_text(role: str) -> str:
+    return {MASK: "the mask", "mask": "the mask", BRAIN_MASK: "the brain mask"}.get(role, f"the {role} image")

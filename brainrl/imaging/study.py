@@ -153,13 +153,13 @@ def _check_headers(images: dict[str, StoredImage]) -> None:
     check_one_patient(image.series for image in images.values() if image.series)
     for (first, image), (second, other) in combinations(images.items(), 2):
         if image.identity == other.identity:
-            raise InputError(f"{image}: {GIVEN_TWICE.format(first, second)}")
+            raise InputError(f"{GIVEN_TWICE.format(first, second)}", about=image)
     for path in (image.path for image in images.values() if not image.series and image.path.is_file()):
         check_file(path)
         if path.suffix.lower() in _PICTURES:
-            raise InputError(f"{path}: a picture, not an MRI volume; {NO_ORIENTATION}")
+            raise InputError(f"a picture, not an MRI volume; {NO_ORIENTATION}", about=path)
         if path.name.lower().endswith(".seg.nrrd") or (is_nifti(path) and is_declared_label_map(path)):
-            raise InputError(f"{path}: a mask or label map, where an image is needed")
+            raise InputError("a mask or label map, where an image is needed", about=path)
 
 
 def _brain_mask(source: ImageSource, name: str) -> Volume:
@@ -167,7 +167,7 @@ def _brain_mask(source: ImageSource, name: str) -> Volume:
     mask = read_region(source)
     inside = Volume(mask.array >= 0.5, mask.affine)
     if not inside.array.any():
-        raise InputError(f"{name}: the brain mask is empty")
+        raise InputError("the brain mask is empty", about=name)
     _check_grid(inside, name)
     return inside
 
@@ -175,20 +175,20 @@ def _brain_mask(source: ImageSource, name: str) -> Volume:
 def check_image(volume: Volume, name: str) -> None:
     _check_grid(volume, name)
     if 1 in volume.array.shape and not has_known_sides(volume):  # A volume goes on, with no side named.
-        raise InputError(f"{name}: its sform and qform disagree on which side is left; convert it again")
+        raise InputError("its sform and qform disagree on which side is left; convert it again", about=name)
     low, high = np.fmin.reduce(volume.array, axis=None), np.fmax.reduce(volume.array, axis=None)
     if not low < high:
         cause = f"constant, every voxel is {low:g}" if np.isfinite(low) and low else "empty"
-        raise InputError(f"{name}: the image is {cause}")
+        raise InputError(f"the image is {cause}", about=name)
 
 
 def _check_grid(volume: Volume, name: str) -> None:
     array, grid = volume.array, volume.grid
     if array.ndim != 3 or array.dtype.kind not in "buif":
-        raise InputError(f"{name}: not a 3D image with one real value per voxel")
+        raise InputError("not a 3D image with one real value per voxel", about=name)
     if array.size == 0:
-        raise InputError(f"{name}: the image has no voxels")
+        raise InputError("the image has no voxels", about=name)
     if not np.isfinite(volume.affine).all() or grid.voxel_mm3 < 1e-9:
-        raise InputError(f"{name}: the voxel spacing or orientation is invalid")
+        raise InputError("the voxel spacing or orientation is invalid", about=name)
     if (extent_mm := (grid.spacing_mm * grid.shape).max()) > MAX_EXTENT_MM:
-        raise InputError(f"{name}: spans {extent_mm:.0f} mm, over the limit of {MAX_EXTENT_MM} mm")
+        raise InputError(f"spans {extent_mm:.0f} mm, over the limit of {MAX_EXTENT_MM} mm", about=name)

@@ -24,6 +24,7 @@ from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import load_study
 from brainrl.jobs.classifying import FAR, own_segmentation
 from brainrl.jobs.extracting import input_paths, read_labels
+from brainrl.messages import Message
 from brainrl.progress import Progress
 from brainrl.radiomics.parameter_files import ParameterSource, load_parameters
 from brainrl.tables.table import Table
@@ -58,7 +59,10 @@ class LabelledData:
             table = image_cohort.folder_table(Path(table.name))
         if folder and labels is None and (labels := image_cohort.labels_beside(folder)) is None:
             raise InputError(
-                f"{folder}: no cases.csv in or beside it; give the {task} of each case with --labels"
+                Message.of(
+                    "no cases.csv in or beside it; give the {task} of each case with {--labels}", task=task
+                ),
+                about=folder,
             )
         records = Records.of(
             table, None if labels is None else Table.load(labels), columns or Columns(), only
@@ -108,7 +112,7 @@ class LabelledData:
         if not needs_age or not (blank := np.isnan(self.records.ages())).any():
             return self.records, []
         if blank.all():
-            raise InputError(f"{self.records.tables[0].name}: no row has an age, which this model needs")
+            raise InputError("no row has an age, which this model needs", about=self.records.tables[0].name)
         warning = f"{blank.sum()} of {len(blank)} rows have no age, and are left out"
         return self.records.take(~blank), [warning]
 

@@ -12,11 +12,13 @@ from brainrl.classify.stored import checked_task, load_model
 from brainrl.classify.tumor_check import doubt_about, doubt_from
 from brainrl.errors import InputError
 from brainrl.imaging.formats.io import write_volume
+from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.reference import as_reference
 from brainrl.imaging.sequences import BRAIN_MASK, MASK
 from brainrl.imaging.study import ImageSource, Study, StudySource
 from brainrl.jobs.extracting import file_name, read_labels
 from brainrl.jobs.study_files import result_folder
+from brainrl.messages import Message
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.segment.labels import regions_shown
 from brainrl.segment.results import Segmentation
@@ -29,6 +31,7 @@ SHIFTED = (
 )
 
 
+@hides_patient
 def classify_study(
     task: str,
     study: StudySource,
@@ -62,7 +65,9 @@ def classify_study(
     with watch.stage("reading"):
         stored = load_model(checked_task(task), model)
         if age is None and stored.uses_age:
-            raise InputError(f"this {task} model needs the patient's age; give it with --age")
+            raise InputError(
+                Message.of("this {task} model needs the patient's age; give it with {--age}", task=task)
+            )
         check_age(age)
         loaded, recipe = load_for(study, stored.columns, stored.settings.recipe, whole=mask is None)
     own_mask, reason, mask_files = None, None, loaded.mask_files(mask)
@@ -70,7 +75,9 @@ def classify_study(
     if mask is None and stored.columns:
         with watch.stage("segmentation"):
             needed, shown = regions_read(stored.columns, recipe), regions_shown(loaded.volumes)
-            remedy = f"add {'t2 or flair' if 'core' in shown else 't1ce'}, or give --mask"
+            remedy = Message.of(
+                "add {more}, or give {--mask}", more="t2 or flair" if "core" in shown else "t1ce"
+            )
             check_regions(needed, shown, f"from {' and '.join(loaded.volumes)} BrainRL", remedy)
             outlined = own_segmentation(loaded, device, progress)
             own_mask, reason = outlined.labels, doubt_from(outlined.seen_share)
@@ -85,7 +92,7 @@ def classify_study(
     with watch.stage("prediction"):
         measured = {name: np.array([value]) for name, value in row.items()}
         if lacks_true_zero(stored.model.names, measured).any():
-            raise InputError(f"{loaded.describe(recipe.sequence or loaded.reference_name)}: {SHIFTED}")
+            raise InputError(f"{SHIFTED}", about=loaded.describe(recipe.sequence or loaded.reference_name))
         ages = np.array([np.nan if age is None else age], float)
         features = stored.features(measured, ages)
         probabilities = stored.model.probabilities(features)[0]
@@ -135,7 +142,9 @@ def own_segmentation(study: Study, device: str, progress: Progress) -> Segmentat
     brain = {} if study.brain_mask is None else {BRAIN_MASK: study.brain_mask}
     result = segment(study.volumes | brain, device=device, progress=progress)
     if not result.labels.array.any():
-        raise InputError("no tumor was found in this study; if there is one, outline it and give --mask")
+        raise InputError(
+            Message.of("no tumor was found in this study; if there is one, outline it and give {--mask}")
+        )
     return result
 
 

@@ -7,6 +7,7 @@ from brainrl.hippocampus.images import SEQUENCE
 from brainrl.hippocampus.results import NAMES
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.study import StudySource
 from brainrl.jobs.hippocampus import read_t1_beside_torch
 from brainrl.jobs.study_files import result_folder, write_scene
@@ -16,6 +17,7 @@ from brainrl.rl.fallback import device_warnings, falls_back_to_cpu
 from brainrl.storage.files import Folder
 
 
+@hides_patient
 @falls_back_to_cpu
 def classify_dementia(
     study: StudySource,

@@ -92,7 +92,7 @@ def run_cohort(
     for name in (
         name for name in (*given, *["labels"] * (labels is not None)) if name not in spec.cohort_options
     ):
-        raise InputError(f"{name}: not an option of the job {job}")
+        raise InputError(f"not an option of the job {job}", about=name)
     if workers is not None and (workers < 1 or scheduler is not None):
         raise InputError(
             "--workers needs to be 1 or more, and is not for --scheduler, whose cluster has its own"
@@ -102,7 +102,7 @@ def run_cohort(
     source, folder = Path(data).absolute(), None if out is None else Path(out).absolute()
     cases, ages = cohort_plans.cases_and_ages(job, source, options.get("model"), labels, columns)
     for case in (case for case in cases if case.name.casefold() in _OWN_NAMES):
-        raise InputError(f"{case.name}: the cohort's own file has this name; rename the case")
+        raise InputError("the cohort's own file has this name; rename the case", about=case.name)
     inputs = [Path(one) for one in (source, labels, params) if isinstance(one, str | Path)]
     if folder:
         check_room(folder, [*_ALWAYS_WRITTEN, *filter(None, [spec.table])], inputs)

@@ -71,7 +71,9 @@ def compare(
         scheduler: The address of a Dask cluster, to run there.
     """
     if task not in (*_AGENT_TASKS, *CLASSES):
-        raise InputError(f"{task}: nothing to compare; choose one of {', '.join([*_AGENT_TASKS, *CLASSES])}")
+        raise InputError(
+            f"nothing to compare; choose one of {', '.join([*_AGENT_TASKS, *CLASSES])}", about=task
+        )
     if seeds < 1 or not (minutes is None or 0 < minutes < math.inf):
         raise InputError("--seeds and --minutes must be above 0")
     for_agents = {"minutes": minutes, "test": test, "variant": variants, "grid": grid, "model": model}
@@ -169,6 +171,6 @@ def _split(data: Path, test: Folder | None) -> tuple[list[Case], dict[str, list[
         case.reference()  # A missing reference should fail now, not after minutes.
     known = {case.patient for case in cases}
     for case in (case for case in unseen if case.patient in known):
-        raise InputError(f"{case}: this test patient is also in {data}")
+        raise InputError(f"this test patient is also in {data}", about=case)
     training, validation = split_by_patient(cases)
     return training, {VALIDATION: validation} | ({TEST: unseen} if unseen else {})

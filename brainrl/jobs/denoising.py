@@ -37,7 +37,7 @@ def denoise(
     if sigma is not None and not 0 < sigma < math.inf:
         raise InputError(f"sigma must be a positive number, not {sigma}")
     if out is not None and not Path(out).name.endswith(NIFTI_SUFFIXES):
-        raise InputError(f"{out}: the output must be named *.nii or *.nii.gz")
+        raise InputError("the output must be named *.nii or *.nii.gz", about=out)
     volume, stored = load_volume(image), None if isinstance(image, Volume) else locate(Path(image))
     check_image(volume, str(stored or "the image"))
     result = denoise_volume(volume, sigma, progress)

@@ -141,7 +141,7 @@ def cross_validated(
     if settings.augment != "none" and cohort.augment is None:
         metrics["warnings"].append("augmentation needs images, so this table is used as it is")
     if settings.use_age and np.isnan(cohort.ages).all():
-        metrics["warnings"].append("no age was found, so none is used; name its column with --age-column")
+        metrics["warnings"].append("no age was found, so none is used; name its column `age`")
     return Evaluation(cohort, found.probabilities, metrics, {"fold": (found.folds[0] + 1).tolist()})
 
 

@@ -79,7 +79,7 @@ def outlined_cases(data: Folder) -> list[Case]:
     cases = list_cases(Path(data))
     for case in cases:
         if case.reference().name.endswith(BOXES_SUFFIX):
-            raise InputError(f"{case}: has boxes only; segmentation needs a mask, <case>_seg.nii.gz")
+            raise InputError("has boxes only; segmentation needs a mask, <case>_seg.nii.gz", about=case)
     return cases
 
 

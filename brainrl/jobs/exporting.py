@@ -29,7 +29,7 @@ def export_case(
     """
     folder, volumes = Path(folder), dict(load_study(study).volumes)
     if folder.is_dir() and any(folder.iterdir()):
-        raise InputError(f"{folder}: this case exists already; choose another name")
+        raise InputError("this case exists already; choose another name", about=folder)
     if mask is not None:
         volumes["seg"] = as_reference(mask)
     with staged_output(folder) as staging:

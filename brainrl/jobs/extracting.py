@@ -16,6 +16,7 @@ from brainrl.imaging.formats.masks import describe_mask, read_region, read_tumor
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.preparing.motion import registered_to_mask
+from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.sequences import MASK, SEQUENCES
 from brainrl.imaging.study import ImageSource, Study, StudySource, load_study, load_volume, nameless
 from brainrl.progress import Progress, Update, silent
@@ -27,6 +28,7 @@ from brainrl.storage.staging import staged_output
 from brainrl.tables.files import write_table
 
 
+@hides_patient
 def radiomics(
     image: ImageSource,
     mask: ImageSource,
@@ -50,7 +52,7 @@ def radiomics(
         check_drawn_on(locate(Path(mask), MASK).series, (one.series for one in scanned))
     volume, labels = load_volume(image), checked_labels(read_region(mask, label), describe_mask(mask))
     if volume.array.ndim != 3 or volume.array.dtype.kind not in "buif":
-        raise InputError(f"{_describe(image)}: not a 3D image with one real value per voxel")
+        raise InputError("not a 3D image with one real value per voxel", about=_describe(image))
     with naming(f"{_describe(image)} with {describe_mask(mask)}"):
         region = region_of(labels, None if isinstance(label, str) else label)
         row = extract(volume, placed_on(region, volume.grid), parameters)
@@ -62,6 +64,7 @@ def radiomics(
     return row
 
 
+@hides_patient
 def study_radiomics(
     study: StudySource,
     mask: ImageSource,

@@ -9,6 +9,7 @@ from pathlib import Path
 from brainrl.hippocampus.images import is_flat, read_t1
 from brainrl.hippocampus.results import HippocampusOutline
 from brainrl.imaging.preparing.prepare import PreparedStudy
+from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.study import Study, StudySource
 from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent
@@ -17,6 +18,7 @@ from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.storage.files import Folder
 
 
+@hides_patient
 @falls_back_to_cpu
 def localize_hippocampus(
     study: StudySource,
@@ -59,6 +61,7 @@ def localize_hippocampus(
     return replace(result, prepared=prepared.volumes()) if keep_prepared else result
 
 
+@hides_patient
 @falls_back_to_cpu
 def segment_hippocampus(
     study: StudySource,

@@ -8,6 +8,7 @@ from typing import Any
 
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.preparing.prepare import PreparedStudy, prepare
+from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.study import Study, StudySource, load_study
 from brainrl.imaging.synthetic.phantom import DEMO_NOTE, demo_study
 from brainrl.jobs.study_files import write_findings
@@ -18,6 +19,7 @@ from brainrl.storage.files import Folder
 from brainrl.storage.staging import staged_output
 
 
+@hides_patient
 def localize(
     study: StudySource,
     out: Folder | None = None,

@@ -46,18 +46,20 @@ def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> 
     folder = findings_folder(out / case)
     result = read_result(folder)
     if result.get("format", 0) > RESULT_FORMAT:
-        raise InputError(f"{case}: its result needs a newer BrainRL")
+        raise InputError("its result needs a newer BrainRL", about=case)
     if kind_of(result) not in WITH_FINDINGS:
-        raise InputError(f"{case}: its result has no findings to review")
+        raise InputError("its result has no findings to review", about=case)
     listed = next((one for one in list_cases(data) if one.name == case), None)
     if listed is None:
-        raise InputError(f"{data}: has no case {case}; choose the cases that these results were made from")
+        raise InputError(
+            f"has no case {case}; choose the cases that these results were made from", about=data
+        )
     study = load_study(listed.study)
     key, name = ("labels", "segmentation.nii.gz") if "segments" in result else ("gradcam", "gradcam.nii.gz")
     stored = read_volume(folder / name)
     has_voxels = IMAGES in result and result[IMAGES].items() <= study.checksums.items()
     if not (has_voxels and _lies_on(stored, study.volumes[result["reference"]])):
-        raise InputError(f"{case}: these are not the images that its result was made from; run it again")
+        raise InputError("these are not the images that its result was made from; run it again", about=case)
     volumes = {name: volume for name, volume in study.volumes.items() if name in result["inputs"]}
     volumes |= {BRAIN_MASK: study.brain_mask} if study.brain_mask else {}
     return {"study": volumes, "result": result, "review": read_review(folder), key: stored}

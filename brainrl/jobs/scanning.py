@@ -45,7 +45,9 @@ def scan(
     _check_out(table)
     cases, rows, texts = find_cases(root, progress), [], set()
     if not cases:
-        raise InputError(f"{root}: holds no DICOM images, and no image files that are named for a sequence")
+        raise InputError(
+            "holds no DICOM images, and no image files that are named for a sequence", about=root
+        )
     for case in track(cases, "Listing cases", progress):
         candidates = candidates_of(case)
         rows.append(row_of(case, candidates, own_rules, root, table.parent if table else Path()))
@@ -69,6 +71,6 @@ def scan(
 
 def _check_out(table: Path | None) -> None:
     if table and table.suffix.lower() != ".csv":
-        raise InputError(f"{table}: the table must be named *.csv")
+        raise InputError("the table must be named *.csv", about=table)
     if table and table.exists() and not is_unedited(table):
-        raise InputError(f"{table}: exists and has been edited; delete it, or choose another name")
+        raise InputError("exists and has been edited; delete it, or choose another name", about=table)

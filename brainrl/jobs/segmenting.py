@@ -13,6 +13,7 @@ from brainrl.imaging.formats.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.geometry import Box, Volume
 from brainrl.imaging.labels import segments_of
 from brainrl.imaging.preparing.drawn import drawn_on
+from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.reference import Reference
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import ImageSource, StudySource
@@ -26,6 +27,7 @@ from brainrl.segment.results import Segmentation
 from brainrl.storage.files import Folder
 
 
+@hides_patient
 @falls_back_to_cpu
 def segment(
     study: StudySource,

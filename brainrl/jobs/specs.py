@@ -148,5 +148,5 @@ SPECS: dict[str, JobSpec] = {
 
 def spec_of(job: str) -> JobSpec:
     if job not in SPECS:
-        raise InputError(f"{job}: no such job; choose one of {', '.join(SPECS)}")
+        raise InputError(f"no such job; choose one of {', '.join(SPECS)}", about=job)
     return SPECS[job]

@@ -72,7 +72,7 @@ def _write_dicom_seg(path: Path, study: Study, result: Segmentation) -> None:
     try:
         write_dicom_seg(path, study, result.labels, result.segments)
     except InputError as error:
-        result.warnings.append(f"No DICOM SEG was written: {str(error).removesuffix('.')}.")
+        result.warnings.append(f"No DICOM SEG was written: {error.cause}.")
 
 
 def write_scene(path: Path, study: Study, result: Localization | DementiaPrediction) -> None:

@@ -63,7 +63,9 @@ def train_hippocampus(
 
     learned, held_out = (load_cases(part, flat, progress) for part in (training, validation))
     if not any(case.labels.any() for case in held_out):
-        raise InputError(f"{validation[0]}: no case that is held out to validate has a hippocampus; add more")
+        raise InputError(
+            "no case that is held out to validate has a hippocampus; add more", about=validation[0]
+        )
     with seeded(seed):
         model = HippocampusModel(settings).to(choose_device(device))
     model.mean_box.fit(learned)

@@ -15,6 +15,7 @@ from brainrl.jobs.trained_models import write_trained
 from brainrl.localize.localizer import TASK, Localizer, load_localizer
 from brainrl.localize.settings import LocalizerSettings
 from brainrl.localize.training import Run, train_localizer
+from brainrl.messages import Message
 from brainrl.modelstore import (
     TERMS,
     ModelCard,
@@ -66,7 +67,8 @@ def train_tumor(
     has_masks = any(case.reference().suffix != ".json" for case in labelled)
     if settings.evidence and not has_masks and not parent:
         raise InputError(
-            f"{data}: has boxes but no masks, so it can only fine-tune a model; use --start-from"
+            Message.of("has boxes but no masks, so it can only fine-tune a model; use {--start-from}"),
+            about=data,
         )
     training, validation = split_by_patient(labelled)
     healthy_training, healthy_validation = split_by_patient(tumor_free) if tumor_free else ([], [])
@@ -134,6 +136,6 @@ def _starting_point(
             localizer.load_state_dict(trained.state_dict())
         except RuntimeError as error:
             raise InputError(
-                f"{parent}: its networks differ from this preset's; use its own preset"
+                "its networks differ from this preset's; use its own preset", about=parent
             ) from error
     return localizer.to(choose_device(device)), card

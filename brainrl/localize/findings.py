@@ -93,7 +93,7 @@ def bounds_of_start(start: Start, prepared: PreparedStudy) -> np.ndarray:
     """The user's point or box on the prepared grid."""
     box = start.box
     if start.plane is not None and start.plane not in PLANE_AXES:
-        raise InputError(f"{start.plane}: not a plane; choose one of {', '.join(PLANE_AXES)}")
+        raise InputError(f"not a plane; choose one of {', '.join(PLANE_AXES)}", about=start.plane)
     if not np.isfinite(box.corners_ras_mm).all() or (box.size_mm < 0).any():
         raise InputError("a start needs a finite center, and a size that is not negative")
     bounds = prepared.grid.bounds_of(box)

@@ -37,7 +37,7 @@ def _loaded(
         network = build(schema.model_validate(read_card(folder).settings))
         network.load_state_dict({name: torch.tensor(array) for name, array in read_weights(folder).items()})
     except (ValidationError, RuntimeError) as error:
-        raise InputError(f"{folder}: the model is damaged, its weights do not fit its card") from error
+        raise InputError("the model is damaged, its weights do not fit its card", about=folder) from error
     if not all(tensor.isfinite().all() for tensor in network.parameters()):
-        raise InputError(f"{folder}: the model is damaged, some of its weights are not numbers")
+        raise InputError("the model is damaged, some of its weights are not numbers", about=folder)
     return network.to(device).eval()

@@ -85,7 +85,7 @@ class Localizer(nn.Module):
         if len(seeds) > MAX_CANDIDATES:
             raise TooManyCandidates(
                 f"{len(seeds)} separate places look like a lesion, and at most {MAX_CANDIDATES} can be "
-                "searched; check that the images show a brain, or mark a lesion with --box"
+                "searched; check that the images show a brain, or mark a lesion with a box"
             )
         if not seeds:
             return []

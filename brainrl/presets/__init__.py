@@ -29,11 +29,11 @@ def load_preset(task: str, preset: str | Path, schema: type[SomeSettings]) -> So
     path = _ROOT / task / f"{preset}.toml" if preset in preset_names(task) else Path(preset)
     if not path.is_file():
         known = ", ".join(preset_names(task))
-        raise InputError(f"{preset}: no such preset for {task}; choose one of {known}, or a TOML file")
+        raise InputError(f"no such preset for {task}; choose one of {known}, or a TOML file", about=preset)
     try:
         return schema.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: not a TOML file ({error})") from error
+        raise InputError(f"not a TOML file ({error})", about=path) from error
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+        raise InputError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}", about=path) from error

@@ -33,15 +33,15 @@ def load_parameters(source: ParameterSource | None) -> Parameters:
         return checked_parameters(source or {}, "the radiomics parameters")
     path = Path(source)
     if not path.is_file():
-        raise InputError(f"{path}: no such parameter file")
+        raise InputError("no such parameter file", about=path)
     if path.stat().st_size > MAX_PARAMETER_BYTES:
-        raise InputError(f"{path}: over the limit of 1 MB for a parameter file")
+        raise InputError("over the limit of 1 MB for a parameter file", about=path)
     try:
         content = yaml.load(path.read_bytes(), _StrictLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not a YAML or JSON file ({' '.join(str(error).split())})") from error
+        raise InputError(f"not a YAML or JSON file ({' '.join(str(error).split())})", about=path) from error
     if not isinstance(content, dict):
-        raise InputError(f"{path}: needs one or more of the sections setting, imageType and featureClass")
+        raise InputError("needs one or more of the sections setting, imageType and featureClass", about=path)
     return checked_parameters(
         {name: section for name, section in content.items() if section is not None}, path
     )
@@ -54,4 +54,4 @@ def checked_parameters(content: Mapping[str, Any], source: object) -> Parameters
         first = error.errors()[0]
         where = "".join(f"{part}: " for part in first["loc"][:3] if "[" not in str(part))
         cause = "not a pyradiomics setting" if first["type"] == "extra_forbidden" else first["msg"]
-        raise InputError(f"{source}: {where}{cause.removeprefix('Value error, ')}") from error
+        raise InputError(f"{where}{cause.removeprefix('Value error, ')}", about=source) from error

@@ -20,14 +20,14 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise error if str(source) in str(error) else InputError(f"{source}: {error}") from None
+        raise error if error.message.about else InputError(error.message, about=source) from None
 
 
 def checked_labels(mask: Volume, name: str) -> Volume:
     """A label map that is not empty, cut to its bounds. A `Reference` stays one."""
     labels = label_map(mask, name)
     if not labels.array.any():
-        raise InputError(f"{name}: the mask is empty")
+        raise InputError("the mask is empty", about=name)
     return mask.like(cropped(labels)) if isinstance(mask, Reference) else cropped(labels)
 
 

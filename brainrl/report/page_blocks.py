@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import quote
 
 from brainrl.imaging.labels import PART_TITLES
-from brainrl.report.privacy import without_paths
 
 _ESTIMATE = {"value", "ci95", "n"}
 
@@ -90,8 +89,8 @@ def picture(folder: Path, name: str, caption: str, link: Link | None = None) -> 
     return [Picture(base64.b64encode(path.read_bytes()).decode(), caption, link)]
 
 
-def warnings(texts: Iterable[str], known: Mapping[str, str] | None = None) -> list[Block]:
-    return [Text(without_paths(text, known), "warning") for text in texts]
+def warnings(texts: Iterable[str]) -> list[Block]:
+    return [Text(text, "warning") for text in texts]
 
 
 def model_cards(content: Mapping[str, Any]) -> list[Block]:
@@ -150,4 +149,4 @@ def _unescaped(text: str) -> str:
 
 
 def _figure_text(value: Any) -> str:
-    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else without_paths(str(value))
+    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,31 +1,28 @@
 """The page of one study, from its `result.json`."""
 
 import csv
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from brainrl.report import page_blocks as parts
 from brainrl.report.page_blocks import Block, Group, Page, Table, Text, label, section
 from brainrl.report.page_findings import PLACE, Result, findings_blocks, place
-from brainrl.report.privacy import role_text, without_paths
 from brainrl.storage.kinds import WITH_FINDINGS
 
 _SHAP_ROWS = 10
-# What stands in `inputs` where there is no file name. Nothing else of them is shown.
-_NO_FILE = ("in memory", "segmented by BrainRL")
+# Nothing else of `inputs` is shown, since they are file names.
+_OWN_MASK = "segmented by BrainRL"
 
 
 def study_page(folder: Path, result: Result) -> Page:
-    inputs = {role: one for role, one in result.get("inputs", {}).items() if isinstance(one, str)}
-    names = {name: role_text(role) for role, name in inputs.items() if name not in _NO_FILE}
-    blocks = parts.warnings(result.get("warnings", ()), names)
+    blocks = parts.warnings(result.get("warnings", ()))
     if result["kind"] in WITH_FINDINGS:
         blocks += findings_blocks(folder, result)
     elif result["kind"] != "radiomics":
         blocks += section("Estimate", _prediction(folder, result))
     else:
         blocks += section("Features", _features(folder, result))
-    blocks += section("Inputs and preprocessing", _provenance(result, names))
+    blocks += section("Inputs and preprocessing", _provenance(result))
     return Page(_kind(result), result.get("scope", ""), [*blocks, *parts.model_cards(result)])
 
 
@@ -88,14 +85,14 @@ def _features(folder: Path, result: Result) -> Iterator[Block]:
         yield Group([Table(["Feature", *map(label, regions)], rows)], sequence)
 
 
-def _provenance(result: Result, names: Mapping[str, str]) -> Iterator[Block]:
+def _provenance(result: Result) -> Iterator[Block]:
     inputs = result.get("inputs", {})
     facts = {
         "Images": ", ".join(role.replace("_", " ") for role in inputs if role not in ("age", "mask")),
         "Reference image": result.get("reference"),
-        "Mask": inputs.get("mask") and (inputs["mask"] if inputs["mask"] == _NO_FILE[1] else "given"),
+        "Mask": inputs.get("mask") and (inputs["mask"] if inputs["mask"] == _OWN_MASK else "given"),
         "Age": inputs.get("age") is not None and f"{inputs['age']:g} years",
-        "Preprocessing": "\n".join(without_paths(step, names) for step in result.get("preprocessing", ())),
+        "Preprocessing": "\n".join(result.get("preprocessing", ())),
     }
     if rows := [(name, value) for name, value in facts.items() if value]:
         yield Table((), rows)

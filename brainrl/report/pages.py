@@ -15,6 +15,7 @@ from brainrl.errors import InputError
 from brainrl.report.page_blocks import Page, Text
 from brainrl.report.page_cohort import cohort_page, columns_of
 from brainrl.report.page_study import study_page
+from brainrl.report.privacy import without_names
 from brainrl.results import RESULT_FORMAT
 from brainrl.storage.files import CARD_FILE, COHORT_FILE, METRICS_FILE, REPORT_FILE, RESULT_FILE, sealed
 from brainrl.storage.kinds import PREDICTIONS
@@ -63,7 +64,7 @@ def shown_in(folder: Path) -> Output:
         if METRICS_FILE in one.files:
             return read_output(folder, METRICS_FILE)
     cause = f"has no {RESULT_FILE}, {METRICS_FILE} or {COHORT_FILE}" if folder.is_dir() else "no such folder"
-    raise InputError(f"{folder}: {cause}")
+    raise InputError(cause, about=folder)
 
 
 def cases_listed(output: Output) -> list[str]:
@@ -118,10 +119,10 @@ def _reading(output: Output) -> Iterator[dict[str, Any]]:
     path = output.folder / output.record
     try:
         if output.content["format"] > RESULT_FORMAT:
-            raise InputError(f"{path}: format {output.content['format']} needs a newer BrainRL")
-        yield output.content
+            raise InputError(f"format {output.content['format']} needs a newer BrainRL", about=path)
+        yield without_names(output.content)
     except (KeyError, TypeError, ValueError, AttributeError, IndexError, FileNotFoundError) as error:
-        raise InputError(f"{path}: damaged, or not written by BrainRL") from error
+        raise InputError("damaged, or not written by BrainRL", about=path) from error
 
 
 @cache

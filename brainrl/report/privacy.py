@@ -1,9 +1,10 @@
-"""Keeps folders and file names, which often carry a patient's name, out of text that is handed on."""
+"""Takes file names, which often carry a patient's, out of the text that versions up to 0.2.0 stored."""
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
-from brainrl.imaging.sequences import BRAIN_MASK, MASK
+from brainrl.imaging.sequences import role_text
 
 # A path may hold spaces and commas, so it runs to the end of its clause.
 _PATH = re.compile(r"""(?<![^\s('"])(?:[A-Za-z]:|~|\.\.?)?[/\\](?=\S).*?(?=[:;] |$)""", re.MULTILINE)
@@ -12,8 +13,14 @@ _IMAGE_FILE = re.compile(r"[^\s(]+\.(?:nii|nrrd|nhdr|mha|mhd|dcm|ima|img|hdr|mgz
 _UNREAD_FILE = re.compile(r"^(?!DICOM series).+(?= was not read: )")
 
 
-def role_text(role: str) -> str:
-    return {MASK: "the mask", "mask": "the mask", BRAIN_MASK: "the brain mask"}.get(role, f"the {role} image")
+def without_names(content: dict[str, Any]) -> dict[str, Any]:
+    """A record whose warnings name no file. One that states its `kind` never did."""
+    if "kind" in content:
+        return content
+    inputs = content.get("inputs") if isinstance(content.get("inputs"), dict) else {}
+    names = {name: role_text(role) for role, name in (inputs or {}).items() if isinstance(name, str)}
+    texts = {key: content[key] for key in ("warnings", "preprocessing") if key in content}
+    return content | {key: [without_paths(text, names) for text in texts[key]] for key in texts}
 
 
 def without_paths(text: str, known: Mapping[str, str] | None = None) -> str:

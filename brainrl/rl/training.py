@@ -115,5 +115,5 @@ def _resume(trainer: Trainer, checkpoint: Path | None) -> dict[str, Any]:
         state: dict[str, Any] = torch.load(checkpoint, map_location="cpu", weights_only=True)
         trainer.load_state_dict(state.pop("trainer"))
     except (RuntimeError, pickle.UnpicklingError, EOFError, KeyError, OSError) as error:
-        raise InputError(f"{checkpoint}: damaged or from another run; delete it to start over") from error
+        raise InputError("damaged or from another run; delete it to start over", about=checkpoint) from error
     return state

@@ -44,7 +44,7 @@ def write_bundle(
         else:
             _add_result(study, result)
         if not scene.WriteToMRB(str(staging / path.name)):
-            raise InputError(f"{path}: the scene could not be written; the disk may be full")
+            raise InputError("the scene could not be written; the disk may be full", about=path)
 
 
 def _add_result(study: StudyNodes, result: Localization) -> None:

@@ -64,17 +64,17 @@ class Cohort:
 def _stored(out: Path) -> tuple[str, dict[str, list[Any]]]:
     path = out / COHORT_FILE
     if not path.is_file():
-        raise InputError(f"{out}: holds no cohort's results yet")
+        raise InputError("holds no cohort's results yet", about=out)
     try:
         content = json.loads(path.read_bytes())
         if content["format"] > RESULT_FORMAT:
-            raise InputError(f"{path}: written by a newer BrainRL; update the extension")
+            raise InputError("written by a newer BrainRL; update the extension", about=path)
         summary = dict(content["summary"])
         if any(Path(case).name != case or case == ".." for case in summary["case"]):
             raise ValueError
         return str(content["job"]), summary
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path}: damaged, or not written by BrainRL") from error
+        raise InputError("damaged, or not written by BrainRL", about=path) from error
 
 
 def _review_mark(folder: Path) -> str:

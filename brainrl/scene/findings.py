@@ -133,7 +133,7 @@ class FindingNodes:
 
     def set_status(self, status: Status) -> None:
         if status not in STATUS_COLORS:
-            raise InputError(f"{status}: a finding is one of {', '.join(STATUS_COLORS)}")
+            raise InputError(f"a finding is one of {', '.join(STATUS_COLORS)}", about=status)
         self.annotate(status=status)
         self.roi.GetDisplayNode().SetSelectedColor(STATUS_COLORS[status])
 

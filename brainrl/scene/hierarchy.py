@@ -46,9 +46,9 @@ def sequence_of(node: Node) -> Verdict:
 
 def check_is_mri(node: Node) -> None:
     if node.IsA("vtkMRMLLabelMapVolumeNode") or node.IsA("vtkMRMLSegmentationNode"):
-        raise InputError(f"{node.GetName()}: a mask or label map, where an image is needed")
+        raise InputError("a mask or label map, where an image is needed", about=node.GetName())
     if modality(node) not in MRI_MODALITIES:
-        raise InputError(f"{node.GetName()}: its modality is {modality(node)}, where an MRI is needed")
+        raise InputError(f"its modality is {modality(node)}, where an MRI is needed", about=node.GetName())
 
 
 def check_one_patient(nodes: Iterable[Node]) -> None:

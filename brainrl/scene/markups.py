@@ -36,9 +36,9 @@ def read_box(roi: Node) -> Box:
 
 def read_drawn_box(roi: Node) -> Box:
     if not roi.IsA("vtkMRMLMarkupsROINode"):
-        raise InputError(f"{roi.GetName()}: not a box (ROI)")
+        raise InputError("not a box (ROI)", about=roi.GetName())
     if min(roi.GetSize()) <= 0:
-        raise InputError(f"{roi.GetName()}: the box is empty; draw it first")
+        raise InputError("the box is empty; draw it first", about=roi.GetName())
     return read_box(roi)
 
 
@@ -52,7 +52,7 @@ def read_places(markups: Node) -> list[Box]:
         if markups.GetNthControlPointPositionStatus(n) == markups.PositionDefined
     ]
     if not points:
-        raise InputError(f"{markups.GetName()}: has no point; place one first")
+        raise InputError("has no point; place one first", about=markups.GetName())
     return points
 
 

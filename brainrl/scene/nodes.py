@@ -32,7 +32,9 @@ def read_record(node: Node, kind: str) -> dict[str, Any]:
     """The record, or an empty one."""
     record = json.loads(node.GetAttribute(f"BrainRL.{kind}") or "{}")
     if record.pop("format", RECORD_FORMAT) > RECORD_FORMAT:
-        raise InputError(f"{node.GetName()}: saved by a newer BrainRL; update the extension to work with it")
+        raise InputError(
+            "saved by a newer BrainRL; update the extension to work with it", about=node.GetName()
+        )
     return record
 
 

@@ -95,7 +95,7 @@ def segment_colors(node: Node) -> dict[str, tuple[str, str]]:
 
 
 def read_mask(node: Node, image: Node) -> Reference:
-    """A tumor: a label map, or a segmentation's visible segments on the grid of `image`. Read as a file is."""
+    """A tumor: a label map, or a segmentation's visible segments on the grid of `image`."""
     name = node.GetName()
     if not _is_segmentation(node, image):
         return of_label_file(read_volume(node), name, name)
@@ -107,7 +107,7 @@ def read_mask(node: Node, image: Node) -> Reference:
         if part != NO_TUMOR
     }
     if not labels:
-        raise InputError(f"{name}: by their names, none of its visible segments is tumor")
+        raise InputError("by their names, none of its visible segments is tumor", about=name)
     # Inner parts are painted last, in case the user's segments overlap.
     merged = _merged(node, image, dict(sorted(labels.items(), key=lambda one: (one[1] != EDEMA, one[1]))))
     if all(isinstance(parts[key], int) for key in labels):
@@ -178,7 +178,7 @@ def _visible_segments(node: Node) -> dict[str, str]:
         if display is None or display.GetSegmentVisibility(segment_id)
     }
     if not names:
-        raise InputError(f"{node.GetName()}: has no visible segment")
+        raise InputError("has no visible segment", about=node.GetName())
     return names
 
 

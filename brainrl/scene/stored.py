@@ -132,7 +132,7 @@ class StoredCase:
         if self.edited_outline_file.is_file():
             node.GetSegmentation().RemoveAllSegments()
             if not _storage(self.edited_outline_file).ReadData(node):
-                raise InputError(f"{self.edited_outline_file}: the edited outline cannot be read")
+                raise InputError("the edited outline cannot be read", about=self.edited_outline_file)
             style_segments(node)
 
     def _outline_digest(self) -> str:
@@ -181,7 +181,7 @@ def _save_segmentation(node: Node, path: Path) -> None:
     partial = path.with_name(f".{path.name}")
     try:
         if not _storage(partial).WriteData(node):
-            raise InputError(f"{path.parent}: cannot save the edited outline here")
+            raise InputError("cannot save the edited outline here", about=path.parent)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -80,7 +80,7 @@ def _study_key(node: Node) -> _StudyKey:
 
 def remember_volumes(node: Node, volumes: VolumeNodes) -> None:
     if unknown := set(volumes) - set(SEQUENCES):
-        raise InputError(f"{', '.join(sorted(unknown))}: not a sequence; use {', '.join(SEQUENCES)}")
+        raise InputError(f"not a sequence; use {', '.join(SEQUENCES)}", about=", ".join(sorted(unknown)))
     modifying = node.StartModify()
     for name in SEQUENCES:
         node.SetNodeReferenceID(f"BrainRL.{name}", volumes[name].GetID() if volumes.get(name) else None)

@@ -19,10 +19,10 @@ def read_volume(node: Node) -> Volume:
     """A copy of the image, where the views show it."""
     image = node.GetImageData() if node.IsA("vtkMRMLVolumeNode") else None
     if image is None or image.GetNumberOfPoints() == 0:
-        raise InputError(f"{node.GetName()}: holds no image")
+        raise InputError("holds no image", about=node.GetName())
     if node.IsA("vtkMRMLTensorVolumeNode") or image.GetNumberOfScalarComponents() != 1:
         raise InputError(
-            f"{node.GetName()}: a color (RGB) or vector image, where one value per voxel is needed"
+            "a color (RGB) or vector image, where one value per voxel is needed", about=node.GetName()
         )
     node = unwarped(node)
     return Volume(slicer.util.arrayFromVolume(node).copy().T, world_affine(node))

@@ -61,8 +61,8 @@ def hint_from_boxes(
 
 def hint_from_mask(mask: Reference, name: str, study: PreparedStudy) -> Hint:
     if not mask.array.any():
-        raise InputError(f"{name}: the mask is empty; paint over the tumor first")
+        raise InputError("the mask is empty; paint over the tumor first", about=name)
     depth = to_depth(labels_on(mask, study.grid, name) * study.brain)
     if not depth.any():
-        raise InputError(f"{name}: the mask lies outside the brain in these images")
+        raise InputError("the mask lies outside the brain in these images", about=name)
     return Hint("painted piece", depth, [study.grid.box(piece.bounds) for piece in components(depth > 0)])

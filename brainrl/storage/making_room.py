@@ -50,12 +50,14 @@ def check_room(out: Path, names: Collection[str], inputs: Collection[Path] = ())
     """Raises an `InputError` if one of `names` is that of a folder, of an input, or of a part of a model."""
     for target in (out / name for name in names if (out / name).exists()):
         if target.is_dir():
-            raise InputError(f"{target}: a folder of this name is in the way; choose another output folder")
+            raise InputError(
+                "a folder of this name is in the way; choose another output folder", about=target
+            )
         _check_no_input(target, inputs)
     if (out / CARD_FILE).is_file() and CARD_FILE not in names:
         own = {METRICS_FILE, *read_output(out, CARD_FILE).files} - {REPORT_FILE}
         for name in sorted(own.intersection(names)):
-            raise InputError(f"{out}: a model folder, whose own {name} would be lost; choose another")
+            raise InputError(f"a model folder, whose own {name} would be lost; choose another", about=out)
 
 
 def make_room(
@@ -99,7 +101,7 @@ def _is_copy(path: Path, output: Output) -> bool:
 
 def _check_no_input(target: Path, inputs: Collection[Path]) -> None:
     if _holds_input(target, inputs):
-        raise InputError(f"{target}: the output would replace this input; choose another output folder")
+        raise InputError("the output would replace this input; choose another output folder", about=target)
 
 
 def _holds_input(target: Path, inputs: Collection[Path]) -> bool:

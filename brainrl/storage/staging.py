@@ -106,12 +106,12 @@ def _work_folder(out: Path) -> Iterator[Path]:
             except OSError as error:
                 if is_disk_full(error):
                     raise
-                raise InputError(f"{out}: cannot write to this folder ({error.strerror})") from error
+                raise InputError(f"cannot write to this folder ({error.strerror})", about=out) from error
             yield work
     except OSError as error:
         if not is_disk_full(error):
             raise
-        raise DiskFull(f"{out}: the disk is full, so nothing was written ({error.strerror})") from error
+        raise DiskFull(f"the disk is full, so nothing was written ({error.strerror})", about=out) from error
 
 
 def _sweep(out: Path) -> None:

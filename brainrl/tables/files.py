@@ -27,25 +27,25 @@ Row = tuple[int, list[Any]]
 def read_columns(path: Path) -> tuple[dict[str, list[Any]], list[int]]:
     """The cells under each heading, and each row's number in the file. Titles and blank rows are left out."""
     if not path.is_file():
-        raise InputError(f"{path}: {'a folder, not a table' if path.is_dir() else 'no such file'}")
+        raise InputError(f"{'a folder, not a table' if path.is_dir() else 'no such file'}", about=path)
     check_not_packed(path)
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: over the limit of {MAX_BYTES // 10**6} MB for a table")
+        raise InputError(f"over the limit of {MAX_BYTES // 10**6} MB for a table", about=path)
     rows = _excel_rows(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _text_rows(path)
     if len(rows) < 2:
-        raise InputError(f"{path}: the table has no rows under a heading")
+        raise InputError("the table has no rows under a heading", about=path)
     start = _heading_index(rows)
     heading = rows[start][1]
     body = [(number, cells) for number, cells in rows[start + 1 :] if _is_data(cells, heading)]
     if not body:
-        raise InputError(f"{path}: the table has no rows under a heading")
+        raise InputError("the table has no rows under a heading", about=path)
     for number, cells in body:
         if _filled(cells[len(heading) :]):
-            raise InputError(f"{path}: row {number} has {len(cells)} cells under {len(heading)} headings")
+            raise InputError(f"row {number} has {len(cells)} cells under {len(heading)} headings", about=path)
     names = [str(cell) for cell in heading]
     for name, count in Counter(filter(None, names)).items():
         if count > 1:
-            raise InputError(f"{path}: {count} columns are named {name}")
+            raise InputError(f"{count} columns are named {name}", about=path)
     padded = (cells + [""] * (len(names) - len(cells)) for _, cells in body)
     columns = {
         name: list(cells) for name, cells in zip(names, zip(*padded, strict=False), strict=False) if name
@@ -69,12 +69,12 @@ def _safe_cell(cell: Any) -> Any:
 def _text_rows(path: Path) -> list[Row]:
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
-        raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8, or as .xlsx")
+        raise InputError("not UTF-8 text; save it as CSV UTF-8, or as .xlsx", about=path)
     try:
         delimiter = max(_DELIMITERS, key=lambda candidate: _regularity(text, candidate))
         return _kept_rows(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), path)
     except csv.Error as error:
-        raise InputError(f"{path}: not a CSV file ({error})") from error
+        raise InputError(f"not a CSV file ({error})", about=path) from error
 
 
 def _regularity(text: str, delimiter: str) -> tuple[int, int]:
@@ -95,7 +95,9 @@ def _excel_rows(path: Path) -> list[Row]:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise InputError(f"{path}: unpacked, over the limit of {MAX_BYTES // 10**6} MB for a table")
+                raise InputError(
+                    f"unpacked, over the limit of {MAX_BYTES // 10**6} MB for a table", about=path
+                )
         book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
         sheets = {}
         for sheet in book.worksheets:
@@ -103,10 +105,12 @@ def _excel_rows(path: Path) -> list[Row]:
             if sheet.sheet_state == "visible":
                 sheets[sheet.title] = _kept_rows(sheet.iter_rows(values_only=True), path)
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
-        raise InputError(f"{path}: not an Excel workbook, or a damaged one") from error
+        raise InputError("not an Excel workbook, or a damaged one", about=path) from error
     tables = [name for name, rows in sheets.items() if sum(_filled(cells) > 1 for _, cells in rows) > 1]
     if len(tables) > 1:
-        raise InputError(f"{path}: several sheets hold a table ({', '.join(tables)}); save one on its own")
+        raise InputError(
+            f"several sheets hold a table ({', '.join(tables)}); save one on its own", about=path
+        )
     return sheets[tables[0]] if tables else []
 
 
@@ -117,7 +121,7 @@ def _kept_rows(rows: Iterable[Sequence[Any]], path: Path) -> list[Row]:
         if _filled(cells):
             kept.append((number, cells))
         if len(kept) > MAX_ROWS + 1 or len(cells) > MAX_COLUMNS:
-            raise InputError(f"{path}: over the limit of {MAX_ROWS} rows and {MAX_COLUMNS} columns")
+            raise InputError(f"over the limit of {MAX_ROWS} rows and {MAX_COLUMNS} columns", about=path)
     return kept
 
 

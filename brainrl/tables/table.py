@@ -85,7 +85,7 @@ class Table:
 
     def cell_error(self, column: str, row: int | np.integer, cause: str) -> InputError:
         cell = " ".join(str(self.columns[column][row]).split())[:60]
-        return InputError(f"{self.name}: row {self.row_numbers[row]}, column {column}: '{cell}' {cause}")
+        return InputError(f"row {self.row_numbers[row]}, column {column}: '{cell}' {cause}", about=self.name)
 
     @cached_property
     def _by_spelling(self) -> dict[str, str]:

@@ -81,7 +81,9 @@ class Worker:
         try:
             self._connection = self._connection or Connection(interpreter)
         except OSError as error:
-            job.finish(error=InputError(f"{interpreter.executable}: cannot be started ({error.strerror})"))
+            job.finish(
+                error=InputError(f"cannot be started ({error.strerror})", about=interpreter.executable)
+            )
             return
         self._running, self._kill_at = job, None
         self._connection.send(request)

@@ -13,12 +13,16 @@ from pathlib import Path
 from brainrl.cohorts.results import CaseEvent
 from brainrl.errors import InputError
 from brainrl.progress import Progress, Update, silent
+from brainrl.worker import wire
 from brainrl.worker.processes import NO_WINDOW
 
 _TICK_S = 0.25
-_ERROR = "Error: "
+_ERROR, _REFUSAL = "Error: ", "Refusal: "
 # Slicer's launcher puts its own packages ahead of PYTHONPATH, so the child restores our order itself.
-_MAIN = "import os, sys; sys.path[:] = sys.argv.pop(1).split(os.pathsep); import brainrl.__main__"
+_MAIN = (
+    "import os, sys; sys.path[:] = sys.argv.pop(1).split(os.pathsep)\n"
+    "from brainrl import cli; from brainrl.worker import commands; cli.main(commands.send_refusal)"
+)
 
 
 def run_cohort(arguments: Sequence[str], data: Path, progress: Progress = silent) -> None:
@@ -27,7 +31,7 @@ def run_cohort(arguments: Sequence[str], data: Path, progress: Progress = silent
 
     progress(Update("Listing the cases"))
     if not is_cohort(data) or not list_cases(data):
-        raise InputError(f"{data}: is not a folder or table of several cases; load one study under Study")
+        raise InputError("is not a folder or table of several cases; load one study under Study", about=data)
     run_command([*arguments, str(data)], progress)
 
 
@@ -55,10 +59,18 @@ def run_command(arguments: Sequence[str], progress: Progress = silent) -> None:
         except BaseException:
             command.terminate()  # It stops its own workers, and writes the summary so far.
             raise
-    if refusal := next((line for line in last_lines if line.startswith(_ERROR)), None):
-        raise InputError(refusal.removeprefix(_ERROR))
+    for line in last_lines:
+        if line.startswith(_REFUSAL):
+            raise InputError(wire.from_text(line.removeprefix(_REFUSAL)))
+        if line.startswith(_ERROR):
+            raise InputError(line.removeprefix(_ERROR))
     if command.returncode and not any(line.startswith("Failed: ") for line in last_lines):
         raise RuntimeError("\n".join([f"the command ended with status {command.returncode}", *last_lines]))
+
+
+def send_refusal(error: InputError) -> None:
+    """Runs in the command's process."""
+    print(_REFUSAL + wire.as_text(error.message), file=sys.stderr)
 
 
 def _lines(command: subprocess.Popen[str]) -> Iterator[str]:

@@ -82,6 +82,6 @@ def _run(name: str, arguments: dict[str, Any], cancelled: threading.Event, answe
     except Cancelled:
         return wire.pack(("cancelled", None))
     except InputError as error:
-        return wire.pack(("refused", str(error)))
+        return wire.pack(("refused", error.message))
     except Exception as error:
         return wire.pack(("failed", (f"{type(error).__name__}: {error}", traceback.format_exc())))

@@ -1,7 +1,7 @@
 """The one series that a file, a folder or `FOLDER#NUMBER` stands for."""
 
 from collections.abc import Iterable, Sequence
-from itertools import combinations, islice
+from itertools import combinations
 from pathlib import Path
 
 from brainrl.errors import InputError
@@ -10,6 +10,7 @@ from brainrl.imaging.dicom.series import Series, group_series
 from brainrl.imaging.dicom.weighting import is_mri_volume, verdict_on
 from brainrl.imaging.formats.addresses import hidden
 from brainrl.imaging.sequences import MASK
+from brainrl.messages import Message, Private
 from brainrl.packed import check_not_packed
 
 _MAX_LISTED = 12
@@ -21,16 +22,19 @@ def find_series(path: Path, selector: str = "", role: str | None = None) -> Seri
         beside = group_series(headers_in(path.parent, nested=False))
         found = [series for series in beside if path in series.files]
         if not found:
-            raise InputError(f"{path}: a DICOM file that holds no image, or a truncated one")
+            raise InputError("a DICOM file that holds no image, or a truncated one", about=path)
     else:
         found = group_series(headers_in(path))
         if not found:
             check_not_packed(path)
-            raise InputError(f"{path}: a folder without DICOM images, where an image is needed")
+            raise InputError("a folder without DICOM images, where an image is needed", about=path)
     if selector:
         meant = [series for series in found if selector in (series.tags.number, series.code)]
         if not meant:
-            raise InputError(f"{_place(path, found)}: has no series {selector}, only {listed(found)}")
+            raise InputError(
+                Message.of("has no series {number}, only {found}", number=selector, found=listed(found)),
+                about=_place(path, found),
+            )
         found = meant
     usable = [
         one for one in found if (one.is_segmentation if role == MASK else one.frames and is_mri_volume(one))
@@ -41,37 +45,43 @@ def find_series(path: Path, selector: str = "", role: str | None = None) -> Seri
         least = min((verdict.doubt for verdict, _ in verdicts if verdict.role == role), default=0)
         found = [series for verdict, series in verdicts if verdict == (role, least)] or found
     if len(found) > 1:
-        raise InputError(f"{_place(path, found)}: holds several series; name one of {listed(found)}")
+        raise InputError(
+            Message.of("holds several series; name one of {found}", found=listed(found)),
+            about=_place(path, found),
+        )
     return found[0]
 
 
-def listed(choices: Sequence[object]) -> str:
-    """What a message offers to choose from."""
-    texts = (f"{one} for {one.label}" if isinstance(one, Series) else str(one) for one in choices)
-    return ", ".join(islice(texts, _MAX_LISTED)) + " and more" * (len(choices) > _MAX_LISTED)
+def listed(choices: Sequence[Series | str]) -> Message:
+    """What a message offers to choose from: series, or the names of files."""
+    texts: list[Private] = [
+        Private(f"{one} for {one.label}", one.label) if isinstance(one, Series) else Private(one)
+        for one in choices[:_MAX_LISTED]
+    ]
+    return Message.joined("", [Message.joined(", ", texts), " and more" * (len(choices) > _MAX_LISTED)])
 
 
-def check_one_patient(found: Iterable[Series], before: str = "", after: str = "") -> None:
+def check_one_patient(found: Iterable[Series], about: object = None, advice: str = "") -> None:
     people = {series.tags.patient: series for series in found}
     for first, second in combinations(people, 2):
         if first.differs_from(second):
-            raise InputError(
-                f"{before}{people[first].label} and {people[second].label} are of different patients{after}"
-            )
+            cause = f"{people[first].label} and {people[second].label} are of different patients{advice}"
+            raise InputError(cause, about)
 
 
-def check_drawn_on(mask: Series | None, images: Iterable[Series | None], before: str = "") -> None:
+def check_drawn_on(mask: Series | None, images: Iterable[Series | None], about: object = None) -> None:
     """A DICOM mask must be of the images' patient, and its positions must be in their frame of reference."""
     scanned = list(filter(None, images))
     if mask is None or not scanned:
         return
-    check_one_patient([*scanned, mask], before)
+    check_one_patient([*scanned, mask], about)
     frames = {series.tags.frame_of_reference for series in scanned}
     is_cited = any(series.tags.series_uid in mask.tags.drawn_on for series in scanned)
     if not is_cited and "" not in frames and mask.tags.frame_of_reference not in (*frames, ""):
         raise InputError(
-            f"{before}the mask, {mask.label}, was drawn in another frame of reference than these images, "
-            "as at another visit; give the images that it was drawn on, or register it to these"
+            f"the mask, {mask.label}, was drawn in another frame of reference than these images, "
+            "as at another visit; give the images that it was drawn on, or register it to these",
+            about,
         )
 
 

@@ -35,7 +35,7 @@ def read_dicom_seg(series: Series) -> list[Segment]:
         name = str(item.get("SegmentLabel") or "")
         segments.append(Segment(name, number, Volume(inside, grid.affine), (1,), _coded_meaning(item)))
     if not segments:
-        raise InputError(f"{series}: a segmentation without segments")
+        raise InputError("a segmentation without segments", about=series)
     return segments
 
 

@@ -49,8 +49,9 @@ def stacked(series: Series) -> tuple[list[Frame], Grid]:
     gaps_mm, first = np.diff(heights_mm), frames[0]
     if repeats := np.count_nonzero(gaps_mm < SAME_PLACE_MM):
         raise InputError(
-            f"{series}: {repeats} of {len(frames)} slices are duplicates, at the position of another; "
-            "it holds several volumes, or altered copies of files"
+            f"{repeats} of {len(frames)} slices are duplicates, at the position of another; "
+            "it holds several volumes, or altered copies of files",
+            about=series,
         )
     step_mm = float(np.quantile(gaps_mm, 0.25, method="lower")) if len(gaps_mm) else 0.0
     numbers = np.diff([frame.instance or 0 for frame in frames])
@@ -58,8 +59,9 @@ def stacked(series: Series) -> tuple[list[Frame], Grid]:
         step_mm = first.spacing_mm  # Every other slice is gone.
     if missing := int((np.rint(gaps_mm / step_mm) - 1).clip(0).sum()):
         raise InputError(
-            f"{series}: {missing} of {len(frames) + missing} slices are missing; "
-            f"there is a gap of {gaps_mm.max():.1f} mm where slices are {step_mm:.1f} mm apart"
+            f"{missing} of {len(frames) + missing} slices are missing; "
+            f"there is a gap of {gaps_mm.max():.1f} mm where slices are {step_mm:.1f} mm apart",
+            about=series,
         )
     return frames, lattice(series, frames, np.arange(len(frames)), first.spacing_mm or first.thickness_mm)
 
@@ -67,15 +69,15 @@ def stacked(series: Series) -> tuple[list[Frame], Grid]:
 def check_series(series: Series) -> None:
     modality = series.tags.modality
     if modality not in (*MRI_MODALITIES, "SEG"):
-        raise InputError(f"{series}: its modality is {modality}, where an MRI is needed")
+        raise InputError(f"its modality is {modality}, where an MRI is needed", about=series)
     if series.is_damaged:
-        raise InputError(f"{series}: {DAMAGED}")
+        raise InputError(f"{DAMAGED}", about=series)
     rows, columns = series.frames[0].shape_ji
     checked_shape(series, (columns, rows, len(series.frames)), 3 if series.tags.is_color else 1)
     if len({frame.is_inverted for frame in series.frames}) > 1:
-        raise InputError(f"{series}: some of its slices are inverted (MONOCHROME1), and others are not")
+        raise InputError("some of its slices are inverted (MONOCHROME1), and others are not", about=series)
     if not series.is_placed:
-        raise InputError(f"{series}: {NO_ORIENTATION}")
+        raise InputError(f"{NO_ORIENTATION}", about=series)
 
 
 def by_height(frames: Sequence[Frame]) -> tuple[list[Frame], np.ndarray]:
@@ -91,7 +93,7 @@ def lattice(series: Series, frames: Sequence[Frame], slices: np.ndarray, lone_mm
     step = (positions[-1] - positions[0]) / slices[-1] if slices[-1] else _normal(first) * (lone_mm or 1)
     off_mm = np.linalg.norm(positions - positions[0] - np.outer(slices, step), axis=1).max()
     if off_mm > _OFF_LATTICE * np.linalg.norm(step):
-        raise InputError(f"{series}: its slices are unevenly spaced, by up to {off_mm:.1f} mm")
+        raise InputError(f"its slices are unevenly spaced, by up to {off_mm:.1f} mm", about=series)
     along_row, along_column = np.reshape(first.directions_lps, (2, 3))
     affine_lps = np.eye(4)
     affine_lps[:3] = np.column_stack(
@@ -112,7 +114,7 @@ def stored_values(path: Path, series: Series) -> np.ndarray:
     except MemoryError:
         raise
     except Exception:  # The decoders fail in many ways, and their messages can hold the path.
-        raise InputError(f"{series}: {DAMAGED}, or compressed in a way that is not supported") from None
+        raise InputError(f"{DAMAGED}, or compressed in a way that is not supported", about=series) from None
 
 
 def _without_copies(series: Series) -> Sequence[Frame]:

@@ -48,7 +48,7 @@ def find_cases(root: Path, progress: Progress = silent) -> list[Found]:
     """Every case under `root`, or `root` itself if it is one. Names are unique, and hold no DICOM name."""
     if not root.is_dir():
         check_not_packed(root)
-        raise InputError(f"{root}: no such {'folder' if root.exists() else 'file or folder'}")
+        raise InputError(f"no such {'folder' if root.exists() else 'file or folder'}", about=root)
     walked = list(_walk(root, frozenset()))
     found = _with_context([one for one in walked if isinstance(one, Found)], root)
     others = [one for one in walked if isinstance(one, Path)]

@@ -11,6 +11,7 @@ from brainrl.imaging.finding.rules import IGNORE, Rules
 from brainrl.imaging.finding.sidecars import Sidecar
 from brainrl.imaging.formats.addresses import split_address
 from brainrl.imaging.sequences import OTHER, SEQUENCES
+from brainrl.messages import Message
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,23 +60,33 @@ def by_role(candidates: Iterable[Candidate], rules: Rules | None = None) -> dict
     return {role: [one for rank, one in found if rank == best[role]] for role, found in ranked.items()}
 
 
-def ambiguity(found: Mapping[str, Sequence[Candidate]]) -> str:
-    """Why no choice can be made, and how the user can make it. Empty if there is no doubt."""
-    return "; ".join(
-        f"several {'series' if found[name][0].series else 'files'} could be {name} "
-        f"({listed([one.series or one.label for one in found[name]])}); choose with --{name}"
+def ambiguity(found: Mapping[str, Sequence[Candidate]]) -> Message | None:
+    """Why no choice can be made, and how the user can make it. None if there is no doubt."""
+    doubts = [
+        Message.of(
+            "several {kind} could be {name} ({choices}); choose with {option}",
+            kind="series" if found[name][0].series else "files",
+            name=name,
+            choices=listed([one.series or one.label for one in found[name]]),
+            option=Message.option(name),
+        )
         for name in SEQUENCES
         if len(found.get(name, ())) > 1
-    )
+    ]
+    return Message.joined("; ", doubts) if doubts else None
 
 
-def why_no_sequence(candidates: Sequence[Candidate]) -> str:
-    options = ", ".join(f"--{name}" for name in SEQUENCES)
+def why_no_sequence(candidates: Sequence[Candidate]) -> Message | str:
+    options = Message.joined(", ", map(Message.option, SEQUENCES))
     series = [one.series for one in candidates if one.series and not one.series.is_segmentation]
     if not series:
         is_numbered = any("_0000." in one.address.name for one in candidates)
         hint = ", or add the dataset.json that names their channels" * is_numbered
-        return f"no image is named for a sequence; give the files with {options}{hint}"
+        return Message.of(
+            "no image is named for a sequence; give the files with {options}{hint}",
+            options=options,
+            hint=hint,
+        )
     if all(one.is_damaged for one in series):
         return "unreadable, its DICOM files are truncated or damaged"
     modalities = sorted({one.tags.modality for one in series})
@@ -83,4 +94,8 @@ def why_no_sequence(candidates: Sequence[Candidate]) -> str:
         return f"its modality is {' and '.join(modalities)}, where an MRI is needed"
     if all(one.tags.is_color for one in series):
         return "a color (RGB) image, where one value per voxel is needed"
-    return f"no series is known to be a sequence ({listed(series)}); give them with {options}"
+    return Message.of(
+        "no series is known to be a sequence ({found}); give them with {options}",
+        found=listed(series),
+        options=options,
+    )

@@ -58,11 +58,11 @@ def read_rows(table: Table) -> Iterator[Row]:
     columns = {role: column for role in _HEADINGS if (column := _column(table, role))}
     if not set(columns) & set(SEQUENCES):
         raise InputError(
-            f"{table.name}: not a table of cases, it has no column {', '.join(SEQUENCES)}; "
-            "`brainrl scan` makes one"
+            f"not a table of cases, it has no column {', '.join(SEQUENCES)}; `brainrl scan` makes one",
+            about=table.name,
         )
     if CASE not in columns:
-        raise InputError(f"{table.name}: no column {CASE}, to name each row")
+        raise InputError(f"no column {CASE}, to name each row", about=table.name)
     texts = {role: table.texts(column) for role, column in columns.items()}
     seen: dict[str, int] = {}
     for row, number in enumerate(table.row_numbers):

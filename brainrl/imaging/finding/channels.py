@@ -12,6 +12,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.formats.io import entries, entries_named, is_image, stem_of
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import SEQUENCES, role_of
+from brainrl.messages import Message, Private
 
 DESCRIPTION_FILE = "dataset.json"
 DECATHLON_ORDER = ("flair", "t1", "t1ce", "t2")
@@ -49,7 +50,7 @@ def description_for(image: Path) -> Description | None:
     try:
         stored = _Stored.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
     except ValidationError as error:
-        raise InputError(f"{path}: not a data set's description ({error.errors()[0]['msg']})") from error
+        raise InputError(f"not a data set's description ({error.errors()[0]['msg']})", about=path) from error
     labels: dict[str, tuple[int, ...]] = {}
     for key, value in stored.labels.items():
         # The Decathlon and the first nnU-Net map values to names, and the second the other way.
@@ -86,10 +87,16 @@ def check_decathlon_order(path: Path, volumes: list[Volume]) -> str:
         alike = np.corrcoef(samples)
         if min(alike[1, 2], alike[0, 3]) <= alike[1, 3] or alike[1, 2] <= alike[2, 3]:
             raise InputError(
-                f"{path}: its four volumes do not look like the Decathlon's {order}; describe them in a "
-                f"{DESCRIPTION_FILE}, or give each as in --t1 '{path.name}#0'"
+                Message.of(
+                    "its four volumes do not look like the Decathlon's {order}; describe them in a "
+                    "{description}, or give each as in --t1 '{file}#0'",
+                    order=order,
+                    description=DESCRIPTION_FILE,
+                    file=Private(path.name, "FILE"),
+                ),
+                about=path,
             )
-    return f"{path.name} has no {DESCRIPTION_FILE}, so it was read in the Decathlon's order: {order}."
+    return f"The file has no {DESCRIPTION_FILE}, so it was read in the Decathlon's order: {order}."
 
 
 def is_images_folder(folder: Path) -> bool:
@@ -113,8 +120,9 @@ def label_names(mask: Path) -> dict[str, tuple[int, ...]]:
     if description := description_for(mask):
         if not description.labels:
             raise InputError(
-                f"{description.path}: names no labels, so what the masks' values mean is unknown; "
-                'list them as in "labels": {"background": 0, "edema": 1}'
+                "names no labels, so what the masks' values mean is unknown; "
+                'list them as in "labels": {"background": 0, "edema": 1}',
+                about=description.path,
             )
         return description.labels
     return _DECATHLON_LABELS if counterparts(mask, stem_of(mask)) else {}

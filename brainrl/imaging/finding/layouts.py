@@ -47,16 +47,17 @@ def find_sequences(
     if not found and not set(chosen) & set(SEQUENCES):
         if not everything:
             check_not_packed(source)
-        raise InputError(f"{place}: {why_no_sequence(everything)}")
-    check_one_patient(series, f"{place}: ", "; for separate cases, list them with `brainrl scan`")
+        raise InputError(why_no_sequence(everything), about=place)
+    check_one_patient(series, place, "; for separate cases, list them with `brainrl scan`")
     if cause := ambiguity(found):
-        raise InputError(f"{place}: {cause}")
+        raise InputError(cause, about=place)
     for one in (several[0] for several in found.values() if several[0].problem):
-        raise InputError(f"{one.address}: {one.problem}")
+        raise InputError(one.problem, about=one.address)
     if len({one.tags.date for one in series} - {""}) > 1:
         raise InputError(
-            f"{place}: its sequences are from different days; list the visits with `brainrl scan`, "
-            "or name each series with its option"
+            "its sequences are from different days; list the visits with `brainrl scan`, "
+            "or name each series with its option",
+            about=place,
         )
     return {role: several[0].address for role, several in found.items()} | chosen
 
@@ -68,7 +69,7 @@ def candidates_in(source: Path) -> list[Candidate]:
     """
     path, part = split_address(source)
     if not path.exists():
-        raise InputError(f"{source}: no such file or folder")
+        raise InputError("no such file or folder", about=source)
     path = path.parent if path.name.upper() == "DICOMDIR" and path.is_file() else path
     if path.is_file():
         check_not_packed(path)

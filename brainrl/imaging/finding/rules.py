@@ -22,7 +22,7 @@ class Rules:
     @classmethod
     def load(cls, path: Path) -> "Rules":
         if not path.is_file():
-            raise InputError(f"{path}: no such file")
+            raise InputError("no such file", about=path)
         try:
             stored = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except ValueError as error:
@@ -31,9 +31,9 @@ class Rules:
         for key, value in stored.items():
             listed = value if isinstance(value, list) else [value]
             if key.lower() not in _KEYS:
-                raise InputError(f"{path}: {key} is none of {', '.join(_KEYS)}")
+                raise InputError(f"{key} is none of {', '.join(_KEYS)}", about=path)
             if not all(isinstance(one, str) and one.strip() for one in listed):
-                raise InputError(f"{path}: {key} needs series descriptions in quotes")
+                raise InputError(f"{key} needs series descriptions in quotes", about=path)
             patterns.setdefault(key.lower(), []).extend(listed)
         return cls(patterns)
 

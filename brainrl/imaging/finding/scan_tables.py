@@ -93,7 +93,7 @@ def _to_do(found: Mapping[str, Sequence[Candidate]]) -> list[str]:
             try:
                 stacked(first.series)
             except InputError as error:
-                notes.append(f"{role}: {str(error).removeprefix(f'{first.series}: ')}")
+                notes.append(f"{role}: {error.cause}")
     return notes
 
 

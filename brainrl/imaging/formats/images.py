@@ -50,7 +50,7 @@ def locate(address: Path, role: str | None = None) -> StoredImage:
         series = find_series(path, part, role)
         return StoredImage(series.files[0], series=series)
     if part and not is_nifti(path):
-        raise InputError(f"{address}: only a DICOM folder or a 4D NIfTI file has parts to name with #")
+        raise InputError("only a DICOM folder or a 4D NIfTI file has parts to name with #", about=address)
     return StoredImage(path, part)
 
 
@@ -58,7 +58,7 @@ def read_images(images: Sequence[StoredImage]) -> tuple[list[Volume], list[str]]
     """The volumes, and warnings about them. A 4D file is read once for all its channels."""
     for series in filter(None, (image.series for image in images)):
         if series.is_segmentation:
-            raise InputError(f"{series}: a segmentation (label map), where an image is needed")
+            raise InputError("a segmentation (label map), where an image is needed", about=series)
         stacked(series)  # What one header rules out should not wait for another series' pixels.
     stacks = {path: read_nifti(path, channels=True) for path in {one.path for one in images if one.channel}}
 
@@ -83,5 +83,5 @@ def _channel(image: StoredImage, volumes: list[Volume]) -> Volume:
     ]
     found = [number for number, name in names if name == image.channel]
     if len(found) != 1:
-        raise InputError(f"{image}: is not one volume; name one of #0 to #{len(volumes) - 1}")
+        raise InputError(f"is not one volume; name one of #0 to #{len(volumes) - 1}", about=image)
     return volumes[found[0]]

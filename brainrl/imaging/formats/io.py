@@ -44,10 +44,10 @@ def own_name(folder: Path) -> str:
 
 def check_file(path: Path) -> None:
     if not path.is_file():
-        raise InputError(f"{path}: {'a folder, not an image file' if path.is_dir() else 'no such file'}")
+        raise InputError(f"{'a folder, not an image file' if path.is_dir() else 'no such file'}", about=path)
     check_not_packed(path)
     if path.stat().st_size == 0:
-        raise InputError(f"{path}: the file is empty")
+        raise InputError("the file is empty", about=path)
 
 
 def read_volume(path: Path) -> Volume:

@@ -60,11 +60,11 @@ def read_with_itk(path: Path, *, layered: bool = False) -> tuple[list[Volume], d
             has_layers = layered and "Segment0_ID" in fields and layers <= _MAX_LAYERS
             shape = checked_shape(path, reader.GetSize(), 1 if has_layers else layers)
             if fields.get("sform_code") == fields.get("qform_code") == "0":  # Analyze.
-                raise InputError(f"{path}: {NO_ORIENTATION}")
+                raise InputError(f"{NO_ORIENTATION}", about=path)
             _verify_checksum(path.read_bytes())
             image = reader.Execute()
     except (RuntimeError, zlib.error) as error:
-        raise InputError(f"{path}: unreadable, it is truncated, damaged or not an image") from error
+        raise InputError("unreadable, it is truncated, damaged or not an image", about=path) from error
     dimensions = image.GetDimension()
     used = min(dimensions, 3)
     affine_lps = np.eye(4)

@@ -26,9 +26,9 @@ def checked_nrrd_units_mm(path: Path, start: bytes) -> np.ndarray:
     if "dimension" not in fields:
         return np.ones(3)  # ITK will find it damaged.
     if fields["dimension"] in ("1", "2"):
-        raise InputError(f"{path}: {_FLAT}")
+        raise InputError(f"{_FLAT}", about=path)
     if not (_ANATOMICAL_SPACE.match(fields.get("space", "")) and "(" in fields.get("spacedirections", "")):
-        raise InputError(f"{path}: {NO_ORIENTATION}")
+        raise InputError(f"{NO_ORIENTATION}", about=path)
     units = re.findall(r'"([^"]*)"', fields.get("spaceunits", ""))
     return np.array([_length_mm(path, unit) for unit in (*units, "", "", "")[:3]])
 
@@ -39,17 +39,18 @@ def checked_metaimage_units_mm(path: Path, start: bytes) -> np.ndarray:
     if "ndims" not in fields:
         return np.ones(3)
     if fields["ndims"] in ("1", "2"):
-        raise InputError(f"{path}: {_FLAT}")
+        raise InputError(f"{_FLAT}", about=path)
     code = fields.get("anatomicalorientation", "")[:3]
     if not all(set(code) & set(ends) for ends in ("rl", "ap", "si")):
-        raise InputError(f"{path}: {NO_ORIENTATION}")
+        raise InputError(f"{NO_ORIENTATION}", about=path)
     # ITK goes by the matrix alone, and calls the identity RAI. Other programs read a code both ways.
     matrix = next(
         (fields[name] for name in ("transformmatrix", "rotation", "orientation") if name in fields), ""
     )
     if code != "rai" and re.sub(r"\.0*\b|-(?=0)|[\s.]", "", matrix) in ("", "100010001"):
         raise InputError(
-            f"{path}: its AnatomicalOrientation and TransformMatrix disagree, so left and right are unknown"
+            "its AnatomicalOrientation and TransformMatrix disagree, so left and right are unknown",
+            about=path,
         )
     return np.full(3, _length_mm(path, fields.get("distanceunits", "")))
 
@@ -63,4 +64,4 @@ def _length_mm(path: Path, unit: str) -> float:
     for pattern, length_mm in _MM_PER_UNIT.items():
         if re.fullmatch(pattern, unit):
             return length_mm
-    raise InputError(f"{path}: its unit of length, '{unit}', is none of mm, cm, m and um")
+    raise InputError(f"its unit of length, '{unit}', is none of mm, cm, m and um", about=path)

@@ -33,6 +33,7 @@ from brainrl.imaging.reference import (
     of_segments,
 )
 from brainrl.imaging.sequences import MASK
+from brainrl.messages import Message, Private
 
 MaskSource = str | os.PathLike[str] | Volume
 Meaning = Callable[[str], int | None]
@@ -88,14 +89,14 @@ def read_region(source: MaskSource, label: int | str | None = None) -> Volume:
     found = read_segments(source)
     if isinstance(found, Volume):
         if isinstance(label, str):
-            raise InputError(f"{describe_mask(source)}: has no named segments; give the label's number")
+            raise InputError("has no named segments; give the label's number", about=describe_mask(source))
         return found
     wanted = [
         one for one in found if label in (None, one.number) or str(label).casefold() == one.name.casefold()
     ]
     if not wanted:
         present = ", ".join(f"{one.number} {one.name}" for one in found)
-        raise InputError(f"{describe_mask(source)}: has no segment {label}, only {present}")
+        raise InputError(f"has no segment {label}, only {present}", about=describe_mask(source))
     inside = np.logical_or.reduce([one.mask for one in wanted])
     return Volume(inside * np.uint16(label if isinstance(label, int) else 1), wanted[0].layer.affine)
 
@@ -136,14 +137,20 @@ def _painted(
         label = _meant(segment, meaning)
         if (label := outer if label is None and len(segments) == 1 else label) is None:
             raise InputError(
-                f"{describe_mask(source)}: the name '{segment.name}' does not tell what that segment is; "
-                f"rename it to {expected}, or remove it"
+                Message.of(
+                    "the name {name} does not tell what that segment is; rename it to {expected}, "
+                    "or remove it",
+                    name=Private(f"'{segment.name}'", f"of segment {segment.number}"),
+                    expected=expected,
+                ),
+                about=describe_mask(source),
             )
         layers.append((label != outer, -size, label, mask))
     for _, _, label, mask in sorted(layers, key=lambda layer: layer[:3]):
         if label:
             labels[mask] = label
     if layers and not labels.any():
-        names = ", ".join(segment.name for segment in segments)
-        raise InputError(f"{describe_mask(source)}: none of its segments ({names}) is {expected}")
+        names = Private(", ".join(segment.name for segment in segments), f"{len(segments)} in all")
+        cause = Message.of("none of its segments ({names}) is {expected}", names=names, expected=expected)
+        raise InputError(cause, about=describe_mask(source))
     return Volume(labels, segments[0].layer.affine)

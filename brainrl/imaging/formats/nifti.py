@@ -42,7 +42,7 @@ def read_nifti(path: Path, *, channels: bool = False) -> list[Volume]:
         components = len(image.get_data_dtype().names or "v")
         shape = checked_shape(path, image.shape[:3] if count > 1 else image.shape, components)
         if not (image.header["sform_code"] or image.header["qform_code"]):
-            raise InputError(f"{path}: {NO_ORIENTATION}")
+            raise InputError(f"{NO_ORIENTATION}", about=path)
         room = path.stat().st_size * (_MAX_DEFLATION if isinstance(stream, gzip.GzipFile) else 1)
         if math.prod(image.shape) * image.get_data_dtype().itemsize > room:
             raise EOFError
@@ -79,7 +79,7 @@ def orientation_warnings(path: Path) -> list[str]:
         if swap_sides(*forms)
         else f"by up to {distance_mm:.0f} mm"
     )
-    return [f"{path.name}: its sform and qform disagree {how}. Positions are given by the sform."]
+    return [f"An image's sform and qform disagree {how}. Positions are given by the sform."]
 
 
 @contextmanager
@@ -95,7 +95,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
             yield (_mgh_image if is_mgh else _nifti_image)(start, files), stream
     except _DAMAGE as error:
         kind = "FreeSurfer" if is_mgh else "NIfTI"
-        raise InputError(f"{path}: unreadable, it is truncated, damaged or not a {kind} file") from error
+        raise InputError(f"unreadable, it is truncated, damaged or not a {kind} file", about=path) from error
 
 
 def _nifti_image(start: bytes, files: dict[str, Any]) -> Any:

@@ -43,7 +43,7 @@ def read_segment_file(path: Path) -> Volume | list[Segment]:
     names = _OLD_BRATS_LABELS if _OLD_BRATS_NAME.match(path.name) else label_names(path) or _bids_names(path)
     named = {value for values in names.values() for value in values}
     for value in sorted(set(np.unique(layers[0].array)) - {0, *named}) if names else ():
-        raise InputError(f"{path}: has the value {value:g}, which its data set's list of labels lacks")
+        raise InputError(f"has the value {value:g}, which its data set's list of labels lacks", about=path)
     return [Segment(name, values[0], layers[0], values) for name, values in names.items()] or layers[0]
 
 
@@ -55,7 +55,7 @@ def _slicer_segments(path: Path, layers: list[Volume], fields: dict[str, str]) -
             value = int(fields.get(f"{prefix}LabelValue", 1))
             layer = layers[int(fields.get(f"{prefix}Layer", len(segments) if len(layers) > 1 else 0))]
         except (ValueError, IndexError) as error:
-            raise InputError(f"{path}: the header's list of segments is damaged") from error
+            raise InputError("the header's list of segments is damaged", about=path) from error
         name = fields.get(f"{prefix}Name", fields[f"{prefix}ID"])
         segments.append(Segment(name, value if len(layers) == 1 else len(segments) + 1, layer, (value,)))
     return segments
@@ -71,6 +71,6 @@ def _bids_names(path: Path) -> dict[str, tuple[int, ...]]:
         return {}
     table = Table.load(sidecar)
     if not ((index := table.find("index")) and (name := table.find("name"))):
-        raise InputError(f"{sidecar}: needs the columns index and name")
+        raise InputError("needs the columns index and name", about=sidecar)
     pairs = zip(table.texts(name), table.numbers(index), strict=True)
     return {text: (int(value),) for text, value in pairs if value > 0}

@@ -70,14 +70,18 @@ def check_is_anatomy(volume: Volume, inside: Volume, name: str) -> None:
     """Refuse what cannot be an MRI of a brain: a sliver, a mask, a stack with gaps, a CT or noise."""
     grid = volume.grid
     if not inside.array.any():
-        raise InputError(f"{name}: the image is empty")
+        raise InputError("the image is empty", about=name)
     low, high = mask_bounds(inside.array)
     if min(grid.shape) == 1 or ((high - low) * grid.spacing_mm).min() < MIN_THICKNESS_MM:
-        raise InputError(f"{name}: one slice or under {MIN_THICKNESS_MM} mm thick, where a volume is needed")
+        raise InputError(
+            f"one slice or under {MIN_THICKNESS_MM} mm thick, where a volume is needed", about=name
+        )
     if np.count_nonzero(inside.array) * grid.voxel_mm3 < MIN_BRAIN_ML * 1000:
-        raise InputError(f"{name}: holds under {MIN_BRAIN_ML} mL, too little for a brain; is it a mask?")
+        raise InputError(f"holds under {MIN_BRAIN_ML} mL, too little for a brain; is it a mask?", about=name)
     if missing := _empty_slices(inside):
-        raise InputError(f"{name}: slices are missing, {missing} within the head are empty; export it again")
+        raise InputError(
+            f"slices are missing, {missing} within the head are empty; export it again", about=name
+        )
     fine = int(grid.spacing_mm.argmin())
     here, beside = (tuple(slice(start * (axis == fine), None, 3) for axis in range(3)) for start in (0, 1))
     first, second = (np.moveaxis(volume.array[part], fine, 0) for part in (here, beside))
@@ -87,9 +91,9 @@ def check_is_anatomy(volume: Volume, inside: Volume, name: str) -> None:
     first, second = first[: len(second)][usable].astype(float), second[usable].astype(float)
     check_is_no_label_map(first[:: max(1, len(first) // 5000)], name)
     if np.percentile(volume.array[here], 10) < -900 and np.mean(np.abs(first - 35) < 35) > 0.05:
-        raise InputError(f"{name}: its values are Hounsfield units, so it is a CT and not an MRI")
+        raise InputError("its values are Hounsfield units, so it is a CT and not an MRI", about=name)
     if np.corrcoef(first, second)[0, 1] < MIN_NEIGHBOR_CORRELATION:
-        raise InputError(f"{name}: shows noise and no anatomy")
+        raise InputError("shows noise and no anatomy", about=name)
 
 
 def _empty_slices(inside: Volume) -> int:
@@ -108,7 +112,7 @@ def _empty_slices(inside: Volume) -> int:
 def check_is_no_label_map(values: np.ndarray, name: str) -> None:
     if len(np.unique(values)) <= 12:
         raise InputError(
-            f"{name}: has only a few distinct values, so it is a mask or label map and not an image"
+            "has only a few distinct values, so it is a mask or label map and not an image", about=name
         )
 
 

@@ -17,6 +17,7 @@ from brainrl.imaging.preparing.drawn import drawn_on
 from brainrl.imaging.preparing.registration import Alignment, align_outline
 from brainrl.imaging.resample import coarsened, resample, trimmed
 from brainrl.imaging.study import Study
+from brainrl.messages import Message
 
 FULL_COVERAGE = 0.9
 SEARCH_MARGIN_MM = 3
@@ -71,7 +72,7 @@ class Brain:
         if self.cut_axes:
             return ["The images show only part of the brain."]
         if self.extracted and self.shape_score < PLAUSIBLE_SHAPE:
-            return ["The brain mask has an unusual shape: check it, or give your own with --brain-mask."]
+            return ["The brain mask has an unusual shape: check it, or give a brain mask of your own."]
         return []
 
 
@@ -94,8 +95,11 @@ def find_brain(study: Study, foregrounds: Mapping[str, Volume]) -> Brain:
             return best
     if best is None or best.shape_score < POSSIBLE_SHAPE:
         raise InputError(
-            f"{study.describe(reference)}: no plausible brain was found in this image; "
-            "if it shows one, give its mask with --brain-mask"
+            Message.of(
+                "no plausible brain was found in this image; if it shows one, "
+                "give its mask with {--brain-mask}"
+            ),
+            about=study.describe(reference),
         )
     return best
 

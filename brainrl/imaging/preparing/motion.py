@@ -50,8 +50,9 @@ def find_motion(study: Study, foregrounds: Mapping[str, Volume], brain: Brain) -
         found = target().register(study.volumes[name], foregrounds[name])
         if found.agreement < MIN_AGREEMENT and not is_processed:
             raise InputError(
-                f"{study.describe(name)}: not aligned with the {brain.sequence} image, and no rigid move "
-                "makes them match; is it another patient's, or mirrored?"
+                f"not aligned with the {brain.sequence} image, and no rigid move "
+                "makes them match; is it another patient's, or mirrored?",
+                about=study.describe(name),
             )
         if found.agreement < DOUBTFUL_AGREEMENT:
             warnings.append(

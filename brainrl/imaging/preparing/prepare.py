@@ -166,13 +166,15 @@ def _z_scored(
     values, covered, scored = _resampled(finite(volume), inside, grid)
     coverage, scored = np.count_nonzero(covered & core) / np.count_nonzero(core), scored & core
     if coverage < MIN_COVERAGE or not scored.any():
-        raise InputError(f"{name}: shows almost none of the brain")
+        raise InputError("shows almost none of the brain", about=name)
     if is_uneven := unevenness(values, scored) > limit:
         values /= bias_field(Volume(values, grid.affine), scored)
     sample = values.T[scored.T] if values.flags.f_contiguous else values[scored]
     mean, spread = sample.mean(), sample.std()
     if not 0 < spread < np.inf:  # The networks would answer "no finding" to NaN.
-        raise InputError(f"{name}: its values in the brain are constant, or too large or uneven to normalize")
+        raise InputError(
+            "its values in the brain are constant, or too large or uneven to normalize", about=name
+        )
     values -= mean
     values /= spread
     values.clip(-Z_LIMIT, Z_LIMIT, out=values)

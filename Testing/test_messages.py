@@ -1,0 +1,105 @@
+"""Names reach the user who gave them, and no file, page or picture."""
+
+import ast
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from dicom_files import write_study
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import ImageDraw
+
+from brainrl import jobs
+from brainrl.errors import InputError
+from brainrl.imaging.formats.io import write_volume
+from brainrl.imaging.geometry import Volume
+from brainrl.imaging.synthetic.phantom import phantom_study
+from brainrl.messages import Message, Private
+from brainrl.tables.table import Table
+from brainrl.worker import wire
+
+
+@pytest.fixture(scope="module")
+def coarse():
+    return phantom_study(0, spacing_mm=2)
+
+
+@given(st.text(), st.text(min_size=1))
+def test_any_text_stays_text_and_a_private_one_is_left_out(text, name):
+    cause = Message.of("{text} in {file}; see {--age}", text=text, file=Private(name))
+    error = InputError(cause, about=name)
+    assert str(error) == f"{name}: {text} in {name}; see --age"
+    assert error.message.public(option=str.upper) == f"a file: {text} in a file; see AGE"
+    assert error.message.public({name: "T1"}) == f"T1: {text} in T1; see --age"
+    assert str(InputError(text)) == text
+    assert (
+        pickle.loads(pickle.dumps(error)).message
+        == wire.from_text(wire.as_text(error.message))
+        == error.message
+    )
+
+
+def test_no_template_is_made_of_variable_text_and_no_error_starts_with_its_input():
+    calls = [
+        (f"{path.name}:{node.lineno}", ast.unparse(node.func), node.args[0])
+        for path in (Path(__file__).parents[1] / "brainrl").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Call) and node.args
+    ]
+    templates = [(place, first) for place, name, first in calls if name == "Message.of"]
+    assert templates and [place for place, first in templates if not isinstance(first, ast.Constant)] == []
+    causes = [(place, ast.unparse(first)) for place, name, first in calls if name == "InputError"]
+    assert [
+        place for place, text in causes if text[2:].startswith(("{path", "{folder", "{data", "{out"))
+    ] == []
+
+
+def test_an_unread_files_name_is_in_no_file_and_is_not_drawn(coarse, save_case, tmp_path, monkeypatch):
+    drawn, draw = [], ImageDraw.ImageDraw.text
+    monkeypatch.setattr(
+        ImageDraw.ImageDraw,
+        "text",
+        lambda self, at, text, *a, **k: drawn.append(text) or draw(self, at, text, *a, **k),
+    )
+    case = save_case(tmp_path / "P1", {"flair": coarse[0]["flair"]})
+    write_volume(coarse[0]["t2"], case / "Jane Doe 19600101 extra.nii.gz")
+    jobs.segment(case, tmp_path / "out")
+    assert "was not read" in " ".join(drawn) and "Doe" not in " ".join(drawn)
+    assert not any(b"Jane Doe" in path.read_bytes() for path in (tmp_path / "out").iterdir())
+
+
+def test_a_mask_named_for_a_dicom_patient_is_in_no_table_or_error(coarse, tmp_path):
+    study = write_study(tmp_path / "dicom", {"t1ce": coarse[0]["t1ce"]})
+    (folder := tmp_path / "Müller Hildegard").mkdir()
+    write_volume(coarse[1], mask := tmp_path / "Hildegard_tumor.nii.gz")
+    jobs.radiomics(study, mask, tmp_path / "out/features.csv")
+    assert Table.load(tmp_path / "out/features.csv").texts("Mask") == ["a file named for the patient"]
+
+    write_volume(Volume(np.zeros_like(coarse[1].array), coarse[1].affine), empty := folder / "mask.nii.gz")
+    for job in (
+        lambda: jobs.radiomics(study, empty),
+        lambda: jobs.study_radiomics(study, empty),
+        lambda: jobs.segment(study, mask=empty),
+        lambda: jobs.classify_study("grade", study, mask=empty),
+        lambda: jobs.localize({"t1ce": study, "brain_mask": empty}),
+    ):
+        with pytest.raises(InputError, match=r"mask\.nii\.gz.*is empty") as refused:
+            job()
+        assert "Hildegard" not in str(refused.value) and refused.value.__suppress_context__
+
+
+def test_a_cohorts_causes_name_no_file(coarse, tmp_path):
+    flair = coarse[0]["flair"]
+    for case, names in (("A", ["Doe, Jane_flair"]), ("B", ["Doe a_flair", "Doe b_flair"])):
+        (folder := tmp_path / "Jane Doe's {scans}" / case).mkdir(parents=True)
+        for name in names:
+            write_volume(Volume(flair.array * 0, flair.affine), folder / f"{name}.nii.gz")
+    jobs.run_cohort("localize", folder.parent, tmp_path / "out", workers=1)
+    assert json.loads((tmp_path / "out/cohort.json").read_text())["summary"]["cause"] == [
+        "the flair image: the image is empty",
+        "several files could be flair (a file, a file); choose with the table's column flair",
+    ]
+    assert not any(b"Doe" in path.read_bytes() for path in (tmp_path / "out").rglob("*.*"))
