@@ -1,3 +1,3 @@
 """BrainRL's engine. The jobs are in `brainrl.jobs`."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
