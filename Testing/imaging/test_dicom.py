@@ -164,11 +164,11 @@ def test_a_study_is_found_among_all_else_that_an_archive_holds(tmp_path):
     assert study.is_dicom
     assert len(study.files) == 4 * 8
     assert study.inputs["t1ce"] == "DICOM series 3 (AX T1 POST)"
-    assert study.unused == ("DICOM series 22 (research)",)
+    assert study.warnings == ["DICOM series 22 (research) was not read: its name tells no sequence."]
     assert "MUELLER" not in study.describe("t1")
     write_volume(VOLUME, brain := tmp_path / "Müller brain.nii")
     assert "ller" not in str(
-        [load_study(tmp_path).unused, load_study({"t1": folder, "brain_mask": brain}).inputs]
+        [load_study(tmp_path).warnings, load_study({"t1": folder, "brain_mask": brain}).inputs]
     )
 
 

@@ -197,7 +197,7 @@ def test_a_scan_names_no_patient_and_rules_settle_its_doubt(archive, brainrl_com
     rows = list(csv.DictReader(table.read_text().splitlines()))
     assert (rows[0]["case"], rows[0]["patient"], rows[0]["age"]) == ("case-007", "id-0012", "61")
     assert rows[0]["t1ce"] == "archive/007#3 | archive/007#9"
-    with pytest.raises(InputError, match=r"row 2 of cases\.csv has several images for t1ce"):
+    with pytest.raises(InputError, match="row 2 of the table has several images for t1ce"):
         load_study(list_cases(table)[0].study)
 
     rules.write_text('T1ce = ["ax  t1 post", "*POST"]\nt2 = "t2_spc*"')

@@ -26,6 +26,11 @@ def image():
 
 
 @pytest.fixture
+def second_image(image):
+    return Volume(np.random.default_rng(1).permuted(image.array), image.affine)
+
+
+@pytest.fixture
 def labels():
     array = np.zeros((20, 20, 20), np.uint8)
     array[4:14, 4:14, 4:14], array[6:12, 6:12, 6:12], array[7:11, 7:11, 7:11] = 2, 4, 1
@@ -33,8 +38,8 @@ def labels():
 
 
 @pytest.fixture
-def case(tmp_path, image, labels):
-    for name, volume in {"t1ce": image, "flair": image, "seg": labels}.items():
+def case(tmp_path, image, second_image, labels):
+    for name, volume in {"t1ce": image, "flair": second_image, "seg": labels}.items():
         write_volume(volume, tmp_path / f"=case_{name}.nii.gz")
     return tmp_path
 
@@ -91,8 +96,8 @@ def test_work_past_the_limits_is_refused(image, labels):
         jobs.radiomics(image, labels, params={"setting": {"resampledPixelSpacing": [0.001] * 3}})
 
 
-def test_a_study_has_every_sequence_in_three_regions(image, labels):
-    row = jobs.study_radiomics({"t1ce": image, "t2": image}, labels)
+def test_a_study_has_every_sequence_in_three_regions(image, second_image, labels):
+    row = jobs.study_radiomics({"t1ce": image, "t2": second_image}, labels)
     assert len(row) == 2 * 3 * 107
     assert [row[f"t2_{region}_{VOLUME}"] for region in ("whole", "core", "enhancing")] == [1000, 216, 152]
 
