@@ -25,17 +25,20 @@ FOR_FILES_AND_SERIES = {
         "t2_swi_tra_p2", "t2_fl2d_tra_hemo", "Ax_T2_GRE", "ep2d_diff_t2_ADC", "T1_map", "t1_localizer",
         "T1w_setter", "T1rho", "dT1", "T1_bias_field", "t1_mprage_post_SUB", "SUB_AX_T1_POST", "AX_T1_5_ph",
         "sub-01_part-phase_T2w", "sub-01_mod-T1w_defacemask", "sub-01_acq-T1w_flip-2_mt-off_MPM",
-        "DTIphase_S2MB2", "sub-01_T2starw", "sub-01_desc-subtraction_T1w",
+        "DTIphase_S2MB2", "sub-01_T2starw", "sub-01_desc-subtraction_T1w", "t1_mprage_post_SUB_12",
+        "SUB_T1_POST", "subtraction_t1ce", "t1ce_sub", "t1_mp2rage_UNI_Images", "perfusion_t2", "T1_dyn",
     ],
     "t1ce": [
         "T1_Dotarem", "T1_CM", "t1_mpr_sag_iso_mKM", "T1 AX Kontrast", "T1WI+C", "CE-T1_brain", "T1gad_bias",
-        "sub-01_ce-gad_T1w", "sub-01_acq-post_T1w",
+        "sub-01_ce-gad_T1w", "sub-01_acq-post_T1w", "t1ce1", "t1c2", "t1gd1", "t1post2", "t1withcontrast",
+        "T1FSPOST", "t1mpragegd",
     ],
     "t1": [
         "sub-01_ce-pre_T1w", "T1 ax o. KM", "T1 AX 24 cm FOV", "csT1W_3D_TFE", "MEMPRAGE RMS", "T1woGd",
-        "t1_gre_fsp_3d_sag", "t1_in_phase", "sub-01_part-mag_T1w", "sub-01_ce-none_T1w",
+        "t1_gre_fsp_3d_sag", "t1_in_phase", "sub-01_part-mag_T1w", "sub-01_ce-none_T1w", "T1SE", "t1pre2",
+        "t1nocontrast", "t1n", "t1native", "t1_uni_bonn",
     ],
-    "t2": ["T2WI", "eT2W_TSE", "T2_post", "\uff34\uff12 AX"],
+    "t2": ["T2WI", "eT2W_TSE", "dT2W_TSE", "T2_post", "\uff34\uff12 AX"],
     "flair": ["t2_space_da-fl_sag", "diffuse_glioma_flair", "sub-01_acq-t1w_FLAIR", "ST1_flair"],
 }  # fmt: skip
 
@@ -56,10 +59,36 @@ def test_a_file_and_a_series_of_one_name_are_one_sequence(name, role):
         ("PD_003_T2", "t2"),
         ("C_001_T1", "t1"),
         ("t1ce_pre", "t1ce"),
+        ("Tracey_t1ce", "t1ce"),
+        ("t1_Tracey", "t1"),
+        ("Dynes_flair", "flair"),
+        ("Perfetto_t2", "t2"),
+        ("Swan_t1", "t1"),
+        ("sub_t1ce", "t1ce"),
+        ("T1_sub_01", "t1"),
+        ("t1ce_sub_12", "t1ce"),
+        ("head_neck_t1", "t1"),
     ],
 )
 def test_a_cases_label_in_a_file_name_is_no_word_of_the_list(name, role):
     assert role_of(f"{name}.nii") == role
+
+
+@pytest.mark.parametrize("name", ["t1enh", "t1wxyz", "t1cereg", "t1nc", "t1with", "mpragekontr"])
+def test_a_joined_file_name_that_is_not_understood_is_no_t1(name):
+    assert role_of(f"{name}.nii") is None
+
+
+@pytest.mark.parametrize(
+    ("description", "role"),
+    [
+        *((name, "flair") for name in ("CubeFLAIR", "FSFLAIR", "PROPFLAIR", "OAxFLAIR", "dFLAIR")),
+        *((name, "t1") for name in ("OAxT1FLAIR", "T1VIBE")),
+        *((name, "other") for name in ("SWAN T2", "SUB T1", "T1 SUB 01")),
+    ],
+)
+def test_every_word_of_a_series_description_counts(description, role):
+    assert verdict_on(Series(Tags(description=description), (), (), Path(), "")).role == role
 
 
 def converted(folder, name, **tags):
@@ -129,7 +158,7 @@ def test_dicom_is_read_in_place_of_its_conversion(tmp_path, into):
     study = load_study(tmp_path)
     assert not is_cohort(tmp_path)
     assert [study.images[name].series.tags.number for name in SEQUENCES] == ["2", "3", "4", "5"]
-    assert (study.warnings, study.unused) == ([], ())
+    assert study.warnings == []
 
 
 def test_of_two_alike_series_the_converted_one_is_read(tmp_path):

@@ -23,10 +23,11 @@ _WEIGHTINGS = {
 }
 _OTHER = re.compile(
     r"\b(?:locali[sz]\w*|loc|\w*scout|survey|setter|3 ?pl\w*|calibration|screen ?save|[ctl]?spine|neck|"
-    r"[de]?dwi|dti\w*|[de]?adc|diff(?!use)\w*|trace\w*|perf\w*|pwi|dsc|dce|dyn\w*|p?c?asl|bold|fmri|"
-    r"swip?|swan|t2 star\w*|ha?emo|tof|mr[av]|angio\w*|m?mip|stir|dir|psir|ciss|fiesta|"
-    r"sub|subtr\w*|dt[12]w?|\w*map(?:ping|hz)?|rho|b0|bias ?field|"
-    r"(?<!\bin )phase|pha?|imaginary|inv[12]|uni|t1 images)\b"
+    r"[de]?dwi|dti\w*|[de]?adc|(?:diff|perf)(?:usion[ae]?)?\d*|tracew?|pwi|dsc|dce|p?c?asl|bold|fmri|"
+    r"dyn(?:amics?|amik|amisch|amique)?\d*|angio(?:gra(?:m|ph|f)\w*|[23]d\d?)?|"
+    r"swip?|swan|t2 star\w*|ha?emo|tof|mr[av]|m?mip|stir|dir|psir|ciss|fiesta|"
+    r"sub|subtr\w*|dt1w?|dt2|\w*map(?:ping|hz)?|rho|b0|bias ?field|"
+    r"(?<!\bin )phase|pha?|imaginary|inv[12]|mp2rage.* uni|uni(?: images| den|(?: \d+)?$)|t1 images)\b"
 )
 _GRADIENT_ECHO = re.compile(r"\b(?:gre|ffe|fl[23]d\w*|merge|medic|mpgr)\b")
 
@@ -43,9 +44,17 @@ _AFTER_AGENT = re.compile(rf"\b(?:{_AGENT}|post{_AGENT}?{_NOT_OF_TREATMENT})\b")
 # What is written into one word with a weighting, as in 3DT1Gd and AxT2FLAIR. Philips has sT1W and eT2W.
 _PHILIPS_LEAD = re.compile(r"(?<![a-zA-Z0-9])(?:cs|[se])(?=T[12]|FLAIR)")
 _JOINED = re.compile(
-    rf"\b(?P<lead>[23]d|ax|sag|cor|tra|ce?|(?:cs|[se])(?=t[12]w))?"
-    rf"(?P<weighting>t[12](?!(?!3d)\d)|flair|{_T1_BRANDS})(?:w(?!o|ith))?"
+    rf"\b(?P<lead>[23]d|ax|sag|cor|tra|ce?|(?:cs|[se])(?=t[12]w)|d(?=t2w))?"
+    rf"(?P<weighting>t[12](?!(?!3d)\d)|flair|{_T1_BRANDS})(?:w(?!o|ith)(?:eighted|i)?)?(?P<tail>\w*)"
 )
+_TECHNIQUE = re.compile(rf"{_T1_BRANDS}|[23]d|axial|ax|sag|cor|tra|[ft]?se|fs|[ft]fe|mpr|flair|t2")
+_T1_TAIL = re.compile(
+    rf"(?:n|nativ\w*|(?P<first>(?:{_TECHNIQUE.pattern})*)(?P<when>post|with(?!\d*$)|{_WITHOUT})?"
+    rf"(?P<agent>{_AGENT})?(?P<last>(?:{_TECHNIQUE.pattern})*))\d*"
+)
+# A series' description names no case, so any word may hold its weighting, as in CubeFLAIR and T1VIBE.
+_BEFORE_FLAIR = re.compile(r"(?=(?:t[12]w?)?flair)", re.IGNORECASE)
+_T1_IN_WORD = re.compile(rf"\b(?:[23]d|ax|sag|cor|tra)?(t1|{_T1_BRANDS})(?=[a-z])")
 
 # These are for the names of files.
 _EXTENSION = re.compile(r"\.(?:nii|nrrd|nhdr|mha|mhd|mg[zh])(?:\.gz)?$", re.IGNORECASE)
@@ -59,6 +68,11 @@ _BIDS_ENTITY = re.compile(
 )
 _REGISTERED_TO = re.compile(r" (?:to|reg|coreg|in) (?:t1|t2|flair)(?: (?:ce?|gd|n|f)\b)?")
 _UP_TO_NUMBER = re.compile(r".*\b(?:\d+|\w*\d\d\w*) ")
+# Ahead of the weighting, these could as well name a person, a site or a study.
+_CASE_WORDS = re.compile(r"\b(?:sub|loc|neck|swan|bold|trace|diff|dyn|perf|survey|setter|rho|pha?|uni)\b")
+_SUBTRACTION_AHEAD = re.compile(r"\bsub (?:(?:ax|sag|cor|tra|3d)\w* t1|t1 .*\bpost)\b")
+# dcm2niix also ends a subtraction's name with a number, but after a longer description, and with no zero.
+_SUBJECT = re.compile(r"^((?:t1(?: (?:ce?|gd))?|t2|flair) )sub \d+|\bsub 0\d+")
 _AGENT_AHEAD = re.compile(rf"\b(?:(?:{_WITHOUT}) )?(?:ce|gd|gad\w*|(?:post)?[ck]ontrast) $")
 _POST_AHEAD = re.compile(r"\bpost (?:(?:ax|sag|cor|3d)\w* )?$")
 
@@ -83,7 +97,9 @@ def words_of(name: str) -> str:
 
 def words_of_series(description: str) -> str:
     """A series that was made from a BIDS file may have that file's name, and is then read like it."""
-    return words_of((kind_of_file(description) or "") if _BIDS_NAME.fullmatch(description) else description)
+    if _BIDS_NAME.fullmatch(description):
+        return words_of(kind_of_file(description) or "")
+    return _T1_IN_WORD.sub(r"\1 ", words_of(_BEFORE_FLAIR.sub(" ", description)))
 
 
 def weightings_in(words: str) -> set[str]:
@@ -116,6 +132,8 @@ def kind_of_file(name: str) -> str | None:
     start = min(starts, default=0)
     # Up to its last number, what precedes the weighting names the case, as in ADC_017_T1 or sub_01_T1.
     ahead, rest = _UP_TO_NUMBER.sub("", words[:start]), words[start:]
+    if not _SUBTRACTION_AHEAD.search(ahead + rest):
+        ahead, rest = _CASE_WORDS.sub("case", ahead), _SUBJECT.sub(r"\1case", rest)
     named = weightings_in(ahead + rest)
     # In BIDS the suffix gives the weighting. An entity can only rule it out, or add contrast.
     labels = words_of(" ".join(entities.get(key, "") for key in ("acq", "rec", "desc")))
@@ -144,7 +162,15 @@ def says_agent(text: str) -> bool:
 
 
 def _parted(joined: re.Match[str]) -> str:
-    return f"{joined['weighting']} {'ce ' * (joined['lead'] in ('c', 'ce'))}"
+    """A T1 word whose tail is not understood stays whole, since that tail may mean contrast."""
+    weighting, tail = joined["weighting"], joined["tail"]
+    if _WEIGHTINGS["t1"].match(weighting) and not _OTHER.fullmatch(tail):
+        if not (known := _T1_TAIL.fullmatch(tail)):
+            return joined[0]
+        if not tail.startswith("nativ"):
+            techniques = _TECHNIQUE.findall(f"{known['first'] or ''} {known['last'] or ''}")
+            tail = " ".join(filter(None, (known["when"], known["agent"], *techniques)))
+    return f"{weighting} {'ce ' * (joined['lead'] in ('c', 'ce'))}{tail}"
 
 
 def role_text(role: str) -> str:
