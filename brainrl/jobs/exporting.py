@@ -8,7 +8,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.cases import BOXES_SUFFIX
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Box, Volume
-from brainrl.imaging.reference import as_reference
+from brainrl.imaging.reference import Reference, label_map
 from brainrl.imaging.study import StudySource, load_study
 from brainrl.progress import Progress, silent, track
 from brainrl.storage.files import write_json
@@ -25,13 +25,14 @@ def export_case(
 ) -> None:
     """Write a study with its reviewed lesions into the new case folder `folder`.
 
-    Training uses `mask` (BraTS labels) if given, and else `boxes`. Neither means a tumor-free study.
+    Training uses `mask` if given, and else `boxes`. Neither means a tumor-free study. The mask's labels are
+    written as they are.
     """
     folder, volumes = Path(folder), dict(load_study(study).volumes)
     if folder.is_dir() and any(folder.iterdir()):
         raise InputError("this case exists already; choose another name", about=folder)
     if mask is not None:
-        volumes["seg"] = as_reference(mask)
+        volumes["seg"] = mask if isinstance(mask, Reference) else label_map(mask, "the mask")
     with staged_output(folder) as staging:
         for name, volume in track(list(volumes.items()), "export", progress):
             write_volume(volume, staging / f"{folder.name}_{name}.nii.gz")
