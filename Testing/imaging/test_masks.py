@@ -10,9 +10,11 @@ from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.imaging.cases import list_cases
 from brainrl.imaging.dicom.seg_writing import write_dicom_seg
-from brainrl.imaging.formats.io import write_volume
+from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.formats.masks import read_mask, read_region, read_tumor_mask
 from brainrl.imaging.geometry import LPS_TO_RAS, Volume, transform_points
+from brainrl.imaging.labels import REGIONS
+from brainrl.imaging.reference import CORE_ONLY, WHOLE_ONLY, Reference
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import load_study
 
@@ -128,7 +130,7 @@ def test_an_exported_seg_lies_on_its_images(tmp_path, enhanced, order, flip, til
     assert marked == np.count_nonzero(labels.array)
     assert seg.PatientName == "Müller^Hildegard"
     assert [one.SegmentedPropertyTypeCodeSequence[0].CodeValue for one in seg.SegmentSequence] == [
-        "6574001", "79654002", "108369006",
+        "108369006", "79654002", "108369006",
     ]  # fmt: skip
 
 
@@ -197,3 +199,39 @@ def test_layers_as_slicer_stores_them_on_a_list_axis(tmp_path):
     mask = read_tumor_mask(tmp_path / "a.seg.nrrd")
     assert np.array_equal(mask.array, LABELS)
     assert np.allclose(mask.grid.to_ras_mm((1, 1, 1)), (-4, -4, 10))
+
+
+@pytest.mark.parametrize("ending", ["-seg", "_seg", ""])
+def test_the_cavity_of_a_treated_glioma_is_left_out(tmp_path, ending):
+    path = tmp_path / f"BraTS-GLI-00000-100{ending}.nii.gz"
+    write_volume(Volume(np.uint8([0, 1, 2, 4])[LABELS], np.eye(4)), path)
+    mask = read_tumor_mask(path)
+    assert mask.regions == REGIONS
+    assert np.array_equal(mask.array, LABELS % 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_whole"),
+    [
+        ("Non-enhancing tumor", True),
+        ("nonenhancing_glioma", True),
+        ("Non-enhancing core", False),
+        ("Non-enhancing tumor core", False),
+        ("Necrosis", False),
+    ],
+)
+def test_a_lone_non_enhancing_tumor_is_the_whole_tumor(tmp_path, name, is_whole):
+    mask = read_tumor_mask(save_segments(tmp_path / "a.seg.nrrd", {name: LABELS > 0}, False))
+    assert mask.regions == (WHOLE_ONLY if is_whole else CORE_ONLY)
+    assert np.array_equal(mask.array, (LABELS > 0) * (2 if is_whole else 1))
+    path = save_segments(tmp_path / "b.seg.nrrd", {name: LABELS == 1, "Edema": LABELS == 2}, False)
+    assert np.array_equal(read_tumor_mask(path).array, LABELS % 3)
+
+
+def test_an_export_keeps_the_labels_and_the_regions_of_a_reference(tmp_path):
+    study, sides = {"t1": Volume(IMAGE, np.eye(4))}, np.zeros_like(LABELS)
+    sides[1:3], sides[8:10] = 1, 2
+    jobs.export_case(study, tmp_path / "a", mask=Volume(sides, np.eye(4)))
+    assert np.array_equal(read_volume(tmp_path / "a/a_seg.nii.gz").array, sides)
+    jobs.export_case(study, tmp_path / "b", mask=Reference(sides % 2, np.eye(4), regions=CORE_ONLY))
+    assert read_tumor_mask(tmp_path / "b/b_seg.nii.gz").regions == CORE_ONLY

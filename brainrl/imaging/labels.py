@@ -1,7 +1,7 @@
 """What the numbers in a tumor mask mean, and the lesions that a mask holds."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,28 +39,52 @@ _LEVEL_OF_LABEL = np.array([OUTSIDE, CORE, WHOLE, ENHANCING_CORE, ENHANCING_CORE
 # The label of each part and region that a segment can be. A region takes that of its outermost part.
 PART_LABELS = {"necrosis": NECROSIS, "edema": EDEMA, "enhancing": ENHANCING, "core": NECROSIS, "whole": EDEMA}
 NO_TUMOR = "none"
+_TUMOR = r"tumou?r|lesion|glio|neoplasm|metast|\b(?:gbm|gtv|mass)\b"
+_NOT_ENHANCING = r"(?:non|un|not) ?enhanc"
 # The first that fits a segment's name gives its part.
 _PART_OF_NAME = {
     r"cavity|ventric|hippocamp|\b(?:background|csf|skull|normal|(?:white|gr[ae]y) matter)\b": NO_TUMOR,
     r"^(?:whole )?(?:brain|head)(?: mask)?$": NO_TUMOR,
     r"whole|\bwt\b": "whole",
     r"edema|ödem|hyperintens|\b(?:ed|snfh)\b": "edema",
-    r"necro|nekro|(?:non|un|not) ?enhanc|\b(?:ncr|net|netc)\b": "necrosis",
+    rf"necro|nekro|{_NOT_ENHANCING}|\b(?:ncr|net|netc)\b": "necrosis",
     r"enhanc|\bet\b": "enhancing",
     r"\b(?:core|tc)\b": "core",
-    r"tumou?r|lesion|glio|neoplasm|metast|\b(?:gbm|gtv|mass)\b": "whole",
+    _TUMOR: "whole",
 }
 
 
 def tumor_part(name: str) -> str | None:
     """What a segment's name stands for: one of `PART_LABELS`, `NO_TUMOR`, or None if it does not tell."""
-    words = " ".join(re.findall(r"[^\W_]+", name.lower()))
-    return next((part for pattern, part in _PART_OF_NAME.items() if re.search(pattern, words)), None)
+    return next((part for pattern, part in _PART_OF_NAME.items() if re.search(pattern, _words(name))), None)
+
+
+def is_whole_if_alone(name: str) -> bool:
+    """Beside other parts, "non-enhancing tumor" is the core. Alone, it is all of a low-grade glioma."""
+    words = _words(name)
+    names_core = re.search(r"core|necro|nekro|\b(?:ncr|netc|tc)\b", words)
+    return bool(re.search(_NOT_ENHANCING, words) and re.search(_TUMOR, words) and not names_core)
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", name.lower()))
 
 
 def tumor_label(name: str) -> int | None:
     """The label of `tumor_part`, which is 0 for what is no tumor."""
     return None if (part := tumor_part(name)) is None else PART_LABELS.get(part, 0)
+
+
+def paint(
+    shape: tuple[int, ...], segments: Iterable[tuple[int, np.ndarray]], outer: int | None
+) -> np.ndarray:
+    """Each mask with its label, unless that is 0. The smaller wins, and every other label covers `outer`."""
+    ordered = sorted(segments, key=lambda one: (one[0] != outer, -np.count_nonzero(one[1]), one[0]))
+    labels = np.zeros(shape, np.min_scalar_type(max((label for label, _ in ordered), default=0)))
+    for label, mask in ordered:
+        if label:
+            labels[mask] = label
+    return labels
 
 
 def known_regions(parts: Collection[str]) -> tuple[str, ...]:

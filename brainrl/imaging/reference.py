@@ -1,8 +1,10 @@
 """A tumor mask with the regions that it knows, and how a plain label map is read as one."""
 
+import gzip
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -16,8 +18,10 @@ from brainrl.imaging.labels import (
     PART_TITLES,
     REGIONS,
     components,
+    is_whole_if_alone,
     known_regions,
     region_masks,
+    segments_of,
 )
 from brainrl.messages import Message, Private
 
@@ -28,11 +32,12 @@ NEEDS_WHOLE = (
     "it one label if it is all of the tumor"
 )
 _OLDER_ENHANCING = 4
+_NIFTI_DESCRIPTION = slice(148, 228)
 # In a parcellation, nine of ten neighbors share their label. In an 8-bit MRI, under half do.
 _FEW_LABELS, _LEAST_ALIKE = 16, 0.6
 _NOT_ONE_PART = re.compile(r"whole|\bwt\b|flair", re.IGNORECASE)
 # Two BraTS sets of 2024 give label 4 another meaning. A glioma's time points from 100 are after treatment.
-_TREATED_NAME = re.compile(r"brats-gli-\d{5}-1\d\d\b", re.IGNORECASE)
+_TREATED_NAME = re.compile(r"brats-gli-\d{5}-1\d\d(?!\d)", re.IGNORECASE)
 _PEDIATRIC_NAME = re.compile(r"brats-ped-\d{5}", re.IGNORECASE)
 _TREATED_LABELS = np.array([0, NECROSIS, EDEMA, ENHANCING, 0], np.uint8)  # 4 is the resection cavity.
 _PEDIATRIC_LABELS = np.array([0, ENHANCING, NECROSIS, NECROSIS, EDEMA], np.uint8)  # 3 is a cyst.
@@ -88,9 +93,22 @@ def as_reference(mask: Volume, name: str = "the mask") -> Reference:
     return Reference.of(replace(mask, array=np.minimum(array, ENHANCING).astype(np.uint8)), regions)
 
 
-def of_label_file(mask: Volume, file_name: str, name: str) -> Reference:
-    """A plain label map whose file's name may tell another numbering."""
+def noted_regions(path: Path) -> tuple[str, ...]:
+    """The regions that a NIfTI file of ours states. Any other file states none."""
+    if not (path.name.lower().endswith((".nii", ".nii.gz")) and path.is_file()):
+        return ()
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        note = file.read(_NIFTI_DESCRIPTION.stop)[_NIFTI_DESCRIPTION].rstrip(b"\0").decode("latin-1")
+    return tuple(region for region in REGIONS if note.startswith(NOTE_START) and region in note.split())
+
+
+def of_label_file(mask: Volume, file_name: str, noted: tuple[str, ...], name: str) -> Reference:
+    """A plain label map whose file may have `noted` its regions, or tell another numbering by its name."""
     mask = label_map(mask, name)
+    values = labels_in(mask.array)
+    # Some editors keep the header, so the note counts only while the labels fit it, and were not merged to 1.
+    if noted and values <= set(segments_of(noted)) and (noted != REGIONS or values != {NECROSIS}):
+        return Reference.of(mask, noted)
     if mask.array.max(initial=0) == 4:
         for pattern, labels in ((_TREATED_NAME, _TREATED_LABELS), (_PEDIATRIC_NAME, _PEDIATRIC_LABELS)):
             if pattern.match(file_name):
@@ -116,6 +134,8 @@ def of_segments(labels: Volume, parts: Mapping[str, str | int], name: str) -> Re
         )
     if not named or any(isinstance(part, int) for part in parts.values()):
         return as_reference(labels, name)
+    if named == {"necrosis"} and all(is_whole_if_alone(one) for one in parts if parts[one] in named):
+        return Reference.of(replace(labels, array=(labels.array > 0) * np.uint8(EDEMA)), WHOLE_ONLY)
     return Reference.of(labels, known_regions(named))
 
 

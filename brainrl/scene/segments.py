@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import slicer
@@ -12,8 +13,8 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume, transform_points
-from brainrl.imaging.labels import EDEMA, NO_TUMOR, PART_COLORS, PART_LABELS, PART_TITLES, tumor_part
-from brainrl.imaging.reference import Reference, of_label_file, of_segments
+from brainrl.imaging.labels import EDEMA, NO_TUMOR, PART_COLORS, PART_LABELS, PART_TITLES, paint, tumor_part
+from brainrl.imaging.reference import Reference, noted_regions, of_label_file, of_segments
 from brainrl.scene.hierarchy import check_one_patient
 from brainrl.scene.nodes import Node
 from brainrl.scene.volumes import read_volume, unwarped, without_margins, world_affine
@@ -98,7 +99,7 @@ def read_mask(node: Node, image: Node) -> Reference:
     """A tumor: a label map, or a segmentation's visible segments on the grid of `image`."""
     name = node.GetName()
     if not _is_segmentation(node, image):
-        return of_label_file(read_volume(node), name, name)
+        return _as_its_file(node, read_volume(node))
     names = _visible_segments(node)
     parts = {key: _part_of(key, one) for key, one in names.items()}
     labels = {
@@ -108,11 +109,20 @@ def read_mask(node: Node, image: Node) -> Reference:
     }
     if not labels:
         raise InputError("by their names, none of its visible segments is tumor", about=name)
-    # Inner parts are painted last, in case the user's segments overlap.
-    merged = _merged(node, image, dict(sorted(labels.items(), key=lambda one: (one[1] != EDEMA, one[1]))))
-    if all(isinstance(parts[key], int) for key in labels):
-        return of_label_file(merged, name, name)
-    return of_segments(merged, {names[key]: part for key, part in parts.items()}, name)
+    alone = {key: _merged(node, image, {key: 1}) for key in labels}
+    layers = [(labels[key], one.array.view(bool)) for key, one in alone.items()]
+    grid = next(iter(alone.values())).grid
+    merged = Volume(paint(grid.shape, layers, EDEMA), grid.affine)
+    told = [key for key in labels if tumor_part(names[key]) or alone[key].array.any()]
+    if all(isinstance(parts[key], int) for key in told):
+        return _as_its_file(node, merged)
+    return of_segments(merged, {names[key]: parts[key] for key in told}, name)
+
+
+def _as_its_file(node: Node, labels: Volume) -> Reference:
+    storage = node.GetStorageNode()
+    path = storage.GetFileName() if storage else None
+    return of_label_file(labels, node.GetName(), noted_regions(Path(path)) if path else (), node.GetName())
 
 
 def read_named(node: Node, image: Node) -> tuple[Volume, dict[int, str]]:

@@ -7,31 +7,14 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from nibabel.openers import Opener
 
 from brainrl.errors import InputError
 from brainrl.imaging.dicom.seg_reading import read_dicom_seg
 from brainrl.imaging.formats.images import locate, read_images
-from brainrl.imaging.formats.nifti import is_nifti
 from brainrl.imaging.formats.segments import Segment, read_segment_file
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.labels import (
-    EDEMA,
-    NECROSIS,
-    REGIONS,
-    segments_of,
-    tumor_label,
-    tumor_part,
-)
-from brainrl.imaging.reference import (
-    NOTE_START,
-    Reference,
-    as_reference,
-    label_map,
-    labels_in,
-    of_label_file,
-    of_segments,
-)
+from brainrl.imaging.labels import EDEMA, paint, tumor_label, tumor_part
+from brainrl.imaging.reference import Reference, as_reference, noted_regions, of_label_file, of_segments
 from brainrl.imaging.sequences import MASK
 from brainrl.messages import Message, Private
 
@@ -41,7 +24,6 @@ Meaning = Callable[[str], int | None]
 
 _Meant = TypeVar("_Meant")
 _DEFAULT_NAME = re.compile(r"(?:.*\b)?(?:segment|label)[ _-]?(\d{1,2})|(\d{1,2})|segment|", re.IGNORECASE)
-_NIFTI_DESCRIPTION = slice(148, 228)
 
 
 def read_tumor_mask(source: MaskSource) -> Reference:
@@ -50,28 +32,12 @@ def read_tumor_mask(source: MaskSource) -> Reference:
     if isinstance(source, Volume):
         return as_reference(source, name)
     if isinstance(found, Volume):
-        return _from_label_file(label_map(found, name), locate(Path(source), MASK).path, name)
+        path = locate(Path(source), MASK).path
+        return of_label_file(found, path.name, noted_regions(path), name)
     meant = [(one, _meant(one, tumor_part)) for one in found]
     parts = {one.name: part for one, part in meant if isinstance(part, str) or (part and one.mask.any())}
     expected = "non-enhancing core, edema, enhancing, tumor core or whole tumor"
     return of_segments(_painted(found, tumor_label, source, expected, EDEMA), parts, name)
-
-
-def _from_label_file(mask: Volume, path: Path, name: str) -> Reference:
-    """A file that BrainRL wrote states its regions."""
-    values, noted = labels_in(mask.array), _noted_regions(path)
-    # Some editors keep the header, so the note counts only while the labels fit it, and were not merged to 1.
-    if noted and values <= set(segments_of(noted)) and (noted != REGIONS or values != {NECROSIS}):
-        return Reference.of(mask, noted)
-    return of_label_file(mask, path.name, name)
-
-
-def _noted_regions(path: Path) -> tuple[str, ...]:
-    if not (is_nifti(path) and path.is_file()):
-        return ()
-    with Opener(str(path)) as file:
-        note = file.read(_NIFTI_DESCRIPTION.stop)[_NIFTI_DESCRIPTION].rstrip(b"\0").decode("latin-1")
-    return tuple(region for region in REGIONS if note.startswith(NOTE_START) and region in note.split())
 
 
 def read_mask(source: MaskSource, meaning: Meaning, expected: str = "what it outlines") -> Volume:
@@ -130,9 +96,9 @@ def _painted(
     segments: list[Segment], meaning: Meaning, source: MaskSource, expected: str, outer: int | None
 ) -> Volume:
     """`outer` is the label that every other covers, and that of a lone segment of any name."""
-    labels, layers = np.zeros(segments[0].layer.array.shape, np.uint8), []
+    layers = []
     for segment in segments:
-        if not (size := np.count_nonzero(mask := segment.mask)):
+        if not (mask := segment.mask).any():
             continue
         label = _meant(segment, meaning)
         if (label := outer if label is None and len(segments) == 1 else label) is None:
@@ -145,10 +111,8 @@ def _painted(
                 ),
                 about=describe_mask(source),
             )
-        layers.append((label != outer, -size, label, mask))
-    for _, _, label, mask in sorted(layers, key=lambda layer: layer[:3]):
-        if label:
-            labels[mask] = label
+        layers.append((label, mask))
+    labels = paint(segments[0].layer.array.shape, layers, outer)
     if layers and not labels.any():
         names = Private(", ".join(segment.name for segment in segments), f"{len(segments)} in all")
         cause = Message.of("none of its segments ({names}) is {expected}", names=names, expected=expected)
