@@ -182,6 +182,15 @@ def test_a_box_on_healthy_tissue_stays_empty_and_says_so(lesion_case):
     assert "Nothing was outlined for box 2." in result.warnings
 
 
+def test_findings_and_boxes_are_numbered_separately(lesion_case):
+    result = jobs.segment(lesion_case[0], findings=[DEMO_LESION], boxes=[HEALTHY_BOX])
+    assert "Nothing was outlined for box 1." in result.warnings
+    outside = Box.aligned((500, 0, 0), (9, 9, 9))
+    for finding, box, name in [(DEMO_LESION, outside, "box 1"), (outside, DEMO_LESION, "finding 1")]:
+        with pytest.raises(InputError, match=f"{name} at"):
+            jobs.segment({"flair": lesion_case[0]["flair"]}, findings=[finding], boxes=[box])
+
+
 def test_a_rough_mask_is_refined_and_never_overwritten(lesion_case, tmp_path):
     volumes, truth = lesion_case
     rough = rough_mask(truth.array > 0, np.random.default_rng(0))

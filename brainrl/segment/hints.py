@@ -23,12 +23,22 @@ class Hint:
     """Where to outline: `depth` holds the filled boxes, or what the user painted. Each lesion has a box.
 
     A tumor may reach beyond a finding's box or a painted mask, but never beyond a box that the user drew.
-    Among such boxes, a finding's is filled with `FINDING`.
+    Among such boxes, a finding's is filled with `FINDING`; the first `findings` boxes are those.
     """
 
     kind: Literal["finding", "box", "painted piece"]
     depth: np.ndarray
     boxes: Sequence[Box] = ()
+    findings: int = 0
+
+    @property
+    def numbered(self) -> list[tuple[str, int]]:
+        """Each box's kind, and its number among that kind."""
+        return _numbered("finding", self.findings) + _numbered(self.kind, len(self.boxes) - self.findings)
+
+
+def _numbered(kind: str, count: int) -> list[tuple[str, int]]:
+    return [(kind, number) for number in range(1, count + 1)]
 
 
 def hint_from_findings(boxes: Sequence[Box], grid: Grid) -> Hint:
@@ -40,8 +50,9 @@ def hint_from_boxes(
 ) -> Hint:
     """The boxes may be turned any way. `image` is the reference image's grid."""
     depth, every_box = np.zeros(study.grid.shape, np.uint8), [*findings, *boxes]
-    for number, box in enumerate(every_box, 1):
-        name = f"box {number}" if len(every_box) > 1 else "the box"
+    numbered = _numbered("finding", len(findings)) + _numbered("box", len(boxes))
+    for (kind, number), box in zip(numbered, every_box, strict=True):
+        name = f"{kind} {number}" if len(every_box) > 1 else f"the {kind}"
         if not np.isfinite(box.corners_ras_mm).all():
             raise InputError(f"{name} needs a finite center and size")
         if box.size_mm.min() < 0.999 or abs(np.linalg.det(box.axes_ras)) < 1e-3:
@@ -56,7 +67,8 @@ def hint_from_boxes(
         depth |= filled
     if not boxes:
         return hint_from_findings(findings, study.grid)
-    return Hint("box", np.maximum(depth, FINDING * fill_boxes(findings, study.grid)), every_box)
+    depth = np.maximum(depth, FINDING * fill_boxes(findings, study.grid))
+    return Hint("box", depth, every_box, len(findings))
 
 
 def hint_from_mask(mask: Reference, name: str, study: PreparedStudy) -> Hint:

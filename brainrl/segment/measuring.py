@@ -128,8 +128,11 @@ def warnings_about(
             f"The search saw a possible lesion ({sides}) that has no core to outline. It may be a tumor that "
             "does not enhance: give t2 or flair."
         )
-    if empty := [str(number) for number, one in enumerate(result.lesions, 1) if one.is_empty]:
-        warnings.append(f"Nothing was outlined for {hint.kind} {', '.join(empty)}.")
+    empty: dict[str, list[str]] = {}
+    for (kind, number), lesion in zip(hint.numbered, result.lesions, strict=False):
+        if lesion.is_empty:
+            empty.setdefault(kind, []).append(str(number))
+    warnings += [f"Nothing was outlined for {kind} {', '.join(numbers)}." for kind, numbers in empty.items()]
     if outline.without_evidence and outline.final.any():
         warnings.append(
             "The tumor model sees no tumor in a place that was outlined: check the outline there."
