@@ -9,6 +9,7 @@ import vtk
 from brainrl.scene.imported import adopt_imported
 from brainrl.scene.nodes import nodes_of_class
 from brainrl.scene.ownership import confine_to_own_images
+from brainrl.scene.studies import images_in, note_folder
 from BrainRLCommon.watcher import Watcher
 
 
@@ -34,6 +35,8 @@ class SceneGuard:
     def _confine(self) -> None:
         if not slicer.mrmlScene.IsBatchProcessing():
             self._layers.watch(nodes_of_class(slicer.mrmlScene, "vtkMRMLSliceCompositeNode"))
+            for image in images_in(slicer.mrmlScene):
+                note_folder(image)
             confine_to_own_images(slicer.mrmlScene)
             self._timer.stop()
 

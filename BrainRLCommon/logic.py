@@ -14,6 +14,7 @@ from brainrl.imaging.geometry import Volume
 from brainrl.scene import studies, views
 from brainrl.scene.curves import LearningCurves
 from brainrl.scene.nodes import Folder, Node, references
+from brainrl.scene.ownership import foreign_nodes
 from brainrl.scene.studies import StudyNodes, VolumeNodes
 from brainrl.scene.volumes import add_volume, read_volume
 from brainrl.segment.results import Denoised
@@ -84,6 +85,7 @@ class StudyLogic(ScriptedLoadableModuleLogic):
 
     def setBrainMask(self, mask: Node | None) -> None:
         """A segmentation or label map of the chosen study's brain, in place of BrainRL's own."""
+        self.checkOwn(mask)
         studies.remember_brain_mask(self.study().volumes, mask)
         self.getParameterNode().Modified()
 
@@ -94,6 +96,12 @@ class StudyLogic(ScriptedLoadableModuleLogic):
         else:
             self.setVolumes(volumes)
         return StudyNodes.of(self.volumes)
+
+    def checkOwn(self, *nodes: Node | None) -> None:
+        """Refuse a box or a mask that was made for another study than the chosen one."""
+        self.followScene()
+        for node in foreign_nodes(slicer.mrmlScene, self.volumes).intersection(nodes):
+            raise InputError(_("it was made for another study. Choose or draw one for this."), node.GetName())
 
     def isChosen(self, volumes: VolumeNodes) -> bool:
         """Whether these belong to the chosen study."""

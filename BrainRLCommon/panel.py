@@ -12,7 +12,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
 from brainrl.errors import InputError
 from brainrl.scene.nodes import Node
-from brainrl.scene.ownership import internal_nodes
+from brainrl.scene.ownership import foreign_nodes, internal_nodes
 from brainrl.worker.client import Worker
 from brainrl.worker.job import Job
 from BrainRLCommon import settings
@@ -124,10 +124,11 @@ class Panel(ScriptedLoadableModuleWidget):
         self._busy = True
         try:
             self.logic.followScene()
-            internal = sorted(node.GetID() for node in internal_nodes(slicer.mrmlScene))
+            unfit = internal_nodes(slicer.mrmlScene) | foreign_nodes(slicer.mrmlScene, self.logic.volumes)
+            hidden = sorted(node.GetID() for node in unfit)
             for proxy in (selector.sortFilterProxyModel() for selector in self.selectors):
-                if list(proxy.hiddenNodeIDs) != internal:
-                    proxy.hiddenNodeIDs = internal
+                if list(proxy.hiddenNodeIDs) != hidden:
+                    proxy.hiddenNodeIDs = hidden
             for selector, role in self.bindings:
                 selector.setCurrentNode(self.logic.chosen(role))
             for section in self.sections:

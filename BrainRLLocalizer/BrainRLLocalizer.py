@@ -39,7 +39,7 @@ class BrainRLLocalizer(ScriptedLoadableModule):
             "segmentation, <b>Evaluate</b> scores the agents against your annotation, <b>Cohort</b> runs "
             "many studies and lists them for review, and <b>Train</b> makes a new model from your cases.</p>"
             "<p>Keys in Review: J and K for the next and previous finding, Y to accept, N to reject, "
-            "U to undo that, E for handles, L and S for a larger and a smaller box, P to play, "
+            "U to undo that, E for handles, M and L for more and less of a box, P to play, "
             "comma and period to step, H for Grad-CAM, Shift+J and Shift+K for the next and previous "
             "case.</p>"
         )

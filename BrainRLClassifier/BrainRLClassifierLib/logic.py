@@ -52,7 +52,7 @@ class BrainRLClassifierLogic(ManyCasesLogic):
 
     def setMask(self, mask: Node | None) -> None:
         """A segmentation, whose visible segments count, or a label map."""
-        self.followScene()
+        self.checkOwn(mask)
         self.choose("Mask", mask)
 
     def setVolumes(self, volumes: VolumeNodes) -> None:

@@ -124,7 +124,7 @@ def test_slicers_own_keys_still_work_beside_ours(app, patients):
     app.press("minus")
     assert abs(app.ask(offset) - before[offset]) == pytest.approx(1, abs=0.5)
     assert app.ask(distance) > before[distance] and app.ask(size) == before[size]
-    app.press("l", "l", "s")
+    app.press("m", "m", "l")
     assert app.ask(size) == pytest.approx(np.add(before[size], 2))
 
 
@@ -146,7 +146,7 @@ def test_no_result_is_drawn_on_a_second_patient(app, patients, module):
 
 @pytest.mark.parametrize("name", ["scene.mrml", "scene.mrb"])
 def test_reviews_of_two_runs_and_two_patients_come_back_from_a_saved_scene(app, patients, tmp_path, name):
-    for patient, keys in ((0, "yl"), (0, "ns"), (1, "yss")):
+    for patient, keys in ((0, "ym"), (0, "nl"), (1, "yll")):
         if not app.ask(
             f"any({patients[patient]['flair'].name[:-7]!r} == n.GetName() for n in nodes('Volume'))"
         ):
@@ -162,7 +162,7 @@ def test_reviews_of_two_runs_and_two_patients_come_back_from_a_saved_scene(app, 
     assert app.ask("reviews()") == reviews and app.ask(f"rows({L}.outline.ui.volumesTable)") == volumes
 
     app.choose(f"{L}.review.ui.runCombo", 0)
-    app.press("n", "l")
+    app.press("n", "m")
     edited = app.ask("reviews()")
     assert edited != reviews
     saved = app.save_scene(tmp_path / "saved", name)

@@ -15,6 +15,7 @@ from slicer_support.rendering import SliceView, ThreeDView, pixels_of
 from slicer_support.samples import LESION, add_image, add_study, affine_of, file_as_dicom, lesion_image
 
 from brainrl import jobs
+from brainrl.errors import InputError
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Box, Volume
 from brainrl.imaging.labels import PART_COLORS
@@ -23,8 +24,10 @@ from brainrl.scene import views
 from brainrl.scene.bundle import write_bundle
 from brainrl.scene.curves import LearningCurves
 from brainrl.scene.findings import STATUS_COLORS
+from brainrl.scene.nodes import Folder
 from brainrl.scene.outlines import Outline
 from brainrl.scene.runs import Run
+from brainrl.scene.studies import StudyNodes
 
 IMAGE = lesion_image(affine_of(offset=(-20, -24, -18)))
 YELLOW = STATUS_COLORS["unreviewed"]
@@ -108,6 +111,8 @@ def test_images_that_are_added_one_at_a_time_are_all_chosen(desktop, localizer, 
     ("folder", "name", "is_own"),
     [
         ("a", "case7_dwi_b1000", True),
+        ("a", "case7_t1ce_N4", True),
+        ("a", "visit1_case7_flair", False),
         ("a", "case8_flair", False),
         ("a", "case8_dwi", False),
         ("a", "Jones_case7_t1ce", False),
@@ -138,6 +143,65 @@ def test_results_are_drawn_on_their_own_study_only_with_no_panel_open(
             assert colored() == 0
 
 
+def is_drawn(finding):
+    settle()
+    return finding.roi.GetDisplayNode().IsDisplayableInView("vtkMRMLSliceNodeRed")
+
+
+def test_two_folders_stay_two_patients_in_a_bundle(desktop, localizer, scene, reopen, tmp_path):
+    desktop.add_data(saved(tmp_path / "alice", "t1ce"))
+    add_run(localizer)
+    localizer.exit()
+    desktop.add_data(saved(tmp_path / "bob", "flair"))
+    settle()
+    reopen()
+    (run,) = Run.all(scene)
+    views.show_image(scene.GetFirstNodeByName("flair"), [])
+    assert not is_drawn(run.findings[0])
+    finding = run.findings[0]
+    scene.RemoveNode(run.table)
+    views.show_image(add_image("Output Volume", IMAGE), [])
+    assert not is_drawn(finding)
+    views.show_image(scene.GetFirstNodeByName("t1ce"), [])
+    assert is_drawn(finding)
+
+
+def test_results_show_on_a_denoised_image_and_on_its_source(desktop, localizer, tmp_path):
+    source = desktop.add_data(saved(tmp_path, "case7_t1ce"))
+    denoised = localizer.logic.study().add_volume(Folder.holding(source), "denoised", IMAGE)
+    localizer.logic.setVolumes({"t1ce": denoised})
+    (finding, _) = add_run(localizer).findings
+    for image in (denoised, source, add_image("Output Volume", IMAGE)):
+        views.show_image(image, [])
+        assert is_drawn(finding)
+
+
+def test_one_patients_box_or_outline_is_neither_offered_nor_used_for_the_next(desktop, localizer, open_panel):
+    logic = localizer.logic
+    add_study({"t1ce": IMAGE})
+    add_outline(localizer)
+    box, mask = logic.startPlacing(box=True), logic.currentOutline.segmentation
+    desktop.place((0, 0, 0), (5, 5, 5))
+    add_study({"t1ce": IMAGE}, "P2")
+    add_run(localizer)
+    assert not {box, mask} & {node for selector in localizer.selectors for node in selector.nodes()}
+    classifier = open_panel("BrainRLClassifier").logic
+    uses = [(logic.addFinding, box), (logic.searchFrom, box), (logic.outlineBoxes, box), (logic.refine, mask)]
+    for use, node in [*uses, (logic.score, mask), (classifier.setMask, mask)]:
+        with pytest.raises(InputError, match="made for another study"):
+            use(node)
+
+
+def test_painted_masks_of_one_name_are_told_apart_on_opening_and_other_names_stay(localizer, scene, reopen):
+    images = [add_image(name, IMAGE) for name in ("pt_1_11_t1ce", "pt_11_1_t1ce")]
+    for image in images:
+        samples.add_segments(image, {"Tumor": IMAGE.array > 500})
+        Run.add(StudyNodes.of({"t1ce": image}), samples.localization_on(IMAGE.grid))
+    reopen()
+    names = {node.GetName() for node in scene.GetNodes()}
+    assert {"pt_1_11_t1ce", "pt_11_1_t1ce", "my segments", "my segments 2"} <= names
+
+
 def test_gradcam_leaves_a_view_that_is_turned_to_another_patient_and_comes_back(localizer):
     second, first = (add_study({"t1ce": IMAGE}, patient)["t1ce"] for patient in ("P2", "P1"))
     add_run(localizer)
@@ -163,9 +227,9 @@ def test_the_3d_view_is_centered_and_shows_the_brain_and_the_box(desktop, locali
         assert pixels_of(YELLOW, view.picture()) > 20
 
 
-def test_find_then_outline_gives_the_command_lines_volumes_and_colors(localizer, slab):
+def test_find_then_outline_gives_the_command_lines_volumes_and_colors(localizer, slab, save_case, tmp_path):
     add_study(slab[0])
-    expected = jobs.segment(slab[0])
+    expected = jobs.segment(save_case(tmp_path / "P1", slab[0]))
     localizer.logic.localize().wait()
     click(localizer.outline.ui.outlineButton)
     finish(localizer)

@@ -1,6 +1,7 @@
 """BrainRLClassifier's buttons, with the real worker."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ import slicer
 from slicer_support.driving import choose, click, finish, items, message, pick, rows, settle, shown_chart
 from slicer_support.samples import add_image, add_labels, add_study
 
+from brainrl import jobs
 from brainrl.errors import InputError
+from brainrl.scene.estimates import Estimate
 from brainrl.scene.tables import read_table, write_table
 
 
@@ -125,3 +128,25 @@ def test_training_from_a_table_node(classifier, scene, tmp_path):
     click(training.ui.curveButton)
     assert shown_chart().GetNthPlotSeriesNode(0).GetTableNode().GetNumberOfRows() > 1
     assert items(classifier.case.model.ui.modelCombo)[-1].startswith("my grade")
+
+
+def test_no_bar_reads_as_zero_and_no_estimate_shows_its_reason_alone(classifier, slab):
+    add_study({"t1ce": slab[0]["t1ce"]})
+    ui, result = classifier.result.ui, jobs.classify_study("grade", {"t1ce": slab[0]["t1ce"]}, mask=slab[1])
+    shap = np.array([0.2, -0.004, *[0.0001] * (len(result.explanation.features) - 2)])
+    result = replace(
+        result, prediction="HGG", reason=None, explanation=replace(result.explanation, shap_values=shap)
+    )
+    Estimate.add(classifier.logic.study(), result, None)
+    settle()
+    assert re.findall(r"[+-]\d\.\d\d", ui.waterfallLabel.text) == ["+0.20"] and ui.probabilitiesLabel.visible
+
+    estimate = Estimate.add(
+        classifier.logic.study(), replace(result, prediction=None, reason="it is odd"), None
+    )
+    settle()
+    assert ui.headlineLabel.text == "No estimate: it is odd."
+    assert not (ui.probabilitiesLabel.visible or ui.shapBox.visible)
+    assert read_table(estimate.table) == {"no estimate": ["it is odd"]} and "SHAP" not in read_table(
+        estimate.features
+    )

@@ -28,6 +28,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
+from brainrl.messages import Message
 from brainrl.scene.runs import Run
 from brainrl.scene.segments import read_mask, read_region
 from brainrl.scene.studies import StudyNodes, guess_volumes
@@ -148,13 +149,12 @@ def test_sides_follow_a_head_that_lies_askew(scene, reopen):
 @pytest.mark.parametrize(
     ("engine", "panel"),
     [
-        ("give it with --t1", "give it with the T1 selector under Study"),
-        ("your own with --brain-mask.", "your own with the Brain mask selector under Study."),
-        ("a--t1: train with --params", "a--t1: train with the command line's --params"),
+        ("give it with {--t1}", "--age: give it with the T1 selector under Study"),
+        ("train with {--params}", "--age: train with the command line's --params"),
     ],
 )
-def test_messages_name_the_panels_controls(localizer, engine, panel):
-    localizer.status.showError(InputError(engine))
+def test_messages_name_the_panels_controls_and_leave_a_nodes_name_alone(localizer, engine, panel):
+    localizer.status.showError(InputError(Message(engine), about="--age"))
     assert message(localizer) == panel
 
 

@@ -93,7 +93,7 @@ def test_the_classifier_runs_a_cohort_and_names_what_fails(open_panel, slices, t
 def test_the_worklist_keeps_every_decision_and_no_node(desktop, localizer, slices, scene, tmp_path):
     logic, ui, folder = localizer.logic, localizer.worklist.ui, tmp_path / CASES[0]
     run_in_worker(logic, "localize_hippocampus", slices, tmp_path)
-    press(ui.nextCaseButton, "F")
+    press(ui.nextCaseButton, "Shift+J")
     finish(localizer)
     stored = [finding_of(one) for one in json.loads((folder / "result.json").read_text())["findings"]]
     assert (logic.caseName, logic.target) == (CASES[0], "hippocampus") and overlay() is logic.run.gradcam

@@ -137,7 +137,7 @@ def test_the_tests_press_every_button(folder):
 
 
 def test_no_key_is_one_of_slicers_own():
-    slice_view = {"G", "T", "F", "B", "V", "Shift+V", "R", "[", "]", "{", "}", "Left", "Right", "Up", "Down"}
+    slice_view = {*"GTFBVRS[]{}", "Shift+V", "Left", "Right", "Up", "Down"}
     view_3d = {"+", "-", "Home", "End", "PgDown", "Shift+Left", "Shift+Right", "Shift+Up", "Shift+Down"}
     forms = "".join(path.read_text() for path in ROOT.glob("BrainRL*/**/*.ui"))
     keys = set(re.findall(r'name="shortcut">\s*<string[^>]*>(.*)<', forms))

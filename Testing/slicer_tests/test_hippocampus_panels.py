@@ -200,7 +200,7 @@ def test_dementia_from_a_slice(desktop, open_panel, tmp_path):
     case.ageSpin.value = 41
     click(case.classifyButton)
     finish(classifier)
-    assert message(classifier).startswith("Age 41: this dementia model has never seen anyone under 60")
+    assert message(classifier).startswith("age 41: this dementia model has never seen anyone under 60")
     case.ageSpin.value = 75
     click(case.classifyButton)
     finish(classifier)

@@ -160,7 +160,7 @@ def test_outlining_a_box_refining_a_mask_and_replaying(desktop, localizer, slab,
     assert logic.currentOutline.segmentation.GetSegmentation().GetSegment("edema").GetName() == "my edit"
     choose(ui.outlineCombo, 0)
     click(ui.removeOutlineButton)
-    assert items(ui.outlineCombo) == ["BrainRL outline 2 (P1_t1ce)"]
+    assert items(ui.outlineCombo) == ["BrainRL outline 2"]
 
 
 def test_only_findings_that_are_not_rejected_are_outlined_as_resized(localizer, slab):

@@ -47,7 +47,7 @@ def test_a_working_torch_is_reused_and_a_bundled_package_is_only_shadowed(index,
 def test_a_broken_torch_gives_way_to_the_pinned_one(index, tmp_path):
     (tmp_path / "torch.py").write_text("raise OSError('built for another NumPy')")
     write_wheel(index, "torch", "100.0")
-    assert "torch==99.0" in packages.install(tmp_path / "private", ["agent"], ["torch==99.0"])
+    assert "torch==99.0" in packages.install(tmp_path / "private", ["agent==1.0"], ["torch==99.0"])
 
 
 @pytest.mark.parametrize(

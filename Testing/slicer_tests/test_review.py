@@ -87,12 +87,12 @@ def test_a_review_by_keyboard_survives_a_rerun_and_a_save(localizer, run, reopen
     ui.confidenceSlider.value = 10
     for button, key in (
         (ui.acceptButton, "y"),
-        (ui.growButton, "l"),
+        (ui.growButton, "m"),
         (ui.nextButton, "j"),
         (ui.rejectButton, "n"),
     ):
         press(button, key)
-    press(ui.shrinkButton, "s")
+    press(ui.shrinkButton, "l")
     press(ui.previousButton, "k")
     ui.heightSpin.value = 20.0
     reviewed = [

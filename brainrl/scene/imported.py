@@ -22,10 +22,10 @@ def adopt_imported(scene: Scene) -> None:
 
 
 def _rename_clashes(storable: list[Node], ours: set[Node]) -> None:
-    """Or Slicer would save one over the other."""
+    """Or Slicer would save one over the other. Scenes of format 2 do not mark the masks painted for us."""
     taken, seen = {file_stem(node.GetName()) for node in storable}, set()
-    for node in storable:
-        if node in ours and file_stem(node.GetName()) in seen:
+    for node in sorted(storable, key=lambda node: node in ours):
+        if (node in ours or node.IsA("vtkMRMLSegmentationNode")) and file_stem(node.GetName()) in seen:
             node.SetName(free_name(node.GetName(), taken))
             taken.add(file_stem(node.GetName()))
         seen.add(file_stem(node.GetName()))

@@ -39,12 +39,14 @@ def read_record(node: Node, kind: str) -> dict[str, Any]:
 
 
 def nodes_of_class(scene: Scene, class_name: str) -> list[Node]:
-    return slicer.util.getNodesByClass(class_name, scene)
+    found = scene.GetNodesByClass(class_name)
+    found.UnRegister(None)
+    return list(found)
 
 
 def file_stem(name: str | None) -> str:
     """What is sure to be left of a node's name in its file's name, on any file system."""
-    return re.sub(r"[^a-z0-9 ]", "", (name or "").lower())
+    return re.sub(r"[^a-z0-9 _.()-]", "", (name or "").lower())
 
 
 def free_name(name: str, taken_stems: Collection[str]) -> str:
@@ -106,6 +108,11 @@ class Folder:
         """The items directly in it."""
         return self._children(False)
 
+    @property
+    def nodes(self) -> list[Node]:
+        """Those in it, at any depth."""
+        return list(filter(None, map(self.hierarchy.GetItemDataNode, self._children(True))))
+
     def _children(self, nested: bool) -> list[int]:
         children = vtk.vtkIdList()
         self.hierarchy.GetItemChildren(self.item, children, nested)
@@ -140,7 +147,7 @@ class Folder:
     def remove(self) -> None:
         """With everything in it."""
         items = [self.item, *self._children(True)]
-        nodes = list(filter(None, map(self.hierarchy.GetItemDataNode, items)))
+        nodes = list(filter(None, [self.hierarchy.GetItemDataNode(self.item), *self.nodes]))
         # One by one: the hierarchy's own recursive removal never ends outside the application.
         for item in reversed(items):
             self.hierarchy.RemoveItem(item, False, False)

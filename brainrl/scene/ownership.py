@@ -1,8 +1,10 @@
 """Which nodes BrainRL made for which study, and what follows for the views and the selectors."""
 
+import functools
 from collections.abc import Iterator
 
 from brainrl.scene.nodes import (
+    Folder,
     Node,
     Scene,
     has_record,
@@ -21,12 +23,16 @@ _NO_VIEW = "vtkMRMLSelectionNodeSingleton"
 
 def owned_nodes(scene: Scene) -> dict[Node, VolumeNodes]:
     """Each result's nodes, with the images that it was made from."""
-    owned: dict[Node, VolumeNodes] = {}
-    for owner in nodes_of_class(scene, "vtkMRMLStorableNode"):
-        if any(has_record(owner, kind) for kind in _OWNER_RECORDS):
-            volumes = remembered_volumes(owner)
-            owned |= {node: owned.get(node) or volumes for node in _with_parts(owner)}
-    return owned
+    storable = nodes_of_class(scene, "vtkMRMLStorableNode")
+    owners = {
+        node: remembered_volumes(node)
+        for node in storable
+        if any(has_record(node, one) for one in _OWNER_RECORDS)
+    }
+    # By folder too, since the user may delete the node that leads to the others.
+    folders = {Folder.holding(node): volumes for node, volumes in owners.items()}
+    owned = {node: volumes for folder, volumes in folders.items() if folder.is_ours for node in folder.nodes}
+    return owned | {part: volumes for node, volumes in owners.items() for part in _with_parts(node)} | owners
 
 
 def _with_parts(node: Node) -> Iterator[Node]:
@@ -47,6 +53,17 @@ def internal_nodes(scene: Scene) -> set[Node]:
         for role in (*_INTERNAL_ROLES, "Mask") if is_replay else _INTERNAL_ROLES:
             internal.update(references(node, f"BrainRL.{role}"))
     return internal
+
+
+def foreign_nodes(scene: Scene, volumes: VolumeNodes) -> set[Node]:
+    """The boxes and masks that were made for another study than that of `volumes`."""
+
+    @functools.cache
+    def is_foreign(images: tuple[Node, ...]) -> bool:
+        return bool(images and volumes) and all(is_of_other_study(image, volumes) for image in images)
+
+    drawn = {node: one for node, one in owned_nodes(scene).items() if not node.IsA("vtkMRMLVolumeNode")}
+    return {node for node, images in drawn.items() if is_foreign(tuple(images.values()))}
 
 
 def confine_to_own_images(scene: Scene) -> None:

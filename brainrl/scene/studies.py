@@ -1,6 +1,7 @@
 """The volume nodes of one study: guessed from their names, remembered on a node, and read for the engine."""
 
 import re
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -17,18 +18,14 @@ from brainrl.scene.volumes import add_volume, read_volume
 
 VolumeNodes = Mapping[str, Node]
 DERIVED = "Derived"
+_FILE_FOLDER = "BrainRL.FileFolder"
 _BRAIN_MASK = "BrainRL.BrainMask"
 
 
 def candidate_volumes(scene: Scene) -> dict[str, list[Node]]:
     """What could be each sequence of the study that was loaded last. Only DICOM series can tie."""
-    named = [
-        (verdict, node)
-        for node in nodes_of_class(scene, "vtkMRMLScalarVolumeNode")
-        if node.GetClassName() == "vtkMRMLScalarVolumeNode"
-        if not (node.GetHideFromEditors() or has_record(node, DERIVED))
-        if (verdict := hierarchy.sequence_of(node)).role in SEQUENCES
-    ]
+    verdicts = ((hierarchy.sequence_of(node), node) for node in images_in(scene))
+    named = [(verdict, node) for verdict, node in verdicts if verdict.role in SEQUENCES]
     own = [(verdict, node) for verdict, node in named if _study_key(node) == _study_key(named[-1][1])]
     candidates = {}
     for name in SEQUENCES:
@@ -45,37 +42,72 @@ def guess_volumes(scene: Scene) -> dict[str, Node]:
 
 def is_of_other_study(image: Node, volumes: VolumeNodes) -> bool:
     """Whether a result made from `volumes` could be another patient's, or another visit's, on `image`."""
-    sources = list(remembered_volumes(image).values()) if has_record(image, DERIVED) else [image]
-    if not sources or set(sources) & set(volumes.values()):
+    sources, own = _sources(image), {source for node in volumes.values() for source in _sources(node)}
+    if not sources or image in volumes.values() or own.intersection(sources):
         return False
-    key, role = _study_key(sources[0]), hierarchy.sequence_of(sources[0]).role
-    if not (key.study or key.file_folder or role in SEQUENCES):
-        return False  # Made in Slicer, as by a filter.
-    if role in volumes and not key.study:
-        return True  # Nothing but its DICOM study shows that a second T1 is the same patient's.
-    # A name may have further numbers, as in `case7_dwi_b1000`.
-    return not any(
-        own[:3] == key[:3] and set(own.numbers) <= set(key.numbers)
-        for own in map(_study_key, volumes.values())
+    if (verdict := _is_beside(sources[0], own, set(volumes))) is not None:
+        return not verdict
+    # Nothing tells where it came from, as after a filter. That is no doubt if there is just one study.
+    others = [node for node in images_in(image.GetScene()) if node not in own]
+    return any(_is_beside(node, own, set(volumes)) is False for node in others)
+
+
+def images_in(scene: Scene) -> list[Node]:
+    """The user's own, and not those that BrainRL made."""
+    return [
+        node
+        for node in nodes_of_class(scene, "vtkMRMLScalarVolumeNode")
+        if node.GetClassName() == "vtkMRMLScalarVolumeNode"
+        if not (node.GetHideFromEditors() or has_record(node, DERIVED))
+    ]
+
+
+def note_folder(image: Node) -> str:
+    """A checksum of the folder that its file came from. It is kept, as saving may put all files together."""
+    storage = image.GetStorageNode()
+    if not image.GetAttribute(_FILE_FOLDER) and storage and storage.GetFileName():
+        image.SetAttribute(_FILE_FOLDER, str(zlib.crc32(bytes(PurePath(storage.GetFileName()).parent))))
+    return image.GetAttribute(_FILE_FOLDER) or ""
+
+
+def _sources(image: Node) -> list[Node]:
+    if not has_record(image, DERIVED):
+        return [image]
+    return [source for node in remembered_volumes(image).values() for source in _sources(node)]
+
+
+def _is_beside(image: Node, own: set[Node], sequences: set[str]) -> bool | None:
+    """Whether `image` is of the study of `own`, which has these `sequences`. None if nothing tells."""
+    key, keys = _study_key(image), {node: _study_key(node) for node in own}
+    if key.study:
+        return any(one.study == key.study for one in keys.values())
+    for node, one in keys.items():  # As in `case7_t1 cropped`.
+        if key.file_folder in ("", one.file_folder) and re.match(
+            rf"{re.escape(node.GetName())}[ _-]\D", image.GetName()
+        ):
+            return True
+    role = role_of(image.GetName())
+    if not (key.file_folder or role in SEQUENCES):
+        return None
+    # A second T1 may be anyone's. Another image may have further numbers, as in `case7_dwi_b1000`.
+    return role not in sequences and any(
+        one == key._replace(numbers=key.numbers[: len(one.numbers)]) for one in keys.values()
     )
 
 
 class _StudyKey(NamedTuple):
     study: int
     folder: int = 0
-    file_folder: PurePath | None = None
+    file_folder: str = ""
     numbers: tuple[str, ...] = ()
 
 
 def _study_key(node: Node) -> _StudyKey:
     if study := hierarchy.study_item(node):
         return _StudyKey(study)
-    folder = Folder.holding(node)
-    storage = node.GetStorageNode()
-    file_folder = PurePath(storage.GetFileName()).parent if storage and storage.GetFileName() else None
     words = re.findall(r"[a-z0-9]+", node.GetName().lower())
     numbers = tuple(word for word in words if not word.isalpha() and not role_of(word) and word != "3d")
-    return _StudyKey(0, folder.item, file_folder, numbers)
+    return _StudyKey(0, Folder.holding(node).item, note_folder(node), numbers)
 
 
 def remember_volumes(node: Node, volumes: VolumeNodes) -> None:

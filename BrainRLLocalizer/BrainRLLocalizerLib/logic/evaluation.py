@@ -26,6 +26,7 @@ class EvaluationLogic(SearchLogic):
     def setReference(self, reference: Node | Sequence[Node] | None) -> None:
         """A segmentation, a label map, or ROIs. Scores against another reference are dropped."""
         nodes = list(reference) if isinstance(reference, Sequence) else list(filter(None, [reference]))
+        self.checkOwn(*nodes)
         if nodes != self.reference:
             set_references(self.requiredRun().table, "BrainRL.Reference", nodes)
             if self.scores:

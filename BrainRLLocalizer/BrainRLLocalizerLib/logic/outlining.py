@@ -44,8 +44,9 @@ class OutliningLogic(SearchLogic):
     def outlineBoxes(self, rois: Node | Sequence[Node] | None) -> Job:
         if not rois:
             raise InputError(_("Draw or choose a box first."))
-        boxes = [read_drawn_box(roi) for roi in (rois if isinstance(rois, Sequence) else [rois])]
-        return self._outline(self.targetStudy(), boxes=boxes)
+        rois = rois if isinstance(rois, Sequence) else [rois]
+        self.checkOwn(*rois)
+        return self._outline(self.targetStudy(), boxes=list(map(read_drawn_box, rois)))
 
     def refine(self, mask: Node | None) -> Job:
         """Let the agent correct a rough segmentation or label map, which is hidden but kept."""
@@ -53,6 +54,7 @@ class OutliningLogic(SearchLogic):
             raise InputError(_("Paint or choose a mask first."))
         if self.target == HIPPOCAMPUS:
             raise InputError(_("Only a tumor's mask can be refined. Outline the hippocampus, then edit it."))
+        self.checkOwn(mask)
         study = self.study()
 
         def hideRoughMask(outline: Outline) -> Outline:

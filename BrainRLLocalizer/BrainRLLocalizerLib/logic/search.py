@@ -49,6 +49,7 @@ class SearchLogic(ReviewLogic):
         """
         if start is None:
             raise InputError(_("Place a point or draw a box to start from."))
+        self.checkOwn(start)
         study, model, run = self.targetStudy(), self.model(self.target), self.run
         starts = [Start(box, plane) for box in markups.read_places(start)]
 
@@ -68,6 +69,7 @@ class SearchLogic(ReviewLogic):
         """Add a box that the user drew around what was missed, as an accepted finding."""
         if roi is None:
             raise InputError(_("Draw a box first."))
+        self.checkOwn(roi)
         run, box = self.requiredRun(), markups.read_drawn_box(roi)
         (finding,) = run.add_findings(self.targetStudy().frame, [drawn_finding(run, box)], "drawn")
         views.set_visible(roi, False)

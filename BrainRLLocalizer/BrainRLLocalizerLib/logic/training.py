@@ -57,6 +57,7 @@ class TrainingLogic(SearchLogic):
         """Add the chosen study to the training cases, with a segmentation or label map of the target."""
         if mask is None:
             raise InputError(_("There is no outline yet. Make one under Outline."))
+        self.checkOwn(mask)
         study = self.targetStudy()
         if self.target == TUMOR:
             return self._export("export_case", study, data, mask=read_mask(mask, study.reference))
