@@ -4,6 +4,7 @@ import csv
 import errno
 import json
 import os
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -209,7 +210,8 @@ def test_an_edited_feature_table_and_a_page_of_the_users_are_kept(data, tmp_path
     (out / "features.csv").write_text("my grades")
     for _ in range(2):
         ran("radiomics", data, out)
-    assert [path.read_text() for path in sorted(out.glob("*-earlier-*"))] == ["my grades", "my page"]
+    assert [path.read_text() for path in out.glob("features-earlier-*")] == ["my grades"]
+    assert [path.read_text() for path in out.glob("earlier-*/*")] == ["my page"]
 
 
 def test_a_stopped_run_leaves_no_rows_of_an_earlier_one(data, tmp_path):
@@ -318,3 +320,38 @@ def test_a_cohorts_tables_are_written_together_or_not_at_all(data, tmp_path, mon
     with pytest.raises(InputError, match="Finished cases and earlier results are kept"):
         ran("survival", data, out, mask_pattern="seg")
     assert (out / "summary.csv").read_bytes() == summary
+
+
+def test_a_full_disk_leaves_an_edited_summary_where_it_is(data, tmp_path, monkeypatch):
+    def full(path):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    keep(data, "P0")
+    out = tmp_path / "out"
+    ran("radiomics", data, out)
+    (out / "summary.csv").write_text("my notes")
+    before = snapshot(out)
+    monkeypatch.setattr("brainrl.storage.journal.flush", full)
+    with pytest.raises(InputError, match="the disk is full"):
+        ran("radiomics", data, out)
+    assert snapshot(out) == before
+
+
+@pytest.mark.parametrize("is_same_patient", [True, False])
+def test_jobs_that_read_different_sequences_share_a_case(is_same_patient, phantom, save_case, tmp_path):
+    def cohort(name, seed):
+        volumes, labels = tumor_study(True, np.random.default_rng(seed))
+        volumes = {"t1ce": volumes["t1ce"], "t1": phantom[0]["t1"]}
+        return save_case(tmp_path / name / "A", volumes, labels).parent
+
+    data, out = cohort("first", 0), tmp_path / "out"
+    ran("grade", data, out, mask_pattern="seg")
+    ran("localize_hippocampus", data if is_same_patient else cohort("second", 1), out)
+    assert list(read_result(out / "A")["image_checksums"]) == ["t1"]
+    links = re.findall(r'href="([^"]*)', (out / "result-grade/report.html").read_text())
+    if is_same_patient:
+        assert links == ["../A/result-grade/report.html"]
+        assert ran("grade", data, out, mask_pattern="seg") == [] == ran("localize_hippocampus", data, out)
+        assert not list(out.rglob("*earlier*"))
+    else:
+        assert links == [] and read_result(out / "A/earlier-1")["kind"] == "grade"

@@ -11,10 +11,12 @@ from storage.folders import snapshot
 from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.imaging.formats.io import read_volume
+from brainrl.imaging.geometry import Volume, translation
 from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.modelstore import SHIPPED, read_card
 from brainrl.reviews import Review, Verdict, findings_folder, read_result, read_review, run_id, write_review
-from brainrl.storage.outputs import results_in
+from brainrl.storage.making_room import check_room
+from brainrl.storage.outputs import outputs_in, results_in
 from brainrl.tables.files import write_table
 
 
@@ -54,6 +56,41 @@ def test_volumes_grade_survival_and_a_review_stay_readable_in_one_folder(study, 
     assert "After the grade." in jobs.report(out).read_text()
     assert "After the grade." in (out / "result-segment/report.html").read_text()
     assert not list(out.rglob("earlier-*"))
+
+
+@pytest.mark.parametrize(
+    ("change", "kinds"),
+    [
+        pytest.param(np.diag([-1.0, 1, 1, 1]), ["localize"], id="mirrored"),
+        pytest.param(translation([0, 0, 1]), ["localize"], id="shifted"),
+        pytest.param(translation([0, 0, 0.02]), ["localize", "segment"], id="rounded"),
+    ],
+)
+def test_the_same_voxels_in_another_place_are_another_study(study, out, change, kinds):
+    jobs.localize({"flair": Volume(study["flair"].array, change @ study["flair"].affine)}, out)
+    assert [one.kind for one in results_in(out)] == kinds
+    assert (out / "report.html").read_text().count("Also for this study") == len(kinds) - 1
+
+
+def test_a_result_with_no_corners_is_judged_by_its_voxels(study, out):
+    stored = read_result(out)
+    del stored["image_corners_ras_mm"]
+    (out / "result.json").write_text(json.dumps(stored))
+    jobs.localize({"flair": study["flair"]}, out)
+    assert [one.kind for one in results_in(out)] == ["localize", "segment"]
+
+
+@pytest.mark.parametrize("text", ['{"patients": ["a"]}', '{"format": "csv", "task": 1, "job": 1}', "{}\n{}"])
+def test_a_users_own_json_files_are_no_records(study, outlined, out, text):
+    mine = [out / name for name in ("cohort.json", "metrics.json", "model.json")]
+    for path in mine:
+        path.write_text(text)
+    jobs.classify_study("grade", study, out, mask=out / "segmentation.nii.gz")
+    assert [one.record for one in outputs_in(out)] == ["result.json"] * 2
+    assert read_result(out / "result-segment")["volumes_ml"] == outlined[1].volumes_ml
+    assert "Also for this study: Tumor outlines" in jobs.report(out).read_text()
+    check_room(out, ["metrics.json"])
+    assert [path.read_text() for path in mine] == [text] * 3 and not list(out.glob("earlier-*"))
 
 
 def test_the_hippocampus_leaves_the_tumors_mask(study, outlined, out):

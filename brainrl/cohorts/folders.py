@@ -6,29 +6,28 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
-from brainrl.cohorts.results import FEATURES_FILE, SUMMARY_FILE, CaseOutcome, CohortResult
+from brainrl.cohorts.results import SUMMARY_FILE, CaseOutcome, CohortResult, JobName
 from brainrl.errors import InputError
-from brainrl.report.pages import add_report, case_id_in, write_report
+from brainrl.report.pages import add_report, write_report
 from brainrl.results import RESULT_FORMAT
 from brainrl.reviews import run_id
 from brainrl.storage import staging
-from brainrl.storage.files import COHORT_FILE, REPORT_FILE, digest, free_path, write_json
+from brainrl.storage.files import COHORT_FILE, COHORT_RECORDS, case_record, write_json
 from brainrl.storage.locks import Timeout, locked
 from brainrl.storage.outputs import Output, outputs_in, results_in
 from brainrl.tables.files import write_table
-
-RECORDS = ".cohort"
 
 
 @contextmanager
 def held(out: Path) -> Iterator[None]:
     """Keep a second run out of the folder."""
     staging.check_output(out, ())
-    (out / RECORDS).mkdir(exist_ok=True)
+    (out / COHORT_RECORDS).mkdir(exist_ok=True)
     with ExitStack() as stack:
         try:
-            stack.enter_context(locked(out / RECORDS / "lock", wait=False))
+            stack.enter_context(locked(out / COHORT_RECORDS / "lock", wait=False))
         except Timeout:
             raise InputError("another cohort run is writing to this folder", about=out) from None
         yield
@@ -38,7 +37,16 @@ def remember(out: Path, job: str, outcome: CaseOutcome) -> None:
     """A record that was cut short does not parse, and so counts as none."""
     if result := _result_of(out / outcome.case, job):
         record = {"run": run_id(result.content), "outcome": asdict(outcome)}
-        _record_of(out, job, outcome.case).write_text(json.dumps(record), encoding="utf-8")
+        case_record(out / outcome.case, job).write_text(json.dumps(record), encoding="utf-8")
+
+
+def note_images(folder: Path, checksum: str) -> None:
+    """Other images may be another patient's, so they end every job's record of the case in `folder`."""
+    noted = case_record(folder, "images")
+    if not noted.is_file() or noted.read_bytes() != json.dumps(checksum).encode():
+        for job in get_args(JobName):
+            case_record(folder, job).unlink(missing_ok=True)
+        noted.write_bytes(json.dumps(checksum).encode())
 
 
 def recall(out: Path, job: str, case: str, key: Callable[[], str]) -> CaseOutcome | None:
@@ -49,7 +57,7 @@ def recall(out: Path, job: str, case: str, key: Callable[[], str]) -> CaseOutcom
     folder = out / case
     staging.recover(folder)
     with suppress(InputError, OSError, ValueError, KeyError, TypeError):
-        record, result = json.loads(_record_of(out, job, case).read_bytes()), _result_of(folder, job)
+        record, result = json.loads(case_record(folder, job).read_bytes()), _result_of(folder, job)
         outcome = CaseOutcome(**record["outcome"])
         if result and record["run"] == run_id(result.content) and result.is_intact and outcome.key == key():
             staging.bring_forward(result, folder, partial(add_report, out=folder, case_id=case))
@@ -74,7 +82,7 @@ def has_crashed(out: Path, case: str) -> bool:
 
 def withdraw(out: Path, job: str, case: str, inputs: list[Path]) -> None:
     """Move a failed case's earlier result to where it cannot pass for this run's."""
-    _record_of(out, job, case).unlink(missing_ok=True)
+    case_record(out / case, job).unlink(missing_ok=True)
     staging.withdraw(out / case, job, inputs)
     tidy(out / case)
 
@@ -96,11 +104,7 @@ def write_summary(
     before = cohorts[result.job].content.get("case_checksums") if result.job in cohorts else None
     renew = isinstance(before, dict) and before.items() <= keys.items()
 
-    def finish(new: Path) -> None:
-        add_report(new, out)
-        _keep_users_files(out, new)
-
-    with staging.staged_output(out, inputs, renew=renew, finish=finish) as new:
+    with staging.staged_output(out, inputs, renew=renew, finish=partial(add_report, out=out)) as new:
         write_table(new / SUMMARY_FILE, result.summary)
         add_table(new)
         write_json(new / COHORT_FILE, about | {"case_checksums": keys})
@@ -109,28 +113,9 @@ def write_summary(
             write_report(other.folder)  # Its links lead from its new place.
 
 
-def _keep_users_files(out: Path, new: Path) -> None:
-    """A table that the user has edited, or a page of their own, stays in sight as `NAME-earlier-N`."""
-    outputs = outputs_in(out)
-
-    def is_edited(name: str) -> bool:
-        """Earlier versions kept no checksums here. Their tables go to `earlier-N` in any case."""
-        recorded = {one.files[name] for one in outputs if name in one.files}
-        return recorded.isdisjoint({None, digest(out / name)})
-
-    names = [name for name in (SUMMARY_FILE, FEATURES_FILE) if (new / name).exists() and is_edited(name)]
-    names += [REPORT_FILE] * (case_id_in(out) is None)
-    for path in (out / name for name in names if (out / name).is_file()):
-        path.rename(free_path(out, f"{path.stem}-earlier-{{}}{path.suffix}"))
-
-
 def _result_of(folder: Path, job: str) -> Output | None:
     return next((one for one in results_in(folder) if one.kind == job), None)
 
 
-def _record_of(out: Path, job: str, case: str) -> Path:
-    return out / RECORDS / f"{case}.{job}.json"
-
-
 def _mark_of(out: Path, case: str) -> Path:
-    return out / RECORDS / f"{case}.running"
+    return out / COHORT_RECORDS / f"{case}.running"

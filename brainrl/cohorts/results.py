@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
 from brainrl.storage.files import COHORT_FILE as COHORT_FILE
+from brainrl.storage.files import FEATURES_FILE as FEATURES_FILE
+from brainrl.storage.files import SUMMARY_FILE as SUMMARY_FILE
 
-SUMMARY_FILE = "summary.csv"
 PREDICTIONS_FILE = "predictions.csv"
-FEATURES_FILE = "features.csv"
 
 JobName = Literal[
     "localize",

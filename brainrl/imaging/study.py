@@ -69,8 +69,16 @@ class Study:
 
     @property
     def checksums(self) -> dict[str, int]:
-        """Of a sample of each sequence's voxels: enough to tell one study from another."""
+        """Of a sample of each sequence's voxels. With `corners_ras_mm`, they tell one study from another."""
         return {name: zlib.crc32(one.array[::3, ::3, ::3].tobytes()) for name, one in self.volumes.items()}
+
+    @property
+    def corners_ras_mm(self) -> dict[str, list[list[float]]]:
+        """Where each sequence lies: its first voxel, and the end of each axis from there."""
+        return {
+            name: one.grid.to_ras_mm([(0, 0, 0), *np.diag(one.array.shape)]).round(2).tolist()
+            for name, one in self.volumes.items()
+        }
 
     def mask_files(self, mask: ImageSource | None) -> list[Path]:
         """The files of a mask of this study. A DICOM SEG of another patient or visit is refused."""

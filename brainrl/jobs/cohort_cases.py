@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from brainrl.cohorts.folders import note_images
 from brainrl.cohorts.results import FEATURES_FILE, CaseOutcome
 from brainrl.cohorts.running import Task
+from brainrl.cohorts.sources import case_checksum
 from brainrl.imaging.study import ImageSource, StudySource
 from brainrl.jobs.specs import SPECS
 from brainrl.jobs.study_files import result_folder
@@ -21,6 +23,8 @@ _RADIOMICS_SCOPE = "For research only, not for diagnosis."
 def run_case(options: Mapping[str, Any], task: Task, progress: Progress) -> CaseOutcome:
     spec, own = SPECS[task.job], {"mask": task.mask, "age": task.age, "case": task.case.name}
     own = {name: value for name, value in own.items() if name in spec.study_options}
+    if task.folder:
+        note_images(task.folder, case_checksum(task.case, None, []))
     returned = spec.run(task.case.study, task.folder, progress=progress, **options, **own)
     result = returned.to_json()
     about = {name: result[name] for name in _SHARED if name in result}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from brainrl.classify.results import Columns, TablePrediction, TableSource
-from brainrl.cohorts.folders import RECORDS, write_summary
+from brainrl.cohorts.folders import write_summary
 from brainrl.cohorts.results import (
     FEATURES_FILE,
     PREDICTIONS_FILE,
@@ -23,7 +23,7 @@ from brainrl.jobs import cohort_plans
 from brainrl.jobs.cohort_cases import run_case
 from brainrl.jobs.specs import SPECS, spec_of
 from brainrl.progress import Progress, silent
-from brainrl.storage.files import COHORT_FILE, REPORT_FILE, RESULT_FILE, Folder, write_json
+from brainrl.storage.files import COHORT_FILE, COHORT_RECORDS, REPORT_FILE, RESULT_FILE, Folder, write_json
 from brainrl.storage.kinds import PREDICTIONS
 from brainrl.storage.making_room import check_room
 from brainrl.storage.outputs import BESIDE
@@ -35,7 +35,7 @@ _OWN_NAMES = (
     FEATURES_FILE,
     PREDICTIONS_FILE,
     RESULT_FILE,
-    RECORDS,
+    COHORT_RECORDS,
     *map(BESIDE.format, SPECS),
 )
 _DEFAULTS = {"min_confidence": 0.5, "scene": False, "device": "auto", "columns": Columns()}

@@ -10,6 +10,7 @@ from brainrl.hippocampus.images import read_t1
 from brainrl.hippocampus.results import NAMES
 from brainrl.imaging.cases import list_cases
 from brainrl.imaging.formats.io import read_volume
+from brainrl.imaging.formats.nifti_forms import apart_mm
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.labels import segments_of
 from brainrl.imaging.preparing.prepare import prepare
@@ -32,8 +33,9 @@ from brainrl.reviews import (
 )
 from brainrl.storage.files import free_path, write_json
 from brainrl.storage.kinds import WITH_FINDINGS, kind_of
-from brainrl.storage.outputs import IMAGES
+from brainrl.storage.outputs import CORNERS, IMAGES
 from brainrl.storage.staging import recover, staged_output
+from brainrl.storage.standing import SAME_PLACE_MM, lie_alike
 
 
 def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> dict[str, Any]:
@@ -58,7 +60,8 @@ def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> 
     key, name = ("labels", "segmentation.nii.gz") if "segments" in result else ("gradcam", "gradcam.nii.gz")
     stored = read_volume(folder / name)
     has_voxels = IMAGES in result and result[IMAGES].items() <= study.checksums.items()
-    if not (has_voxels and _lies_on(stored, study.volumes[result["reference"]])):
+    is_in_place = lie_alike(result.get(CORNERS, {}), study.corners_ras_mm)
+    if not (has_voxels and is_in_place and _lies_on(stored, study.volumes[result["reference"]])):
         raise InputError("these are not the images that its result was made from; run it again", about=case)
     volumes = {name: volume for name, volume in study.volumes.items() if name in result["inputs"]}
     volumes |= {BRAIN_MASK: study.brain_mask} if study.brain_mask else {}
@@ -115,9 +118,11 @@ def report_estimate(
 
 
 def _lies_on(stored: Volume, image: Volume) -> bool:
-    """A NIfTI header rounds the affine."""
-    corners = (one.grid.box(one.grid.bounds).corners_ras_mm for one in (stored, image))
-    return stored.array.shape == image.array.shape and abs(next(corners) - next(corners)).max() < 0.1
+    """NIfTI holds no shear, so the mask of a tilted stack is stored at right angles."""
+    return any(
+        stored.array.shape == grid.shape and apart_mm(stored.affine, grid.affine, grid.shape) < SAME_PLACE_MM
+        for grid in (image.grid, image.grid.unsheared())
+    )
 
 
 def _page_alone(staging: Path, folder: Path, case_id: str) -> Path:

@@ -18,7 +18,7 @@ from brainrl.results import Localization
 from brainrl.segment.results import Segmentation
 from brainrl.storage.files import RESULT_FILE, Folder, write_json
 from brainrl.storage.kinds import findings_kind
-from brainrl.storage.outputs import IMAGES
+from brainrl.storage.outputs import CORNERS, IMAGES
 from brainrl.storage.staging import staged_output
 
 _GRADCAM_NOTE = "BrainRL Grad-CAM. For research only, not for diagnosis."
@@ -35,8 +35,8 @@ def result_folder(
     page = partial(add_report, out=Path(out), case_id=study.nameless(Path(out).resolve().name))
     with staged_output(Path(out), [*study.files, *more_inputs], finish=page) as staging:
         yield staging
-        result = to_json()
-        write_json(staging / RESULT_FILE, {"kind": result.get("task"), **result, IMAGES: study.checksums})
+        result, images = to_json(), {IMAGES: study.checksums, CORNERS: study.corners_ras_mm}
+        write_json(staging / RESULT_FILE, {"kind": result.get("task"), **result, **images})
 
 
 def write_findings(

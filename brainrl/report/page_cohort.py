@@ -11,7 +11,7 @@ from brainrl.report import page_blocks as parts
 from brainrl.report.page_blocks import Block, Link, Page, Table, Text, label, section
 from brainrl.reviews import read_review
 from brainrl.storage.files import REPORT_FILE
-from brainrl.storage.outputs import BESIDE
+from brainrl.storage.outputs import BESIDE, results_in
 
 _UNITS = {"_ml": " (mL)", "_mm2": " (mm²)"}
 
@@ -65,11 +65,12 @@ def _table(job: str, columns: Mapping[str, Sequence[Any]], folder: Path, is_besi
     for row, case in enumerate(columns["case"]):
         # A pending case may still have the page of a run with other options.
         is_done = "status" not in columns or columns["status"][row] == "done"
-        beside = (case, BESIDE.format(job))
-        place = beside if cases_in.joinpath(*beside).is_dir() else (case,)
-        has_page = is_done and cases_in.joinpath(*place, REPORT_FILE).is_file()
+        results = results_in(cases_in / case) if is_done else []
+        own = next((one.folder for one in results if one.kind == job), None)
+        place = (case,) if own in (None, cases_in / case) else (case, BESIDE.format(job))
+        has_page = own and (own / REPORT_FILE).is_file()
         links.append(Link(case, (*place, REPORT_FILE), is_beside) if has_page else case)
-        reviews.append(_review_text(cases_in.joinpath(*place)) if is_done else "")
+        reviews.append(_review_text(own) if own else "")
     shown = {
         name: cells
         for name, cells in {**columns, "case": links, "review": reviews}.items()

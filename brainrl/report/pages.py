@@ -63,8 +63,8 @@ def shown_in(folder: Path) -> Output:
             return one
         if METRICS_FILE in one.files:
             return read_output(folder, METRICS_FILE)
-    cause = f"has no {RESULT_FILE}, {METRICS_FILE} or {COHORT_FILE}" if folder.is_dir() else "no such folder"
-    raise InputError(cause, about=folder)
+    cause = f"has no {RESULT_FILE}, {METRICS_FILE} or {COHORT_FILE} that BrainRL can read"
+    raise InputError(cause if folder.is_dir() else "no such folder", about=folder)
 
 
 def cases_listed(output: Output) -> list[str]:

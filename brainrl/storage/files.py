@@ -15,6 +15,14 @@ METRICS_FILE = "metrics.json"
 CARD_FILE = "model.json"
 REVIEW_FILE = "review.json"
 REPORT_FILE = "report.html"
+SUMMARY_FILE = "summary.csv"
+FEATURES_FILE = "features.csv"
+COHORT_RECORDS = ".cohort"
+
+
+def case_record(folder: Path, job: str) -> Path:
+    """Where a cohort run notes that `job` has finished the case in `folder`."""
+    return folder.parent / COHORT_RECORDS / f"{folder.name}.{job}.json"
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -6,6 +6,7 @@ What is in the way moves, together with the files that came with it:
   of each file that the new output does not replace stays where it was;
 - to `earlier-N/` otherwise.
 
+A cohort's summary or feature table that the user has edited moves alone, to `NAME-earlier-N.csv`.
 A file is deleted only if the new output repeats it, or if it is a page that BrainRL can build again.
 """
 
@@ -17,10 +18,13 @@ from pathlib import Path
 from brainrl.errors import InputError
 from brainrl.storage.files import (
     CARD_FILE,
+    COHORT_FILE,
+    FEATURES_FILE,
     METRICS_FILE,
     REPORT_FILE,
     RESULT_FILE,
     REVIEW_FILE,
+    SUMMARY_FILE,
     digest,
     free_path,
 )
@@ -54,8 +58,9 @@ def check_room(out: Path, names: Collection[str], inputs: Collection[Path] = ())
                 "a folder of this name is in the way; choose another output folder", about=target
             )
         _check_no_input(target, inputs)
-    if (out / CARD_FILE).is_file() and CARD_FILE not in names:
-        own = {METRICS_FILE, *read_output(out, CARD_FILE).files} - {REPORT_FILE}
+    card = read_output(out, CARD_FILE) if (out / CARD_FILE).is_file() else None
+    if card and card.is_record and CARD_FILE not in names:
+        own = {METRICS_FILE, *card.files} - {REPORT_FILE}
         for name in sorted(own.intersection(names)):
             raise InputError(f"a model folder, whose own {name} would be lost; choose another", about=out)
 
@@ -70,9 +75,11 @@ def make_room(
         is_held = path.name not in {*needed, *RECORDS} and any(_is_copy(path, one) for one in holding)
         return is_held or _holds_input(path, inputs)
 
-    moves = {}
+    edited = _edited_tables(arrival)
+    moves = {path: Move(path, free_path(out, f"{path.stem}-earlier-{{}}{path.suffix}")) for path in edited}
     for one in (*outdated, *(one for one in holding if one.folder == out)):
         paths = _paths(one) if one.folder == out else list(one.folder.iterdir())
+        paths = [path for path in paths if path not in edited]
         # An output is kept whole or not at all, so that what is kept can be read.
         is_kept = one in holding or not all(map(arrival.is_spare, paths))
         folder = out / BESIDE.format(one.kind) if one in holding else earlier
@@ -87,6 +94,17 @@ def make_room(
             is_copy = path.name in needed and any(_is_copy(path, one) for one in beside)
             moves[path] = Move(path, None if is_copy or arrival.is_spare(path) else earlier / path.name)
     return list(moves.values())
+
+
+def _edited_tables(arrival: Arrival) -> list[Path]:
+    """Those in a cohort's way. A table that was stored with no checksum moves with its record."""
+
+    def is_edited(path: Path) -> bool:
+        recorded = {one.files[path.name] for one in arrival.present if path.name in one.files}
+        return path.is_file() and recorded.isdisjoint({None, digest(path)})
+
+    tables = [arrival.out / name for name in (SUMMARY_FILE, FEATURES_FILE) if name in arrival.digests]
+    return list(filter(is_edited, tables)) if COHORT_FILE in arrival.digests else []
 
 
 def _paths(output: Output) -> list[Path]:

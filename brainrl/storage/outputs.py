@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from brainrl.storage.files import (
     CARD_FILE,
     COHORT_FILE,
@@ -21,7 +23,7 @@ from brainrl.storage.files import (
 )
 from brainrl.storage.kinds import kind_of
 
-DIGESTS, IMAGES = "sha256", "image_checksums"
+DIGESTS, IMAGES, CORNERS = "sha256", "image_checksums", "image_corners_ras_mm"
 BESIDE = "result-{}"
 
 _FIGURES = r"report\.md|(roc|froc|precision_recall|calibration|confusion|curves|convergence)\.png"
@@ -34,6 +36,12 @@ _USUAL_FILES = {
     RESULT_FILE: rf"{_PICTURES}|(predictions|features)\.csv",
 }
 RECORDS = tuple(_USUAL_FILES)
+# Users have files of these names too. BrainRL's have a `format` number, and one of these keys.
+_OWN_KEYS = {
+    CARD_FILE: {"task"},
+    COHORT_FILE: {"job"},
+    METRICS_FILE: {"scope", "task", "model", "validation"},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +56,18 @@ class Output:
     content: dict[str, Any]
     kind: str
     images: dict[str, int]
+    corners_ras_mm: dict[str, np.ndarray]
     files: dict[str, str | None]
 
     @property
     def names(self) -> set[str]:
         return {self.record, *self.files}
+
+    @property
+    def is_record(self) -> bool:
+        """A `result.json` counts even if it is damaged, so that its files move with it."""
+        has_format = isinstance(self.content.get("format"), int)
+        return self.record == RESULT_FILE or (has_format and bool(_OWN_KEYS[self.record] & set(self.content)))
 
     def is_unedited(self, name: str) -> bool:
         path = self.folder / name
@@ -89,7 +104,9 @@ def _outputs_at(folder: Path) -> list[Output]:
     outputs: list[Output] = []
     for record in RECORDS:
         if (folder / record).is_file() and not any(record in one.files for one in outputs):
-            outputs.append(read_output(folder, record))
+            output = read_output(folder, record)
+            if output.is_record:
+                outputs.append(output)
     return outputs
 
 
@@ -98,14 +115,15 @@ def read_output(folder: Path, record: str) -> Output:
         content = json.loads((folder / record).read_bytes())
         kind = kind_of(content) if record == RESULT_FILE else str(content.get("job", ""))
         images, files = dict(content.get(IMAGES, {})), dict(content.get(DIGESTS, {}))
+        corners = {name: np.array(one, float).reshape(4, 3) for name, one in content.get(CORNERS, {}).items()}
     except (ValueError, TypeError, AttributeError):
-        content, kind, images, files = {}, "", {}, {}
+        content, kind, images, corners, files = {}, "", {}, {}, {}
     if DIGESTS not in content:
         usual = re.compile(f"{_USUAL_FILES[record]}|{re.escape(REPORT_FILE)}")
         files = dict.fromkeys(path.name for path in folder.iterdir() if usual.fullmatch(path.name))
     # Both become paths, which must not lead out of the folder.
     files = {name: value for name, value in files.items() if Path(name).name == name not in ("", "..")}
-    return Output(folder, record, content, kind if kind.isidentifier() else "", images, files)
+    return Output(folder, record, content, kind if kind.isidentifier() else "", images, corners, files)
 
 
 def _latest_first(outputs: list[Output]) -> list[Output]:

@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from brainrl.storage.files import CARD_FILE, COHORT_FILE, REPORT_FILE, digest, is_sealed
+import numpy as np
+
+from brainrl.storage.files import CARD_FILE, COHORT_FILE, REPORT_FILE, case_record, digest, is_sealed
 from brainrl.storage.outputs import BESIDE, DIGESTS, Output, outputs_in
+
+SAME_PLACE_MM = 0.1  # File formats round a position.
 
 
 @dataclass(frozen=True)
@@ -32,11 +36,7 @@ class Arrival:
             return []
         alike = [one for one in self.present if one.record == self.new.record]
         if self.new.record != COHORT_FILE:
-            # Jobs read different sequences, so a third result may be what links two.
-            known = {name: value for one in alike for name, value in one.images.items()}
-            shared = known.keys() & self.new.images.keys()
-            is_same = bool(shared) and all(known[name] == self.new.images[name] for name in shared)
-            alike = [one for one in alike if one.images and is_same]
+            alike = _of_same_study(self.new, alike, self.out)
         return of_other_jobs(self.out, alike, self.new.kind)
 
     @property
@@ -75,6 +75,21 @@ def of_other_jobs(out: Path, outputs: list[Output], kind: str) -> list[Output]:
     """Without any whose subfolder's name is taken: those can only go to `earlier-N`."""
     others = [one for one in outputs if one.kind not in ("", kind)]
     return [one for one in others if one.folder != out or not os.path.lexists(out / BESIDE.format(one.kind))]
+
+
+def lie_alike(first_ras_mm: Mapping[str, Any], second_ras_mm: Mapping[str, Any]) -> bool:
+    """Whether the sequences that both have corners for lie in one place. Results up to 0.2.0 have none."""
+    shared = first_ras_mm.keys() & second_ras_mm.keys()
+    return all(np.allclose(first_ras_mm[name], second_ras_mm[name], atol=SAME_PLACE_MM) for name in shared)
+
+
+def _of_same_study(new: Output, present: list[Output], out: Path) -> list[Output]:
+    """Jobs read different sequences, so a third result may be what links two, or else a cohort's record."""
+    shared = [(one, name) for one in present for name in one.images.keys() & new.images.keys()]
+    has_voxels = all(one.images[name] == new.images[name] for one, name in shared)
+    if not (has_voxels and all(lie_alike(one.corners_ras_mm, new.corners_ras_mm) for one in present)):
+        return []
+    return [one for one in present if one.images and (shared or case_record(out, one.kind).is_file())]
 
 
 def _substance(output: Output) -> dict[str, Any]:
