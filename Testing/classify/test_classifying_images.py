@@ -10,10 +10,10 @@ from dicom_files import write_study
 from brainrl import jobs
 from brainrl.classify.image_cohort import labels_beside
 from brainrl.classify.results import Columns
-from brainrl.classify.tumor_check import NO_TUMOR_SEEN
+from brainrl.classify.tumor_check import NO_BRAIN, NO_TUMOR_SEEN, NOT_CHECKED
 from brainrl.errors import InputError
 from brainrl.imaging.formats.io import read_volume, write_volume
-from brainrl.imaging.geometry import Volume, translation
+from brainrl.imaging.geometry import Volume, as_slices, mask_bounds, translation
 from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.jobs import segmenting
 from brainrl.modelstore import SHIPPED
@@ -96,6 +96,29 @@ def test_a_mask_on_healthy_tissue_names_no_class():
     result = jobs.classify_study("grade", volumes, mask=Volume(labels.array[::-1], labels.affine))
     assert (result.prediction, result.reason) == (None, NO_TUMOR_SEEN)
     assert jobs.classify_study("grade", volumes, mask=labels).reason != NO_TUMOR_SEEN
+
+
+def test_a_patch_gets_a_class_with_a_warning_and_noise_gets_none(preset, few_baselines, tmp_path):
+    def patch_of(enhancing):
+        volumes, labels = tumor_study(enhancing, rng, radius=7)
+        bounds = mask_bounds(labels.array > 0) + np.array([[-1], [1]])
+        image = Volume(volumes["t1ce"].array[as_slices(bounds)], labels.grid.crop(bounds).affine)
+        return image, Volume(labels.array[as_slices(bounds)] > 0, image.affine)
+
+    rng, grades, mean = np.random.default_rng(50), ["LGG", "HGG"] * 8, "original_firstorder_Mean"
+    means = [jobs.radiomics(*patch_of(grade == "HGG"))[mean] for grade in grades]
+    grades[:2] = "HGG", "LGG"  # A feature that parts the classes perfectly would be taken for a leak.
+    table = {"case": [f"p{number}" for number in range(len(grades))], "grade": grades, mean: means}
+    jobs.train_classifier("grade", table, tmp_path, preset=preset())
+    patch, mask = patch_of(True)
+    result = jobs.classify_study("grade", {"t1ce": patch}, mask=mask, model=tmp_path)
+    assert (result.prediction, NOT_CHECKED in result.warnings) == ("HGG", True)
+    result = jobs.classify_study("grade", {"t1ce": scaled(patch, 50)}, mask=mask, model=tmp_path)
+    assert (result.prediction, result.far_from_training) == (None, True)
+    for shape in (patch.array.shape, (80, 80, 90)):
+        noise = Volume(rng.choice(patch.array[mask.array], shape), patch.affine)
+        result = jobs.classify_study("grade", {"t1ce": noise}, mask=mask, model=tmp_path)
+        assert (result.prediction, result.reason) == (None, NO_BRAIN)
 
 
 def test_what_the_shipped_models_cannot_read_is_refused(tumor):

@@ -101,7 +101,7 @@ def classify_study(
         far = bool(stored.model.is_far(features)[0])
     if row and mask is not None:
         with watch.stage("checking the mask"):
-            reason = doubt_about(labels, study, loaded, device)
+            reason = doubt_about(labels, study, loaded, device, warnings)
     if far and not reason:
         reason = f"{FAR}; furthest is {stored.model.furthest(features)}"
 
