@@ -7,17 +7,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from dicom_files import write_study
+from dicom_files import write_series, write_study
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ImageDraw
 
 from brainrl import jobs
+from brainrl.cohorts.running import Task, run_tasks
 from brainrl.errors import InputError
+from brainrl.hippocampus.cases import load_cases
+from brainrl.imaging.cases import Case, list_cases
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.messages import Message, Private
+from brainrl.progress import silent
+from brainrl.radiomics.regions import naming
 from brainrl.tables.table import Table
 from brainrl.worker import wire
 
@@ -102,4 +107,77 @@ def test_a_cohorts_causes_name_no_file(coarse, tmp_path):
         "the flair image: the image is empty",
         "several files could be flair (a file, a file); choose with the table's column flair",
     ]
-    assert not any(b"Doe" in path.read_bytes() for path in (tmp_path / "out").rglob("*.*"))
+    assert not any(b"Doe" in path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file())
+
+
+@pytest.fixture
+def named_case(coarse, tmp_path):
+    """A DICOM case with an empty mask, in a folder that is named for its patient."""
+    folder = write_study(
+        tmp_path / "data/Mueller_Hildegard", {name: coarse[0][name] for name in ("t1", "t1ce")}
+    )
+    write_volume(Volume(coarse[1].array * 0, coarse[1].affine), folder / "seg.nii.gz")
+    return folder
+
+
+def refusal(job, cause):
+    with pytest.raises(InputError, match=cause) as refused:
+        job()
+    assert "Mueller" not in str(refused.value) and "Hildegard" not in str(refused.value)
+    return str(refused.value)
+
+
+def test_a_grade_evaluation_names_the_case_and_not_the_patient(coarse, save_case, named_case):
+    (case,) = list_cases(data := named_case.parent)
+    (data / "cases.csv").write_text(f"case,grade\n{case.name},HGG\nx,HGG\ny,LGG\nz,LGG\n")
+    for other in "xyz":
+        save_case(data / other, {"t1ce": coarse[0]["t1ce"]})
+    text = refusal(lambda: jobs.evaluate_classifier("grade", data), r"seg\.nii\.gz: the mask is empty")
+    assert text.startswith(f"{case.name}: ")
+
+
+def test_a_wrong_hippocampus_mask_names_no_patient(coarse, named_case):
+    data, mask = named_case.parent, named_case / "seg.nii.gz"
+    write_volume(coarse[1], mask)
+    refusal(lambda: jobs.evaluate_hippocampus(data), r"seg\.nii\.gz: has the label")
+    refusal(lambda: load_cases(list_cases(data), False, silent), r"seg\.nii\.gz: has the label")
+    mask.write_bytes(b"damaged")
+    refusal(lambda: jobs.evaluate_hippocampus(data), r"seg\.nii\.gz")
+
+
+@pytest.mark.parametrize("is_ambiguous", [False, True])
+def test_several_references_name_no_patient(coarse, named_case, is_ambiguous):
+    write_volume(coarse[1], named_case / "Mueller_seg.nii.gz")
+    if is_ambiguous:
+        write_series(named_case / "SE9", coarse[0]["t1ce"], "COR T1 POST", 9)
+    assert bool(list_cases(named_case.parent)[0].problem) == is_ambiguous
+    refusal(lambda: jobs.evaluate_segment(named_case.parent), r"several references \(hidden-\w+, seg\.nii")
+
+
+def test_a_cohorts_cause_names_the_role_of_a_hidden_file(named_case):
+    (case,) = jobs.run_cohort("grade", named_case.parent, None, workers=1, mask_pattern="seg").cases
+    assert case.cause == "the mask: the mask is empty"
+
+
+def test_a_cohorts_cause_names_the_role_of_an_image_in_memory(coarse, tmp_path):
+    flair = coarse[0]["flair"]
+    noise = np.random.default_rng(0).uniform(50, 400, flair.array.shape) * (flair.array > 0)
+    study = {"t1ce": coarse[0]["t1ce"], "flair": Volume(noise, flair.affine)}
+    (case,) = run_tasks(
+        lambda *_: jobs.localize(study),
+        [Task("localize", Case("A", tmp_path), None, "")],
+        save=print,
+        workers=1,
+        scheduler=None,
+        on_case=print,
+        progress=silent,
+    ).cases
+    assert case.cause == "the flair image: shows noise and no anatomy"
+
+
+@pytest.mark.parametrize(
+    ("about", "text"), [(None, "a: bad"), ("the t1 image", "a: the t1 image: bad"), ("a/t1", "a/t1: bad")]
+)
+def test_an_error_names_its_case_once(about, text):
+    with pytest.raises(InputError, match=f"^{text}$"), naming("a"):
+        raise InputError("bad", about=about)

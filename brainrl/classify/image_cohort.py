@@ -29,6 +29,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.cases import Case, cases_in_table, list_cases, with_patients
 from brainrl.imaging.finding.case_tables import is_table_file, row_names
 from brainrl.imaging.preparing.motion import registered_to_mask
+from brainrl.imaging.privacy import hiding_patient
 from brainrl.imaging.reference import Reference, regions_text
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.progress import Progress, track
@@ -97,7 +98,7 @@ def training_cohort(
     @cache
     def augment(row: int, copy: int) -> dict[str, float]:
         rng = np.random.default_rng([zlib.crc32(cases[row].name.encode()), copy])
-        with naming(cases[row]):
+        with naming(cases[row]), hiding_patient(cases[row]):
             return extract_regions(
                 *(augmented(*load(row), rng) if copy else load(row)), pairs, recipe.parameters
             )
@@ -118,7 +119,7 @@ def held_out_cohort(
     records, masks = _knowing(regions_read(columns, recipe), records, masks, warnings)
     outcomes, rows, doubts = labelled(task, records, fewest_per_class=1)[1], [], []
     for case, labels in track(list(zip(cases_of(records), masks, strict=True)), "radiomics", progress):
-        with naming(case):
+        with naming(case), hiding_patient(case):
             study, own_recipe = load_for(case.study, columns, recipe, whole=False)
             placed = placed_on_mask(case.study, study, labels, columns, own_recipe)
             rows.append(measure(placed, labels, columns, own_recipe))
@@ -132,7 +133,7 @@ def held_out_cohort(
 def _masks(records: Records, outline: Outliner, progress: Progress) -> list[Reference]:
     masks = []
     for case in track(cases_of(records), "masks", progress):
-        with naming(case):
+        with naming(case), hiding_patient(case):
             masks.append(outline(case))
     return masks
 

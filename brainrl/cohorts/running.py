@@ -179,7 +179,7 @@ def _in_cohort(option: str) -> str:
 def _cause(error: Exception | None, task: Task) -> str:
     """The text of an unforeseen error could hold anything, so only its kind is handed on."""
     if isinstance(error, InputError):
-        names = {str(task.folder or ""): "its output folder"} | stand_ins(task.case)
+        names = {str(task.folder or ""): "its output folder"} | stand_ins(task.case, _masks(task))
         return " ".join(error.message.public(names, _in_cohort).splitlines())
     if isinstance(error, WorkerLost):
         return str(error)

@@ -11,7 +11,8 @@ from brainrl.errors import InputError
 from brainrl.imaging.cases import Case
 from brainrl.imaging.finding.layouts import candidates_in
 from brainrl.imaging.formats.images import locate
-from brainrl.imaging.sequences import MASK, SEQUENCES, role_text
+from brainrl.imaging.privacy import patients_of, without_names
+from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES, role_text
 
 
 def mask_of(case: Case, pattern: str | None) -> Path | None:
@@ -40,15 +41,18 @@ def case_checksum(case: Case, mask: Path | None, settings: Any) -> str:
     return checksum([settings, [(role, image.label) for role, image in images]], files)
 
 
-def stand_ins(case: Case) -> dict[str, str]:
+def stand_ins(case: Case, masks: Iterable[Path]) -> dict[str, str]:
     """How a message may name the case and its files, and the words to put in their place."""
-    names = {str(case.folder): "", case.name: ""}
+    # What is held in memory is named by its role, which is public already.
+    names = {text: text for text in map(role_text, (*SEQUENCES, MASK, BRAIN_MASK))}
+    names |= {str(case.folder): "", case.name: ""}
     with suppress(InputError, OSError):
-        for role, address in [*_addresses(case), *((MASK, one) for one in case.references())]:
+        for role, address in [*_addresses(case), *((MASK, one) for one in (*case.references(), *masks))]:
             names[str(address)] = role_text(role)
             with suppress(InputError):
                 names[str(locate(address, role))] = role_text(role)
-    return names
+    people = patients_of(case)  # A job's error has their names hidden.
+    return {without_names(name, people): text for name, text in names.items()} | names
 
 
 def _addresses(case: Case) -> list[tuple[str, Path]]:

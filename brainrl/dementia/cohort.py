@@ -20,6 +20,7 @@ from brainrl.hippocampus.model import load_hippocampus
 from brainrl.imaging.cases import Case, with_patients
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.preparing.prepare import PreparedStudy
+from brainrl.imaging.privacy import hiding_patient
 from brainrl.progress import Progress, track
 
 
@@ -65,7 +66,8 @@ def load_cohort(
     failures: dict[str, list[str]] = {}
     labelled = np.flatnonzero(~np.any(list(causes.values()), axis=0)).tolist()
     for row in track(labelled, "Reading cases", progress):
-        loaded, study = read_t1(cases[row].study)
+        with hiding_patient(cases[row]):
+            loaded, study = read_t1(cases[row].study)
         try:
             sample = read_sample(study, loaded.reference, finder, "the image")
         except InputError as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from brainrl.imaging.datasets import LabelledCase, labels_on
 from brainrl.imaging.formats.masks import describe_mask, read_mask
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.preparing.prepare import PreparedStudy
+from brainrl.imaging.privacy import hides_patient, hiding_patient
 from brainrl.progress import Progress, track
 
 _SIDE_WORDS = {LEFT: {"left", "l", "lh", "lt"}, RIGHT: {"right", "r", "rh", "rt"}}
@@ -21,8 +23,17 @@ _FREESURFER = {LEFT: 17, RIGHT: 53}
 _STRAY_SHARE = 0.25
 
 
+@dataclass(frozen=True, eq=False)
+class _CaseMask(Volume):
+    """It knows its case, so that a later error about its labels can hide the patient's name."""
+
+    case: Case = field(kw_only=True, repr=False)
+
+
+@hides_patient
 def read_reference(case: Case) -> Volume:
-    return read_mask(case.reference(), side_named, "left hippocampus or right hippocampus")
+    mask = read_mask(case.reference(), side_named, "left hippocampus or right hippocampus")
+    return _CaseMask(mask.array, mask.affine, mask.forms, case=case)
 
 
 def reference_labels(case: Case, study: PreparedStudy) -> np.ndarray:
@@ -42,6 +53,11 @@ def side_named(segment: str) -> int | None:
 
 def side_labels(mask: Volume, study: PreparedStudy, name: str) -> np.ndarray:
     """A reference on the study's grid. It may also have FreeSurfer's 17 and 53, or one label for both."""
+    with hiding_patient(mask.case if isinstance(mask, _CaseMask) else None):
+        return _side_labels(mask, study, name)
+
+
+def _side_labels(mask: Volume, study: PreparedStudy, name: str) -> np.ndarray:
     labels = labels_on(mask, study.grid, name)
     values = set(np.flatnonzero(np.bincount(labels.ravel())).tolist()) - {0}
     sides = _hemispheres(study)
@@ -85,7 +101,8 @@ def check_kind(case: Case, study: PreparedStudy, flat: bool) -> None:
 def load_cases(cases: Sequence[Case], flat: bool, progress: Progress) -> list[LabelledCase]:
     loaded = []
     for case in track(cases, "Reading cases", progress):
-        study = read_t1(case.study)[1]
+        with hiding_patient(case):
+            study = read_t1(case.study)[1]
         check_kind(case, study, flat)
         labels = reference_labels(case, study)
         # A slice can miss a hippocampus. A volume's reference that lacks one is unfinished.

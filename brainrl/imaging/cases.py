@@ -17,6 +17,7 @@ from brainrl.imaging.finding.references import BOXES_SUFFIX, references_of
 from brainrl.imaging.formats.addresses import digest
 from brainrl.imaging.formats.images import locate
 from brainrl.imaging.formats.io import is_image
+from brainrl.imaging.privacy import hiding_patient
 from brainrl.imaging.sequences import MASK, SEQUENCES
 from brainrl.imaging.study import StudySource
 from brainrl.messages import Message, Private
@@ -72,6 +73,10 @@ class Case:
 
     def reference(self) -> Path:
         """The case's mask, for `brainrl.imaging.formats.masks`, or, failing that, its file of boxes."""
+        with hiding_patient(self):
+            return self._only_reference()
+
+    def _only_reference(self) -> Path:
         found = self.references()
         if len(found) != 1:
             names = Message.joined(", ", (Private(locate(one, MASK).label) for one in found))

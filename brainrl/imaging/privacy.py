@@ -2,8 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -21,27 +21,34 @@ def hides_patient(job: Callable[_Arguments, _Result]) -> Callable[_Arguments, _R
 
     @functools.wraps(job)
     def run(*arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
-        try:
+        given = inspect.signature(job).bind(*arguments, **named).arguments
+        with hiding_patient(next(given[name] for name in ("study", "image", "case") if name in given)):
             return job(*arguments, **named)
-        except InputError as error:
-            given = inspect.signature(job).bind(*arguments, **named).arguments
-            people = _patients(next(given[name] for name in ("study", "image", "case") if name in given))
-
-            def hide(path: str) -> str:
-                return str(hidden(Path(path), lambda name: any(one.is_named_in(name) for one in people)))
-
-            if not people:
-                raise
-            raise type(error)(error.message.with_private(hide)) from None
 
     return run
 
 
-def _patients(source: Any) -> set[Patient]:
+@contextmanager
+def hiding_patient(source: object) -> Iterator[None]:
+    """`source` is a study, an image or a case. Its headers are read only after an error."""
+    try:
+        yield
+    except InputError as error:
+        if not (people := patients_of(source)):
+            raise
+        raise type(error)(error.message.with_private(lambda path: without_names(path, people))) from None
+
+
+def without_names(path: str, people: set[Patient]) -> str:
+    return str(hidden(Path(path), lambda name: any(one.is_named_in(name) for one in people)))
+
+
+def patients_of(source: Any) -> set[Patient]:
     with suppress(InputError, OSError):
-        source = getattr(source, "study", source)
+        # A case with a problem has no study, but its folder still tells whose it is.
+        source = source.folder if getattr(source, "problem", "") else getattr(source, "study", source)
         if isinstance(source, Mapping):
-            return set().union(*map(_patients, source.values()))
+            return set().union(*map(patients_of, source.values()))
         if isinstance(source, str | PathLike):
             return {one.series.tags.patient for one in candidates_in(Path(source)) if one.series}
     return set()

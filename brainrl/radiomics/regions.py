@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.reference import Reference, as_reference, label_map
+from brainrl.messages import Message
 from brainrl.progress import Progress, silent, track
 from brainrl.radiomics.extract import RegionTooSmall, cropped, extract, placed_on
 from brainrl.radiomics.preprocess import normalized
@@ -20,7 +22,9 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise error if error.message.about else InputError(error.message, about=source) from None
+        if (about := error.message.about) and Path(about.text).is_relative_to(str(source)):
+            raise
+        raise type(error)(Message.of("{cause}", cause=error.message), about=source) from None
 
 
 def checked_labels(mask: Volume, name: str) -> Volume:

@@ -26,7 +26,9 @@ class Rules:
         try:
             stored = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except ValueError as error:
-            raise InputError(f'{path}: not TOML ({error}); write rules as t1ce = ["AX T1 POST"]') from error
+            raise InputError(
+                f'not TOML ({error}); write rules as t1ce = ["AX T1 POST"]', about=path
+            ) from error
         patterns: dict[str, list[str]] = {}
         for key, value in stored.items():
             listed = value if isinstance(value, list) else [value]
