@@ -13,7 +13,8 @@ from brainrl.imaging.dicom.patients import Patient
 from brainrl.imaging.finding.layouts import candidates_in
 from brainrl.imaging.formats.addresses import hidden
 
-_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 def hides_patient(job: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
