@@ -75,8 +75,7 @@ class Localization:
     `gradcam` lies on the reference image's grid. `midline_ras_mm` is the brain's center, which tells sides.
     It is None when the images do not show both sides. `rightward_ras` is the midline plane's normal in a head
     that lies askew. `prepared` holds, on request, the "brain mask" and each sequence as the networks read it.
-    `dismissed` holds what the search had found, and outlining then left empty. `brain` is the mask in which
-    the search took place.
+    `dismissed` holds what the search had found, and outlining then left empty. `brain` is the brain's mask.
     """
 
     findings: list[Finding]

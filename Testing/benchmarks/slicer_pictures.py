@@ -31,6 +31,7 @@ def load_case(app, folder):
     for name in filter(paths.get, SEQUENCES):
         app.run(f"slicer.util.loadVolume({paths[name]!r})")
     app.open("BrainRLLocalizer")
+    app.run("slicer.util.setStatusBarVisible(False)")
     app.run("logic = localizer().logic")
 
 

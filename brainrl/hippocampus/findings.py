@@ -37,8 +37,9 @@ _UNCALIBRATED = (
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """`field` is the part of the study that was searched, and `evidence` lies on it."""
+    """`field` is the part of `study` that was searched, and `evidence` lies on it."""
 
+    study: PreparedStudy
     field: PreparedStudy
     evidence: np.ndarray | None
     found: list[tuple[Side, Detection]]
@@ -59,7 +60,7 @@ def search(
 ) -> Search:
     stopwatch, field = stopwatch or Stopwatch(), cropped(study, field_bounds(study, model.settings.field_mm))
     if study.center_ras_mm is None or not field.brain.any():
-        return Search(field, None, [], [_ONE_SIDE])
+        return Search(study, field, None, [], [_ONE_SIDE])
     with stopwatch.stage("evidence"):
         sides, evidence = model.look(field)
     with stopwatch.stage("search"):
@@ -72,14 +73,18 @@ def search(
             sides = [side for side in sides if side.candidate is not None]
         found = list(zip(sides, model.search(sides, boxes), strict=True))
     if evidence is None:
-        return Search(field, None, found, [_UNCALIBRATED])
+        return Search(study, field, None, found, [_UNCALIBRATED])
     if starts:
-        return Search(field, evidence, found, [])
+        return Search(study, field, evidence, found, [])
     found = [(side, detection) for side, detection in found if detection.confidence >= min_confidence]
     missing = [name for label, name in NAMES.items() if all(side.label != label for side, _ in found)]
     what = missing[0] if len(missing) == 1 else "hippocampus"
     return Search(
-        field, evidence, found, [f"No {what} was found: {_NOT_FOUND[model.settings.flat]}."] * bool(missing)
+        study,
+        field,
+        evidence,
+        found,
+        [f"No {what} was found: {_NOT_FOUND[model.settings.flat]}."] * bool(missing),
     )
 
 
@@ -122,7 +127,7 @@ def as_localization(
         rightward_ras=field.rightward_ras,
         timings_s=stopwatch.seconds,
         scope=card.scope,
-        brain=Volume(field.brain, field.grid.affine),
+        brain=Volume(searched.study.brain, searched.study.grid.affine),
     )
 
 
