@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,19 +22,11 @@ _FREESURFER = {LEFT: 17, RIGHT: 53}
 _STRAY_SHARE = 0.25
 
 
-@dataclass(frozen=True, eq=False)
-class _CaseMask(Volume):
-    """It knows its case, so that a later error about its labels can hide the patient's name."""
-
-    case: Case = field(kw_only=True, repr=False)
+def read_reference(case: Case) -> Volume:
+    return read_mask(case.reference(), side_named, "left hippocampus or right hippocampus")
 
 
 @hides_patient
-def read_reference(case: Case) -> Volume:
-    mask = read_mask(case.reference(), side_named, "left hippocampus or right hippocampus")
-    return _CaseMask(mask.array, mask.affine, mask.forms, case=case)
-
-
 def reference_labels(case: Case, study: PreparedStudy) -> np.ndarray:
     return side_labels(read_reference(case), study, describe_mask(case.reference()))
 
@@ -53,11 +44,6 @@ def side_named(segment: str) -> int | None:
 
 def side_labels(mask: Volume, study: PreparedStudy, name: str) -> np.ndarray:
     """A reference on the study's grid. It may also have FreeSurfer's 17 and 53, or one label for both."""
-    with hiding_patient(mask.case if isinstance(mask, _CaseMask) else None):
-        return _side_labels(mask, study, name)
-
-
-def _side_labels(mask: Volume, study: PreparedStudy, name: str) -> np.ndarray:
     labels = labels_on(mask, study.grid, name)
     values = set(np.flatnonzero(np.bincount(labels.ravel())).tolist()) - {0}
     sides = _hemispheres(study)

@@ -15,6 +15,7 @@ from brainrl.hippocampus.model import HippocampusModel, load_hippocampus
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.formats.masks import describe_mask
+from brainrl.imaging.privacy import hiding_patient
 from brainrl.jobs.evaluation_files import write_evaluation
 from brainrl.modelstore import check_evaluation_folder
 from brainrl.progress import Progress, silent, track
@@ -66,17 +67,19 @@ def measure(
     scores = HippocampusScores(model, gallery)
     posed: defaultdict[str, HippocampusScores] = defaultdict(lambda: HippocampusScores(model))
     for case in track(cases, "Evaluating", progress):
-        study, prepared = read_t1(case.study)
-        mask, name = read_reference(case), describe_mask(case.reference())
-        check_kind(case, prepared, model.settings.flat)
-        scores.add(LabelledCase(case.name, prepared, side_labels(mask, prepared, name)), case.patient)
+        with hiding_patient(case):
+            study, prepared = read_t1(case.study)
+            mask = read_reference(case)
+            check_kind(case, prepared, model.settings.flat)
+            labels = side_labels(mask, prepared, describe_mask(case.reference()))
+        scores.add(LabelledCase(case.name, prepared, labels), case.patient)
         if not poses:
             continue
         head = on_zero_background(study.reference, study.brain_mask)
         for pose, image, moved_mask in other_poses(head, mask, poses):
             moved = read_t1({SEQUENCE: image})[1]
             posed[pose].add(
-                LabelledCase(case.name, moved, side_labels(moved_mask, moved, name)), case.patient
+                LabelledCase(case.name, moved, side_labels(moved_mask, moved, case.name)), case.patient
             )
     by_pose = {"poses": {pose: one.figures() for pose, one in posed.items()}} if posed else {}
     return {"methods": scores.figures(), **by_pose, **scores.confidence_curves(), "cases": scores.cases}

@@ -51,7 +51,7 @@ def outline_hippocampus(
     bounds = {label: grid.bounds_of(box).round(3).clip(0, grid.shape) for label, box in sides.items()}
     if any((high - low < 0.5).any() for low, high in bounds.values()):
         raise InputError("the box lies too far from where a hippocampus can be")
-    directed = _Directed(searched.field, searched.evidence, [], [], bounds)
+    directed = _Directed(prepared, searched.field, searched.evidence, [], [], bounds)
     drawn = [
         Finding(NAMES[label], 1.0, [Step(box, "drawn", np.zeros(0))], []) for label, box in sides.items()
     ]

@@ -24,7 +24,7 @@ _NO_VIEW = "vtkMRMLSelectionNodeSingleton"
 def owned_nodes(scene: Scene) -> dict[Node, VolumeNodes]:
     """Each result's nodes, with the images that it was made from."""
     storable = nodes_of_class(scene, "vtkMRMLStorableNode")
-    owners = {
+    owners: dict[Node, VolumeNodes] = {
         node: remembered_volumes(node)
         for node in storable
         if any(has_record(node, one) for one in _OWNER_RECORDS)
