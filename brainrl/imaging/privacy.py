@@ -23,7 +23,7 @@ def hides_patient(job: Callable[_Arguments, _Result]) -> Callable[_Arguments, _R
     @functools.wraps(job)
     def run(*arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
         given = inspect.signature(job).bind(*arguments, **named).arguments
-        with hiding_patient(next(given[name] for name in ("study", "image", "case") if name in given)):
+        with hiding_patient(next(given[name] for name in ("case", "study", "image") if name in given)):
             return job(*arguments, **named)
 
     return run
