@@ -5,7 +5,7 @@ from collections.abc import Callable
 from slicer.i18n import tr as _
 
 from brainrl.progress import Update
-from brainrl.scene.cohorts import Cohort
+from brainrl.scene.cohorts import CohortNodes
 from brainrl.worker.job import Job
 from BrainRLCommon.messages import cohortControl
 from BrainRLCommon.panel import Panel
@@ -50,7 +50,7 @@ class CohortSection(Section):
         return act
 
 
-def _counts(cohort: Cohort) -> str:
+def _counts(cohort: CohortNodes) -> str:
     counts = {status: len(cohort.cases(status)) for status in ("done", "failed", "pending")}
     return _("{name}: {done} done, {failed} failed, {pending} not run yet.").format(
         name=cohort.out.name, **counts

@@ -7,25 +7,25 @@ import slicer
 from slicer.i18n import tr as _
 
 from brainrl.errors import InputError
-from brainrl.scene.cohorts import Cohort
+from brainrl.scene.cohorts import CohortNodes
 from brainrl.worker.job import Job
 from BrainRLCommon.logic import PathLike, StudyLogic, casesPath, requiredPath, resultsPath
 
 
 class CohortLogic(StudyLogic):
     @property
-    def cohort(self) -> Cohort | None:
+    def cohort(self) -> CohortNodes | None:
         table = self.chosen("Cohort")
-        return Cohort(table) if table else None
+        return CohortNodes(table) if table else None
 
-    def requiredCohort(self) -> Cohort:
+    def requiredCohort(self) -> CohortNodes:
         if self.cohort is None:
             raise InputError(_("No cohort is open. Run one, or open its results, under Cohort."))
         return self.cohort
 
-    def openCohort(self, data: PathLike, out: PathLike) -> Cohort:
+    def openCohort(self, data: PathLike, out: PathLike) -> CohortNodes:
         """Read the summary of a run on `data`, finished or not, from here or from the command line."""
-        cohort = Cohort.read(slicer.mrmlScene, casesPath(data), resultsPath(out))
+        cohort = CohortNodes.read(slicer.mrmlScene, casesPath(data), resultsPath(out))
         self.choose("Cohort", cohort.table)
         self.getParameterNode().Modified()
         return cohort

@@ -11,13 +11,13 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
+from brainrl.results import Denoised
 from brainrl.scene import studies, views
 from brainrl.scene.curves import LearningCurves
 from brainrl.scene.nodes import Folder, Node, references
 from brainrl.scene.ownership import foreign_nodes
 from brainrl.scene.studies import StudyNodes, VolumeNodes
 from brainrl.scene.volumes import add_volume, read_volume
-from brainrl.segment.results import Denoised
 from brainrl.worker import packages
 from brainrl.worker.job import Job
 from BrainRLCommon import models, settings

@@ -16,8 +16,8 @@ from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box
 from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
 from brainrl.localize import localizer
-from brainrl.modelstore import SHIPPED, WEIGHTS_FILE, read_card, read_weights, save_model
 from brainrl.rl.fallback import CPU_NOTE, falls_back_to_cpu
+from brainrl.storage.models import SHIPPED, WEIGHTS_FILE, read_card, read_weights, save_model
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 

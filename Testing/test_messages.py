@@ -13,17 +13,17 @@ from hypothesis import strategies as st
 from PIL import ImageDraw
 
 from brainrl import jobs
+from brainrl.bilateral.cases import load_cases
 from brainrl.cohorts.running import Task, run_tasks
 from brainrl.errors import InputError
-from brainrl.hippocampus.cases import load_cases
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.synthetic.phantom import phantom_study
+from brainrl.measure.radiomics.regions import naming
 from brainrl.messages import Message, Private
 from brainrl.progress import silent
-from brainrl.radiomics.regions import naming
-from brainrl.tables.table import Table
+from brainrl.storage.tables.table import Table
 from brainrl.worker import wire
 
 

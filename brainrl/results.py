@@ -116,6 +116,14 @@ class Localization:
         }
 
 
+@dataclass(frozen=True, eq=False)
+class Denoised:
+    """A float32 volume on the input's grid. `noise_sigma` is in the input's intensity units."""
+
+    volume: Volume
+    noise_sigma: float
+
+
 def finding_name(label: str, side: str) -> str:
     """The label, and the side unless the label tells it."""
     return label if label.startswith(("left ", "right ")) else f"{label}, {side}"

@@ -6,15 +6,15 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
+from brainrl.classify.dementia.results import TASK as DEMENTIA
+from brainrl.classify.dementia.results import DementiaPrediction
 from brainrl.classify.results import Prediction
-from brainrl.dementia.results import TASK as DEMENTIA
-from brainrl.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
 from brainrl.scene import views
 from brainrl.scene.dementia import DementiaEstimate
-from brainrl.scene.estimates import Estimate, add_radiomics
+from brainrl.scene.estimates import EstimateNodes, add_radiomics
 from brainrl.scene.nodes import Node, in_scene
-from brainrl.scene.outlines import Outline
+from brainrl.scene.outlines import OutlineNodes
 from brainrl.scene.segments import read_mask
 from brainrl.scene.studies import StudyNodes, VolumeNodes, reference_volume
 from brainrl.scene.targets import HIPPOCAMPUS, TUMOR
@@ -63,7 +63,7 @@ class BrainRLClassifierLogic(ManyCasesLogic):
         if anotherPatient:
             self.setAge(None)
         if anotherPatient or self.mask is None:
-            outlines = [one for one in Outline.all(slicer.mrmlScene) if self.isChosen(one.volumes)]
+            outlines = [one for one in OutlineNodes.all(slicer.mrmlScene) if self.isChosen(one.volumes)]
             self.setMask(next((one.segmentation for one in reversed(outlines) if one.target == TUMOR), None))
         self._hideOtherSlices()
 
@@ -73,14 +73,14 @@ class BrainRLClassifierLogic(ManyCasesLogic):
         return "age" in models.cardOf(folder).get("inputs", [])
 
     @property
-    def estimate(self) -> Estimate | None:
+    def estimate(self) -> EstimateNodes | None:
         """The latest for the chosen study and task."""
-        found = (DementiaEstimate.all_of if self.task == DEMENTIA else Estimate.all)(slicer.mrmlScene)
+        found = (DementiaEstimate.all_of if self.task == DEMENTIA else EstimateNodes.all)(slicer.mrmlScene)
         own = [one for one in found if self.isChosen(one.volumes)]
         return next((one for one in reversed(own) if one.record["task"] == self.task), None)
 
     def classify(self, task: str | None = None, mask: Node | None = None, age: float | None = None) -> Job:
-        """Arguments that are given become the chosen ones. The result is an `Estimate`.
+        """Arguments that are given become the chosen ones. The result is an `EstimateNodes`.
 
         With no mask, the tumor is outlined first, and that outline becomes the mask. Dementia reads the
         T1 and no mask.
@@ -94,8 +94,8 @@ class BrainRLClassifierLogic(ManyCasesLogic):
         if self.task == DEMENTIA:
             return self._classifyDementia(study.t1_alone())
 
-        def addEstimate(result: Prediction) -> Estimate:
-            estimate = Estimate.add(study, result, mask if mask and in_scene(mask) else None)
+        def addEstimate(result: Prediction) -> EstimateNodes:
+            estimate = EstimateNodes.add(study, result, mask if mask and in_scene(mask) else None)
             self._useOwnMask(study, estimate.mask)
             return estimate
 
@@ -121,14 +121,14 @@ class BrainRLClassifierLogic(ManyCasesLogic):
         estimate.show(self.gradcamVisible)
 
     def outline(self) -> Job:
-        """Outline the tumor, to check or edit before an estimate. The result is an `Outline`."""
+        """Outline the tumor, to check or edit before an estimate. The result is an `OutlineNodes`."""
         study = self.study()
         self.setMask(None)
 
-        def addOutline(result: Any) -> Outline:
+        def addOutline(result: Any) -> OutlineNodes:
             if not result.lesions:
                 raise InputError(_("No tumor was found. If there is one, paint it."))
-            outline = Outline.add(study, result)
+            outline = OutlineNodes.add(study, result)
             self._useOwnMask(study, outline.segmentation)
             views.center_views(slicer.mrmlScene, result.lesions[0].box.center_ras_mm)
             return outline
@@ -156,7 +156,7 @@ class BrainRLClassifierLogic(ManyCasesLogic):
         )
 
     def _classifyDementia(self, study: StudyNodes) -> Job:
-        def addEstimate(result: DementiaPrediction) -> Estimate:
+        def addEstimate(result: DementiaPrediction) -> EstimateNodes:
             estimate = DementiaEstimate.add_prediction(study, result)
             self._hideOtherSlices()
             if estimate == self.estimate:

@@ -7,8 +7,8 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
+from brainrl.classify.dementia.results import TASK as DEMENTIA
 from brainrl.classify.results import CLASSES, TablePrediction
-from brainrl.dementia.results import TASK as DEMENTIA
 from brainrl.errors import InputError
 from brainrl.scene.nodes import Folder, Node
 from brainrl.scene.tables import read_table, write_table

@@ -2,7 +2,7 @@
 
 import slicer
 
-from brainrl.scene.runs import Run
+from brainrl.scene.runs import RunNodes
 from BrainRLCommon.selftest import SelfTest
 from BrainRLLocalizerLib.logic import BrainRLLocalizerLogic
 
@@ -25,6 +25,6 @@ class BrainRLLocalizerTest(SelfTest):
         self.assertIn("true", [one["verdict"] for one in logic.score(outline.segmentation).wait().outcomes])
 
         self.saveAndReopen()
-        (run,) = Run.all(slicer.mrmlScene)
+        (run,) = RunNodes.all(slicer.mrmlScene)
         self.assertEqual(run.findings[0].status, "accepted")
         self.delayDisplay("Test passed")

@@ -23,7 +23,7 @@ from brainrl.cohorts.results import CaseEvent
 from brainrl.imaging.cases import list_cases
 from brainrl.imaging.finding.layouts import find_sequences
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.tables.files import write_table
+from brainrl.storage.tables.files import write_table
 
 TARGET = 1.2
 

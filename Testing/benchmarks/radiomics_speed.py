@@ -20,7 +20,7 @@ from brainrl import jobs
 from brainrl.imaging.cases import Case
 from brainrl.imaging.geometry import as_slices, mask_bounds
 from brainrl.imaging.study import find_sequences
-from brainrl.radiomics.names import FEATURES
+from brainrl.measure.radiomics.names import FEATURES
 
 
 def with_pyradiomics(images: list[Path], mask: Path, every_region: bool) -> None:

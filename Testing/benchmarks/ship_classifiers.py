@@ -12,8 +12,8 @@ from pathlib import Path
 from brainrl import jobs
 from brainrl.classify.results import SCOPE, Columns
 from brainrl.classify.stored import card_figures
-from brainrl.modelstore import SHIPPED, read_card, read_weights, save_model
 from brainrl.report.classifier_tables import headline_text
+from brainrl.storage.models import SHIPPED, read_card, read_weights, save_model
 
 GRADE = "WHO CNS Grade"
 COLUMNS = Columns(grade=GRADE, survival_days="OS", event="1-dead 0-alive")

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from brainrl import jobs
 from brainrl.cli import app
 from brainrl.errors import Cancelled, InputError
-from brainrl.tables.files import write_table
+from brainrl.storage.tables.files import write_table
 
 PLOTS = {"roc.png", "precision_recall.png", "calibration.png", "confusion.png"}
 

@@ -16,9 +16,9 @@ from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.geometry import Volume, as_slices, mask_bounds, translation
 from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.jobs import segmenting
-from brainrl.modelstore import SHIPPED
-from brainrl.tables.files import write_table
-from brainrl.tables.table import Table
+from brainrl.storage.models import SHIPPED
+from brainrl.storage.tables.files import write_table
+from brainrl.storage.tables.table import Table
 
 
 @pytest.fixture(scope="module")

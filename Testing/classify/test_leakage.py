@@ -8,7 +8,7 @@ from brainrl.classify.records import Records
 from brainrl.classify.results import Columns
 from brainrl.classify.settings import Recipe
 from brainrl.classify.table_cohort import training_cohort
-from brainrl.tables.table import Table
+from brainrl.storage.tables.table import Table
 
 
 def cohort_of(task, table, labels=None):

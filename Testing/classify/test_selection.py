@@ -6,7 +6,7 @@ from brainrl.classify.folds import balancing_weights, patient_folds
 from brainrl.classify.selection import leading_share, search, select_features
 from brainrl.classify.settings import SelectionSettings
 from brainrl.classify.svm import BatchedSVM, SubsetFitness
-from brainrl.classify.swarms import OPTIMIZERS
+from brainrl.papers.swarms import OPTIMIZERS
 
 
 def problem(count=2, rows=150, columns=20):

@@ -12,8 +12,8 @@ from brainrl.classify.outcomes import UNKNOWN, read_outcomes
 from brainrl.classify.records import Records
 from brainrl.classify.results import Columns
 from brainrl.errors import InputError
-from brainrl.tables.files import MAX_ROWS, write_table
-from brainrl.tables.table import Table
+from brainrl.storage.tables.files import MAX_ROWS, write_table
+from brainrl.storage.tables.table import Table
 
 NAN = np.nan
 

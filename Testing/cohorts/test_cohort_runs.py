@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
+from bilateral.heads import coronal
 from classify.cohorts import tumor_study
 from dicom_files import write_study
-from hippocampus.heads import coronal
 from storage.folders import snapshot
 
 from brainrl import jobs
@@ -21,8 +21,8 @@ from brainrl.cohorts import folders, running
 from brainrl.cohorts.results import CaseEvent
 from brainrl.errors import Cancelled, InputError
 from brainrl.jobs import cohorts
-from brainrl.modelstore import SHIPPED
 from brainrl.reviews import Review, read_result, read_review, run_id, write_review
+from brainrl.storage.models import SHIPPED
 
 
 def rows(path):

@@ -12,7 +12,7 @@ from brainrl.cohorts import figures
 from brainrl.cohorts.folders import write_summary
 from brainrl.cohorts.results import CaseOutcome, CohortResult
 from brainrl.jobs import cohorts
-from brainrl.modelstore import SHIPPED, read_card
+from brainrl.storage.models import SHIPPED, read_card
 
 NAMES = {"LGG": "grade 2-3", "HGG": "grade 4"}
 MADE = {

@@ -8,8 +8,8 @@ import pytest
 from dicom_files import write_study
 
 from brainrl import jobs
-from brainrl.imaging.labels import PART_COLORS
 from brainrl.imaging.study import load_study
+from brainrl.targets import part_named
 
 pytestmark = pytest.mark.desktop
 
@@ -70,8 +70,8 @@ def test_images_added_singly_are_found_and_outlined_as_on_the_command_line(app, 
     assert float(volumes["Whole tumor"]) == pytest.approx(expected.volumes_ml["whole"], abs=0.01)
     assert float(volumes["Enhancing tumor"]) == pytest.approx(expected.volumes_ml["enhancing"], abs=0.01)
     for part in ("necrosis", "edema", "enhancing"):
-        assert app.pixels_of(PART_COLORS[part], RED) > 50, part
-        assert app.pixels_of(PART_COLORS[part], f"{L}.outline.ui.legendLabel") > 20, part
+        assert app.pixels_of(part_named(part).color, RED) > 50, part
+        assert app.pixels_of(part_named(part).color, f"{L}.outline.ui.legendLabel") > 20, part
 
     offered = app.ask(f"[name for one in {L}.selectors for name in listed(one)]")
     assert "BrainRL outline" in offered and not [name for name in offered if re.search("Grad-CAM|step", name)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from brainrl.evaluate.confidence_curves import Claim, ConfidenceCurves, calibration, froc
-from brainrl.evaluate.localization import Reference, Scored
+from brainrl.evaluate.localization import ScanReference, Scored
 from brainrl.evaluate.oracle import SliceSearch
 
 
@@ -42,7 +42,7 @@ def test_each_ranking_has_its_own_curve_and_a_slices_box_counts_once():
     mask = np.zeros((40, 40, 4), bool)
     mask[:10, :10] = mask[30:, 30:] = True
     lesion, false = np.array([[0, 0, 0], [10, 10, 4]]), np.array([[15, 15, 0], [20, 20, 4]])
-    reference, curves = Reference("a", mask), ConfidenceCurves()
+    reference, curves = ScanReference("a", mask), ConfidenceCurves()
     curves.add_scan(reference, {"no_agent": [Scored(lesion, 0.6, 400), Scored(false, 0.9, 100)]})
     episodes = reference.score_slices([SliceSearch(1, lesion[None, :, :2], 0.9)])
     figures = curves.figures({"agent": episodes})

@@ -7,7 +7,7 @@ from PIL import Image
 
 from brainrl import jobs
 from brainrl.evaluate.examples import KINDS, Example, mask_examples, scan_examples
-from brainrl.evaluate.localization import Reference
+from brainrl.evaluate.localization import ScanReference
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import Box, Grid, as_slices
 from brainrl.imaging.preparing.prepare import PreparedStudy
@@ -48,7 +48,7 @@ def test_kinds(box, target, kind):
 
 
 def test_a_duplicate_is_false_and_an_unclaimed_lesion_is_missed():
-    scan = Reference("", filled(LESION, ELSEWHERE)).score([LESION, LESION])
+    scan = ScanReference("", filled(LESION, ELSEWHERE)).score([LESION, LESION])
     examples = list(scan_examples(scan, [0.9, 0.6]))
     assert [one.kind for one in examples] == ["success", "false_positive", "miss"]
     assert examples[1].figures == {"confidence": 0.6}
@@ -56,7 +56,7 @@ def test_a_duplicate_is_false_and_an_unclaimed_lesion_is_missed():
 
 def test_a_hollow_mask_has_low_overlap_though_its_box_is_right():
     hollow = filled(LESION) & ~filled(LESION + np.array([[1], [-1]]))
-    whole, *slices = mask_examples(hollow, Reference("", filled(LESION)))
+    whole, *slices = mask_examples(hollow, ScanReference("", filled(LESION)))
     assert (whole.kind, whole.figures["iou"], whole.on_slice) == ("low_overlap", 1, False)
     assert [one.kind for one in slices] == ["success", *["low_overlap"] * 8, "success"]
 

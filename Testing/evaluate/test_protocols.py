@@ -3,7 +3,7 @@ import pytest
 
 from brainrl.evaluate import autonomous, oracle
 from brainrl.evaluate.intervals import mean, proportion
-from brainrl.evaluate.localization import Reference
+from brainrl.evaluate.localization import ScanReference
 from brainrl.evaluate.oracle import SliceSearch
 from brainrl.imaging.geometry import as_slices
 
@@ -18,7 +18,7 @@ def reference():
     mask = np.zeros((60, 60, 6), bool)
     for bounds in (LARGE, SMALL, SPECK):
         mask[as_slices(bounds)] = True
-    return Reference("patient", mask)
+    return ScanReference("patient", mask)
 
 
 def test_duplicates_are_false_and_specks_are_ignored(reference):

@@ -27,6 +27,7 @@ from brainrl.imaging.geometry import LPS_TO_RAS, Volume
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import Study, load_study, load_volume
+from brainrl.targets import part_named
 
 VOLUME = Volume(np.arange(1, 1 + 6 * 5 * 8, dtype=np.int16).reshape(6, 5, 8), np.diag([1.0, 2, 3, 1]))
 STUDY = {name: Volume(VOLUME.array + 100 * n, VOLUME.affine) for n, name in enumerate(SEQUENCES)}
@@ -79,7 +80,9 @@ def test_a_scanners_own_enhanced_header(tmp_path):
     assert (verdict_on(series).role, grid.shape) == ("t1", (256, 256, 176))
     assert np.allclose(grid.spacing_mm, 1, atol=1e-3)
     block = Volume(np.full((4, 3, 2), 2, np.uint8), grid.crop(np.array([[50, 70, 20], [54, 73, 22]])).affine)
-    write_dicom_seg(tmp_path / "seg", Study({"t1": block}, {"t1": locate(tmp_path)}), block, {2: "whole"})
+    write_dicom_seg(
+        tmp_path / "seg", Study({"t1": block}, {"t1": locate(tmp_path)}), block, {2: part_named("whole")}
+    )
     read = read_tumor_mask(tmp_path / "seg")
     assert read.array.sum() == resample(read, block.grid, nearest=True).array.sum() == block.array.sum()
 
@@ -258,7 +261,7 @@ def test_another_patients_seg_is_no_reference(tmp_path):
     write_series(tmp_path / "a", VOLUME)
     write_series(tmp_path / "b", VOLUME, PatientID="MRN9")
     labels = Volume((VOLUME.array > 99).astype(np.uint8), VOLUME.affine)
-    write_dicom_seg(tmp_path / "seg", load_study(tmp_path / "a"), labels, {1: "whole"})
+    write_dicom_seg(tmp_path / "seg", load_study(tmp_path / "a"), labels, {1: part_named("whole")})
     (tmp_path / "cases.csv").write_text("case,t1,seg\nown,a,seg\nother,b,seg")
     own, other = list_cases(tmp_path / "cases.csv")
     assert own.reference() == tmp_path / "seg"

@@ -16,12 +16,13 @@ from brainrl.imaging.formats.masks import read_region
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import load_study
+from brainrl.targets import part_named
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pydicom", "ignore:::highdicom")
 
 VOLUME = random_volume(2)
 LABELS = Volume((VOLUME.array % 3).astype(np.uint8), VOLUME.affine)
-SEGMENTS = {1: "necrosis", 2: "enhancing"}
+SEGMENTS = {1: part_named("necrosis"), 2: part_named("enhancing")}
 
 
 def rounded_unevenly(dataset):

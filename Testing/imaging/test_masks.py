@@ -17,8 +17,9 @@ from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.reference import CORE_ONLY, WHOLE_ONLY, Reference
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import load_study
+from brainrl.targets import part_named
 
-PARTS = {1: "necrosis", 2: "edema", 3: "enhancing"}
+PARTS = {1: part_named("necrosis"), 2: part_named("edema"), 3: part_named("enhancing")}
 LABELS = np.zeros((12, 11, 10), np.uint8)
 LABELS[1:10, 2:10, 1:8], LABELS[3:8, 3:8, 2:6], LABELS[4:6, 4:7, 3:5] = 2, 3, 1
 IMAGE = np.random.default_rng(0).integers(1, 999, LABELS.shape).astype(np.int16)
@@ -138,7 +139,10 @@ def test_sides_are_coded_and_an_empty_or_undivided_outline_is_written(tmp_path):
     write_series(tmp_path / "in", Volume(IMAGE, np.eye(4)))
     study, path = load_study(tmp_path / "in"), tmp_path / "seg.dcm"
     write_dicom_seg(
-        path, study, Volume(LABELS % 3, np.eye(4)), {1: "left hippocampus", 2: "right hippocampus"}
+        path,
+        study,
+        Volume(LABELS % 3, np.eye(4)),
+        {1: part_named("left hippocampus"), 2: part_named("right hippocampus")},
     )
     seg = pydicom.dcmread(path)
     seg.SegmentSequence[0].SegmentLabel = seg.SegmentSequence[1].SegmentLabel = "HC"
@@ -147,7 +151,7 @@ def test_sides_are_coded_and_an_empty_or_undivided_outline_is_written(tmp_path):
         resample(read_mask(path, side), study.reference.grid, nearest=True).array, LABELS % 3
     )
     for labels in (2 * (LABELS > 0), 0 * LABELS):
-        write_dicom_seg(path, study, Volume(labels, np.eye(4)), {2: "whole"})
+        write_dicom_seg(path, study, Volume(labels, np.eye(4)), {2: part_named("whole")})
         assert np.array_equal(
             resample(read_tumor_mask(path), study.reference.grid, nearest=True).array, labels
         )
@@ -164,7 +168,7 @@ def test_another_programs_seg_is_the_cases_reference_and_ours_is_not(tmp_path, k
     tissue = pydicom.sr.codes.SCT.Tissue
     highdicom.seg.Segmentation(
         sources, np.array([0, 3, 2, 1], np.uint8)[LABELS].T, kind,
-        [highdicom.seg.SegmentDescription(n, PARTS[4 - n], tissue, tissue, "MANUAL") for n in PARTS],
+        [highdicom.seg.SegmentDescription(n, PARTS[4 - n].title, tissue, tissue, "MANUAL") for n in PARTS],
         highdicom.UID(), 300, highdicom.UID(), 1, "Other", "Editor", "1", "1",
     ).save_as(folder / "outline")  # fmt: skip
     write_dicom_seg(folder / "segmentation.dcm", load_study(folder), Volume(LABELS, image.affine), PARTS)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from commands.test_train_tumor_command import QUICK, small_study
+from cli.test_train_tumor_command import QUICK, small_study
 
 from brainrl import jobs
 from brainrl.errors import InputError
@@ -12,10 +12,10 @@ from brainrl.imaging.geometry import Volume
 from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.study import load_study
 from brainrl.imaging.synthetic.augment import Augmentation, PackedCase
+from brainrl.imaging.synthetic.dataset import AugmentedDataset
 from brainrl.imaging.synthetic.phantom import phantom_study
-from brainrl.localize.evidence import EvidenceNet, EvidenceSettings
-from brainrl.localize.evidence_training import EvidenceTrainer
-from brainrl.localize.variants import VariantSource
+from brainrl.nets.evidence import EvidenceNet, EvidenceSettings
+from brainrl.nets.training import EvidenceTrainer
 
 ALL, WHOLE, CORE, NONE = (0, 1, 2, 3), (0, 1, 1, 1), (0, 1, 0, 3), (0, 0, 0, 0)
 
@@ -38,7 +38,7 @@ def packed():
 def test_only_known_regions_have_a_gradient(packed, relabel, taught):
     settings, network, gradients = EvidenceSettings(widths=[8, 8], patch_mm=32), EvidenceNet([8, 8]), []
     network.register_forward_hook(lambda _, __, logits: logits.register_hook(gradients.append) and None)
-    trainer = EvidenceTrainer(network, VariantSource([packed(relabel)], Augmentation()), settings)
+    trainer = EvidenceTrainer(network, AugmentedDataset([packed(relabel)], Augmentation()), settings)
     trainer.update(0, 100, np.random.default_rng(0))
     assert (gradients[0].abs().sum(dim=(0, 2, 3, 4)) > 0).tolist() == taught
 
@@ -46,7 +46,7 @@ def test_only_known_regions_have_a_gradient(packed, relabel, taught):
 def test_a_lesion_cut_from_a_whole_tumor_mask_tells_nothing_of_parts(packed):
     healthy = packed(NONE)
     source, center = (
-        VariantSource([healthy, packed(WHOLE)], Augmentation()),
+        AugmentedDataset([healthy, packed(WHOLE)], Augmentation()),
         np.array(healthy.tissue.shape) / 2,
     )
     plain, implanted = (source.draw(healthy, center, (64,) * 3, n, np.random.default_rng(0)) for n in (0, 20))

@@ -7,7 +7,7 @@ from brainrl.errors import Cancelled, InputError
 from brainrl.rl.dqn import DQNLearner, DQNSettings
 from brainrl.rl.environment import Outcome
 from brainrl.rl.heads import QHead, q_values
-from brainrl.rl.replay import Replay
+from brainrl.rl.replay import ReplayBuffer
 from brainrl.rl.training import run_training, seeded
 
 CELLS, DISCOUNT = 6, 0.8
@@ -72,7 +72,7 @@ def test_epsilon_decays_exponentially():
 
 
 def test_replay_forgets_the_oldest():
-    replay = Replay(4)
+    replay = ReplayBuffer(4)
     replay.add(number=np.arange(3))
     replay.add(number=np.arange(3, 6))
     assert set(replay.sample(100, np.random.default_rng(0))["number"]) == {2, 3, 4, 5}

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from brainrl.evaluate.overlap import dice
 from brainrl.imaging.geometry import as_slices
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.segment.chain import without_stray_enhancement
-from brainrl.segment.features import wavelet_features
-from brainrl.segment.markov import first_segmentation, minimize_energy
+from brainrl.papers.markov import first_segmentation, minimize_energy
+from brainrl.papers.wavelet_features import wavelet_features
+from brainrl.segment.pipeline import without_stray_enhancement
 from brainrl.segment.rough import rough_mask
 from brainrl.segment.windows import pieces_touching, windows_around
 

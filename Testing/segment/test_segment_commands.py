@@ -11,7 +11,7 @@ from brainrl.errors import Cancelled, InputError
 from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.labels import REGIONS
-from brainrl.modelstore import SHIPPED, read_card, read_weights
+from brainrl.storage.models import SHIPPED, read_card, read_weights
 
 TINY = """
 widths = [16, 16]

@@ -15,11 +15,12 @@ from brainrl.errors import Cancelled, InputError
 from brainrl.evaluate.overlap import dice
 from brainrl.imaging.formats.io import read_volume, write_volume
 from brainrl.imaging.geometry import Box, Volume, translation
-from brainrl.imaging.labels import PART_COLORS, region_masks
+from brainrl.imaging.labels import region_masks
 from brainrl.imaging.resample import resample
 from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
-from brainrl.segment.chain import Outliner
+from brainrl.segment.pipeline import SegmentationPipeline
 from brainrl.segment.rough import rough_mask
+from brainrl.targets import part_named
 
 CENTER = DEMO_LESION.center_ras_mm
 HEALTHY_BOX = Box.aligned(CENTER * (-1, 1, 1), (24, 24, 24))
@@ -53,7 +54,7 @@ def test_the_files_hold_the_result(outlined, lesion_case):
     assert summary["volumes_ml"] == result.volumes_ml
     assert len(summary["findings"]) == 1
     assert set(summary["models"]) == {"localizer", "refiner"}
-    assert (np.asarray(Image.open(out / "preview.png")) == PART_COLORS["edema"]).all(axis=-1).sum() > 100
+    assert (np.asarray(Image.open(out / "preview.png")) == part_named("edema").color).all(axis=-1).sum() > 100
 
 
 def test_the_replay_runs_from_the_start_to_the_mask(outlined):
@@ -113,7 +114,7 @@ def test_no_finding_gives_an_empty_mask_and_says_so(tmp_path):
 def test_a_finding_with_nothing_to_outline_is_dismissed(tmp_path, monkeypatch):
     """From t1ce alone only a core is outlined, so a lesion of edema alone is left empty."""
     other = Box.aligned((30, -30, 30), (26, 26, 26))
-    outline = Outliner.outline
+    outline = SegmentationPipeline.outline
 
     def edema_on_the_right(self, study, *arguments):
         drawn = outline(self, study, *arguments)
@@ -121,7 +122,7 @@ def test_a_finding_with_nothing_to_outline_is_dismissed(tmp_path, monkeypatch):
         right[:] = right > 0
         return drawn
 
-    monkeypatch.setattr(Outliner, "outline", edema_on_the_right)
+    monkeypatch.setattr(SegmentationPipeline, "outline", edema_on_the_right)
     result = jobs.segment(phantom_study(0, [DEMO_LESION, other], ["t1ce"])[0], tmp_path)
     stored = json.loads((tmp_path / "result.json").read_text())
     sides = [[one["side"] for one in stored[key]] for key in ("findings", "lesions", "dismissed")]

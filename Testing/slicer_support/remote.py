@@ -11,7 +11,7 @@ import numpy as np
 import qt
 import slicer
 
-from brainrl.scene.runs import Run
+from brainrl.scene.runs import RunNodes
 
 scene = slicer.mrmlScene
 
@@ -114,7 +114,7 @@ def reviews():
             )
             for one in run.findings
         ]
-        for run in Run.all(scene)
+        for run in RunNodes.all(scene)
     }
 
 

@@ -18,16 +18,16 @@ from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Box, Volume
-from brainrl.imaging.labels import PART_COLORS
 from brainrl.progress import Update
 from brainrl.scene import views
 from brainrl.scene.bundle import write_bundle
 from brainrl.scene.curves import LearningCurves
 from brainrl.scene.findings import STATUS_COLORS
 from brainrl.scene.nodes import Folder
-from brainrl.scene.outlines import Outline
-from brainrl.scene.runs import Run
+from brainrl.scene.outlines import OutlineNodes
+from brainrl.scene.runs import RunNodes
 from brainrl.scene.studies import StudyNodes
+from brainrl.targets import part_named
 
 IMAGE = lesion_image(affine_of(offset=(-20, -24, -18)))
 YELLOW = STATUS_COLORS["unreviewed"]
@@ -35,14 +35,14 @@ YELLOW = STATUS_COLORS["unreviewed"]
 
 def add_run(panel, image=IMAGE):
     brain = Volume(np.ones(image.array.shape, bool), image.affine)
-    run = Run.add(panel.logic.study(), replace(samples.localization_on(image.grid), brain=brain))
+    run = RunNodes.add(panel.logic.study(), replace(samples.localization_on(image.grid), brain=brain))
     panel.logic.selectRun(run)
     settle()
     return run
 
 
 def add_outline(panel):
-    panel.logic.selectOutline(Outline.add(panel.logic.study(), samples.segmentation_on(IMAGE.grid)))
+    panel.logic.selectOutline(OutlineNodes.add(panel.logic.study(), samples.segmentation_on(IMAGE.grid)))
     settle()
 
 
@@ -53,7 +53,7 @@ def saved(folder, name, volume=IMAGE):
 
 
 def reviews(scene):
-    return [[(one.status, *one.box.size_mm.round()) for one in run.findings] for run in Run.all(scene)]
+    return [[(one.status, *one.box.size_mm.round()) for one in run.findings] for run in RunNodes.all(scene)]
 
 
 def save_and_reopen(desktop, folder):
@@ -86,11 +86,14 @@ def test_scenes_that_are_added_to_each_other_are_saved_whole(desktop, localizer,
         write_bundle(path := tmp_path / "scene.mrb", {"t1ce": IMAGE}, samples.localization_on(IMAGE.grid))
     for size_mm in (11, 12):
         assert scene.ReadFromMRB(str(path), False)
-        Run.all(scene)[-1].findings[0].resize([size_mm] * 3)
-        slicer.util.arrayFromVolume(Run.all(scene)[-1].volumes["t1ce"])[0, 0, 0] = size_mm
+        RunNodes.all(scene)[-1].findings[0].resize([size_mm] * 3)
+        slicer.util.arrayFromVolume(RunNodes.all(scene)[-1].volumes["t1ce"])[0, 0, 0] = size_mm
     save_and_reopen(desktop, tmp_path / "saved")
     assert [run[0][1] for run in reviews(scene)] == [11, 12]
-    assert [slicer.util.arrayFromVolume(run.volumes["t1ce"])[0, 0, 0] for run in Run.all(scene)] == [11, 12]
+    assert [slicer.util.arrayFromVolume(run.volumes["t1ce"])[0, 0, 0] for run in RunNodes.all(scene)] == [
+        11,
+        12,
+    ]
 
 
 def test_images_that_are_added_one_at_a_time_are_all_chosen(desktop, localizer, tmp_path):
@@ -155,7 +158,7 @@ def test_two_folders_stay_two_patients_in_a_bundle(desktop, localizer, scene, re
     desktop.add_data(saved(tmp_path / "bob", "flair"))
     settle()
     reopen()
-    (run,) = Run.all(scene)
+    (run,) = RunNodes.all(scene)
     views.show_image(scene.GetFirstNodeByName("flair"), [])
     assert not is_drawn(run.findings[0])
     finding = run.findings[0]
@@ -196,7 +199,7 @@ def test_painted_masks_of_one_name_are_told_apart_on_opening_and_other_names_sta
     images = [add_image(name, IMAGE) for name in ("pt_1_11_t1ce", "pt_11_1_t1ce")]
     for image in images:
         samples.add_segments(image, {"Tumor": IMAGE.array > 500})
-        Run.add(StudyNodes.of({"t1ce": image}), samples.localization_on(IMAGE.grid))
+        RunNodes.add(StudyNodes.of({"t1ce": image}), samples.localization_on(IMAGE.grid))
     reopen()
     names = {node.GetName() for node in scene.GetNodes()}
     assert {"pt_1_11_t1ce", "pt_11_1_t1ce", "my segments", "my segments 2"} <= names
@@ -236,7 +239,7 @@ def test_find_then_outline_gives_the_command_lines_volumes_and_colors(localizer,
     assert localizer.logic.currentOutline.record["volumes_ml"] == pytest.approx(expected.volumes_ml)
     assert rows(localizer.outline.ui.volumesTable)[0][0] == "Non-enhancing core"
     legend = dict(re.findall(r'color="#(\w+)">\S+ ([^<]+)', localizer.outline.ui.legendLabel.text))
-    assert legend[bytes(PART_COLORS["enhancing"]).hex()] == "Enhancing tumor" and len(legend) == 3
+    assert legend[bytes(part_named("enhancing").color).hex()] == "Enhancing tumor" and len(legend) == 3
 
     # A box of the user's limits its own lesion, and not another finding's.
     far = localizer.logic.finding.box.center_ras_mm * (-1, 1, 1)

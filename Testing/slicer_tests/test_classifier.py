@@ -11,7 +11,7 @@ from slicer_support.samples import add_image, add_labels, add_study
 
 from brainrl import jobs
 from brainrl.errors import InputError
-from brainrl.scene.estimates import Estimate
+from brainrl.scene.estimates import EstimateNodes
 from brainrl.scene.tables import read_table, write_table
 
 
@@ -137,11 +137,11 @@ def test_no_bar_reads_as_zero_and_no_estimate_shows_its_reason_alone(classifier,
     result = replace(
         result, prediction="HGG", reason=None, explanation=replace(result.explanation, shap_values=shap)
     )
-    Estimate.add(classifier.logic.study(), result, None)
+    EstimateNodes.add(classifier.logic.study(), result, None)
     settle()
     assert re.findall(r"[+-]\d\.\d\d", ui.waterfallLabel.text) == ["+0.20"] and ui.probabilitiesLabel.visible
 
-    estimate = Estimate.add(
+    estimate = EstimateNodes.add(
         classifier.logic.study(), replace(result, prediction=None, reason="it is odd"), None
     )
     settle()

@@ -29,7 +29,7 @@ from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
 from brainrl.messages import Message
-from brainrl.scene.runs import Run
+from brainrl.scene.runs import RunNodes
 from brainrl.scene.segments import read_mask, read_region
 from brainrl.scene.studies import StudyNodes, guess_volumes
 from brainrl.scene.volumes import read_volume
@@ -140,10 +140,10 @@ def test_the_users_brain_mask_is_used_and_the_prepared_study_is_kept(localizer, 
 
 def test_sides_follow_a_head_that_lies_askew(scene, reopen):
     result = replace(samples.localization_on(SMALL.grid), rightward_ras=np.array([0.6, -0.8, 0]))
-    Run.add(StudyNodes.of({"t1ce": add_image("t1ce", SMALL)}), result)
+    RunNodes.add(StudyNodes.of({"t1ce": add_image("t1ce", SMALL)}), result)
     reopen()
     box = replace(result.findings[0].box, center_ras_mm=result.midline_ras_mm + np.array([-5, -40, 0]))
-    assert Run.all(scene)[0].side(box) == "right"
+    assert RunNodes.all(scene)[0].side(box) == "right"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import slicer
-from hippocampus.heads import labelled_slice
+from bilateral.heads import labelled_slice
 from numpy.testing import assert_allclose
 from PySide6.QtTest import QTest
 from slicer_support.driving import choose, click, finish, items, message, overlay, press, reveal, rows, settle

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import slicer
-from hippocampus.heads import CENTERS, SLICE_CENTERS, head, labelled_slice
+from bilateral.heads import CENTERS, SLICE_CENTERS, head, labelled_slice
 from numpy.testing import assert_allclose, assert_array_equal
 from slicer_support import samples
 from slicer_support.driving import (
@@ -27,8 +27,8 @@ from brainrl.imaging.geometry import Box, Volume, mask_bounds, transform_points
 from brainrl.imaging.resample import resample
 from brainrl.scene.bundle import write_bundle
 from brainrl.scene.dementia import DementiaEstimate
-from brainrl.scene.outlines import Outline
-from brainrl.scene.runs import Run
+from brainrl.scene.outlines import OutlineNodes
+from brainrl.scene.runs import RunNodes
 from brainrl.scene.segments import read_named
 from brainrl.scene.tables import read_table
 from brainrl.scene.volumes import read_volume
@@ -246,7 +246,7 @@ def test_bundles_of_the_hippocampus_and_of_dementia_open(localizer, scene, tmp_p
         localizer.logic.submit("classify_dementia", study=study, age=70).wait(),
     )
     assert scene.ReadFromMRB(str(tmp_path / "scene.mrb"), False)
-    (run,), (outline,) = Run.all(scene), Outline.all(scene)
+    (run,), (outline,) = RunNodes.all(scene), OutlineNodes.all(scene)
     assert (run.target, outline.target) == ("hippocampus", "hippocampus")
     centers = segment_centers(outline)
     assert centers["Left hippocampus"][0] < 0 < centers["Right hippocampus"][0]

@@ -28,7 +28,7 @@ from brainrl.errors import Cancelled, InputError
 from brainrl.imaging.formats.io import read_volume
 from brainrl.imaging.geometry import Box, Volume, as_slices, bounds_iou, mask_bounds
 from brainrl.imaging.synthetic.phantom import DEMO_LESION
-from brainrl.scene.runs import Run
+from brainrl.scene.runs import RunNodes
 from brainrl.scene.segments import read_mask
 from brainrl.scene.tables import read_table
 
@@ -168,7 +168,7 @@ def test_only_findings_that_are_not_rejected_are_outlined_as_resized(localizer, 
     grid = slab[1].grid
     result = samples.localization_on(grid)
     result.findings[:] = [samples.finding_on(grid, mask_bounds(slab[1].array > 0))]
-    logic.selectRun(Run.add(logic.study(), result))
+    logic.selectRun(RunNodes.add(logic.study(), result))
     logic.setStatus("rejected")
     with pytest.raises(InputError, match="No finding is left"):
         logic.outline()
@@ -191,7 +191,7 @@ def test_bad_input_gets_a_message_that_is_not_logged(localizer, scene, caplog):
     click(localizer.ui.findButton)
     finish(localizer)
     assert message(localizer) == "the flair image: the image is empty"
-    assert Run.all(scene) == [] and "Doe" not in caplog.text
+    assert RunNodes.all(scene) == [] and "Doe" not in caplog.text
 
 
 @pytest.mark.parametrize("interruption", ["cancel", "close", "delete"])
@@ -207,7 +207,7 @@ def test_an_interrupted_search_says_so_and_adds_nothing(localizer, scene, slab, 
     with pytest.raises((Cancelled, InputError)):
         job.wait()
     expected = {"cancel": "Cancelled", "close": "scene was closed", "delete": "deleted during the job"}
-    assert expected[interruption] in message(localizer) and Run.all(scene) == []
+    assert expected[interruption] in message(localizer) and RunNodes.all(scene) == []
 
 
 def test_reviewed_studies_train_a_new_model_while_review_goes_on(localizer, slab, scene, tmp_path):
@@ -216,7 +216,7 @@ def test_reviewed_studies_train_a_new_model_while_review_goes_on(localizer, slab
     add_study({"flair": slab[0]["flair"]}, "Doe1")
     result = samples.localization_on(grid)
     result.findings[0] = samples.finding_on(grid, mask_bounds(slab[1].array > 0))
-    logic.selectRun(Run.add(logic.study(), result))
+    logic.selectRun(RunNodes.add(logic.study(), result))
     cases.dataPath.currentPath = str(data)
     click(cases.exportBoxesButton)
     assert "Accept or reject" in message(localizer)

@@ -28,8 +28,8 @@ from slicer_support.samples import LESION, add_study, affine_of, lesion_image
 
 from brainrl.imaging.geometry import Volume
 from brainrl.scene.bundle import write_bundle
-from brainrl.scene.outlines import Outline
-from brainrl.scene.runs import Run
+from brainrl.scene.outlines import OutlineNodes
+from brainrl.scene.runs import RunNodes
 from brainrl.scene.tables import read_table
 
 IMAGE = lesion_image(affine_of(offset=(-20, -24, -18)))
@@ -37,7 +37,7 @@ CENTER = IMAGE.grid.box(LESION).center_ras_mm
 
 
 def add_run(panel):
-    run = Run.add(panel.logic.study(), samples.localization_on(IMAGE.grid))
+    run = RunNodes.add(panel.logic.study(), samples.localization_on(IMAGE.grid))
     panel.logic.selectRun(run)
     settle()
     return run
@@ -215,7 +215,7 @@ def test_twenty_studies_in_a_row_leave_no_node_image_or_file(desktop, localizer,
     for patient in range(20):
         image = add_study({"t1ce": IMAGE}, f"P{patient}")["t1ce"]
         run = add_run(localizer)
-        outline = Outline.add(localizer.logic.study(), samples.segmentation_on(IMAGE.grid))
+        outline = OutlineNodes.add(localizer.logic.study(), samples.segmentation_on(IMAGE.grid))
         localizer.logic.selectOutline(outline)
         settle()
         for node in (image, run.table, run.findings[0].roi, outline.segmentation, outline.browser):
@@ -243,8 +243,8 @@ def test_a_study_with_no_finding_says_so_after_saving_too(localizer, reopen):
     result = replace(
         samples.segmentation_on(IMAGE.grid), **empty, volumes_ml={"whole": 0}, warnings=["Empty."]
     )
-    logic.selectRun(Run.add(logic.study(), result))
-    logic.selectOutline(Outline.add(logic.study(), result))
+    logic.selectRun(RunNodes.add(logic.study(), result))
+    logic.selectOutline(OutlineNodes.add(logic.study(), result))
     reopen()
     assert rows(localizer.outline.ui.volumesTable) == [["Whole tumor", "0.00"]]
     assert localizer.review.ui.notesLabel.text.startswith("No finding.")
@@ -268,5 +268,5 @@ def test_an_added_model_is_listed_and_stays_chosen_in_a_saved_scene(desktop, loc
 def test_a_study_that_shows_one_side_only_names_no_side(localizer):
     add_study({"t1ce": IMAGE})
     result = replace(samples.localization_on(IMAGE.grid), midline_ras_mm=None)
-    localizer.logic.selectRun(Run.add(localizer.logic.study(), result))
+    localizer.logic.selectRun(RunNodes.add(localizer.logic.study(), result))
     assert rows(localizer.review.ui.findingsTable)[0][1] == "unknown"

@@ -16,9 +16,9 @@ from brainrl.scene import views
 from brainrl.scene.bundle import write_bundle
 from brainrl.scene.dementia import DementiaEstimate
 from brainrl.scene.nodes import remove_with_folder
-from brainrl.scene.outlines import Outline
-from brainrl.scene.replay import Replay
-from brainrl.scene.runs import Run
+from brainrl.scene.outlines import OutlineNodes
+from brainrl.scene.replay import ReplayNodes
+from brainrl.scene.runs import RunNodes
 from brainrl.scene.segments import read_mask
 from brainrl.scene.sequences import go_to_step
 from brainrl.scene.studies import StudyNodes, guess_volumes
@@ -51,11 +51,11 @@ def test_every_node_lies_on_the_lesion_before_and_after_saving(scene, reopen, pl
     study, grid = place(placement)
     assert study.read()["t1ce"].grid.matches(grid)
     result = samples.localization_on(grid)
-    Replay.of(Run.add(study, result).findings[0])
-    Outline.add(study, samples.segmentation_on(grid))
+    ReplayNodes.of(RunNodes.add(study, result).findings[0])
+    OutlineNodes.add(study, samples.segmentation_on(grid))
     lesion, steps = bounds_around(grid.box(LESION)), result.findings[0].trajectory
     for _ in range(2):
-        (run,), (outline,) = Run.all(scene), Outline.all(scene)
+        (run,), (outline,) = RunNodes.all(scene), OutlineNodes.all(scene)
         finding, image = run.findings[0], run.volumes["t1ce"]
         assert_allclose(bounds_around(bright_box(read_volume(image))), lesion, atol=0.01)
         assert_allclose(world_bounds(finding.roi), lesion, atol=0.01)
@@ -65,7 +65,7 @@ def test_every_node_lies_on_the_lesion_before_and_after_saving(scene, reopen, pl
         assert_allclose(path, [step.box.center_ras_mm for step in steps], atol=0.01)
         assert run.side(finding.box) == result.side(result.findings[0].box) != "midline"
         assert not finding.edited and run.record["warnings"] == result.warnings
-        replay = Replay.find(finding)
+        replay = ReplayNodes.find(finding)
         for number, step in enumerate(steps):
             go_to_step(replay.browser, number)
             assert_allclose(world_bounds(replay.box), bounds_around(step.box), atol=0.01)
@@ -84,7 +84,7 @@ def test_every_node_lies_on_the_lesion_before_and_after_saving(scene, reopen, pl
 
 def test_results_move_with_the_transform_of_their_image(scene):
     study, grid = place("turned by a parent")
-    run = Run.add(study, samples.localization_on(grid))
+    run = RunNodes.add(study, samples.localization_on(grid))
     side = run.side(run.findings[0].box)
     study.frame.parent.SetMatrixTransformToParent(
         slicer.util.vtkMatrixFromArray(affine_of(offset=(200, 0, 0)))
@@ -101,9 +101,9 @@ def test_a_warped_image_is_searched_where_it_is_shown(scene):
     assert_allclose(
         bright_box(study.read()["t1ce"]).center_ras_mm, expected.box(LESION).center_ras_mm, atol=0.6
     )
-    finding = Run.add(study, samples.localization_on(expected)).findings[0]
+    finding = RunNodes.add(study, samples.localization_on(expected)).findings[0]
     assert_allclose(world_bounds(finding.roi), bounds_around(expected.box(LESION)), atol=0.01)
-    mask = read_mask(Outline.add(study, samples.segmentation_on(expected)).segmentation, image)
+    mask = read_mask(OutlineNodes.add(study, samples.segmentation_on(expected)).segmentation, image)
     found = mask.grid.box(mask_bounds(mask.array > 0))
     assert_allclose(found.center_ras_mm, expected.box(LESION).center_ras_mm, atol=0.6)
 
@@ -112,10 +112,10 @@ def test_removing_results_leaves_no_node(scene):
     study, grid = place("plain")
     before = scene.GetNumberOfNodes(), scene.GetSubjectHierarchyNode().GetNumberOfItems()
     run, outline = (
-        Run.add(study, samples.localization_on(grid)),
-        Outline.add(study, samples.segmentation_on(grid)),
+        RunNodes.add(study, samples.localization_on(grid)),
+        OutlineNodes.add(study, samples.segmentation_on(grid)),
     )
-    Replay.of(run.findings[0]).set_overlap([0.1, 0.5, 1], [0, 1, 2])
+    ReplayNodes.of(run.findings[0]).set_overlap([0.1, 0.5, 1], [0, 1, 2])
     hierarchy = scene.GetSubjectHierarchyNode()
     assert hierarchy.GetNumberOfItemChildren(hierarchy.GetSceneItemID()) == 3  # The image and two folders.
     remove_with_folder(run.table)
@@ -125,7 +125,7 @@ def test_removing_results_leaves_no_node(scene):
 
 def test_an_outline_has_standard_terminology_and_a_surface(scene):
     study, grid = place("oblique")
-    node = Outline.add(study, samples.segmentation_on(grid)).segmentation
+    node = OutlineNodes.add(study, samples.segmentation_on(grid)).segmentation
     assert "SCT^79654002^Edema" in node.GetSegmentation().GetSegment("edema").GetTerminology()
     assert node.GetClosedSurfaceInternalRepresentation("enhancing").GetNumberOfPoints() > 0
     assert node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole()) is study.reference
@@ -201,7 +201,7 @@ def test_a_small_lesion_stays_visible_and_the_overlay_is_clear_around_it(desktop
     result.findings[:] = [samples.finding_on(volume.grid, small, margins=(30, 4, 2, 1, 0))]
     result.gradcam.array[:] = array > 500
     result.gradcam.array[20, 20, 30] = 1e-3
-    run = Run.add(study, result)
+    run = RunNodes.add(study, result)
     views.set_visible(run.findings[0].path, True)
     views.show_overlay(scene, run.gradcam)
     marked = view.picture().astype(int)
@@ -223,20 +223,20 @@ def test_the_bundle_opens_whole_and_leaves_nothing_behind(scene, tmp_path, monke
     assert scene.ReadFromMRB(str(out / "scene.mrb"), False) and scene.ReadFromMRB(
         str(out / "outline.mrb"), False
     )
-    (run,), (outline,) = Run.all(scene), Outline.all(scene)
+    (run,), (outline,) = RunNodes.all(scene), OutlineNodes.all(scene)
     assert_allclose(world_bounds(run.findings[0].roi), bounds_around(volume.grid.box(LESION)), atol=0.01)
-    assert Replay.find(run.findings[0]).browser.GetNumberOfItems() == 3
+    assert ReplayNodes.find(run.findings[0]).browser.GetNumberOfItems() == 3
     assert_array_equal(read_mask(outline.segmentation, outline.volumes["t1ce"]).array > 0, volume.array > 500)
 
 
 def test_a_scene_of_format_1_still_opens(scene):
     """Keep this file as it is, and add one for each new format."""
     assert scene.ReadFromMRB(str(Path(__file__).with_name("format-1.mrb")), False)
-    (run,), (outline,) = Run.all(scene), Outline.all(scene)
+    (run,), (outline,) = RunNodes.all(scene), OutlineNodes.all(scene)
     rows = [(row["side"], row["status"], row["edited"], row["confidence"]) for row in run.update_table()]
     assert rows == [("left", "accepted", "yes", 0.9), ("right", "unreviewed", "no", 0.2)]
     assert [step.action for step in run.findings[0].search().trajectory] == ["trim left", "stop", "stop"]
-    assert Replay.of(run.findings[1]).gradcam and outline.record["volumes_ml"] == {"whole": 0.576}
+    assert ReplayNodes.of(run.findings[1]).gradcam and outline.record["volumes_ml"] == {"whole": 0.576}
     assert run.target == outline.target == "tumor"
     run.table.SetAttribute("BrainRL.Run", '{"format": 99}')
     with pytest.raises(InputError, match="newer BrainRL"):
@@ -245,7 +245,11 @@ def test_a_scene_of_format_1_still_opens(scene):
 
 def test_a_scene_of_format_2_still_opens(scene):
     assert scene.ReadFromMRB(str(Path(__file__).with_name("format-2.mrb")), False)
-    (run,), (outline,), (estimate,) = Run.all(scene), Outline.all(scene), DementiaEstimate.all_of(scene)
+    (run,), (outline,), (estimate,) = (
+        RunNodes.all(scene),
+        OutlineNodes.all(scene),
+        DementiaEstimate.all_of(scene),
+    )
     assert sorted(row["side"] for row in run.update_table()) == ["left", "right"]
     assert (run.target, run.record["note"], run.findings[0].status) == ("hippocampus", "a note", "accepted")
     assert list(outline.record["areas_mm2"]) == ["left hippocampus", "right hippocampus"]

@@ -13,11 +13,11 @@ from brainrl.errors import InputError
 from brainrl.imaging.formats.io import read_volume
 from brainrl.imaging.geometry import Volume, translation
 from brainrl.imaging.synthetic.phantom import phantom_study
-from brainrl.modelstore import SHIPPED, read_card
 from brainrl.reviews import Review, Verdict, findings_folder, read_result, read_review, run_id, write_review
 from brainrl.storage.making_room import check_room
+from brainrl.storage.models import SHIPPED, read_card
 from brainrl.storage.outputs import outputs_in, results_in
-from brainrl.tables.files import write_table
+from brainrl.storage.tables.files import write_table
 
 
 @pytest.fixture(scope="module")

@@ -8,11 +8,13 @@ import torch
 
 from brainrl.classify.calibration import calibrated
 from brainrl.classify.network import PatientQNetwork
-from brainrl.classify.settings import AgentSettings
+from brainrl.classify.settings import ClassifierAgentSettings
 from brainrl.rl.training import seeded
 
 
-def new_network(features: int, actions: int, settings: AgentSettings, seed: int = 0) -> PatientQNetwork:
+def new_network(
+    features: int, actions: int, settings: ClassifierAgentSettings, seed: int = 0
+) -> PatientQNetwork:
     with seeded(seed):
         return PatientQNetwork(features, actions, settings.variant, settings.hidden, settings.bottleneck)
 
@@ -40,7 +42,7 @@ class Committee:
 
     @classmethod
     def from_weights(
-        cls, weights: Mapping[str, np.ndarray], features: int, settings: AgentSettings
+        cls, weights: Mapping[str, np.ndarray], features: int, settings: ClassifierAgentSettings
     ) -> "Committee":
         actions = len(weights["calibration"]) - 1
         networks = [new_network(features, actions, settings).double() for _ in range(settings.members)]

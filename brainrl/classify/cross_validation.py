@@ -12,7 +12,7 @@ from brainrl.classify.cohort import AGE, Cohort
 from brainrl.classify.folds import balancing_weights, patient_folds
 from brainrl.classify.measuring import origin_of
 from brainrl.classify.pipeline import Samples, fit_age_model, fit_model, select, with_copies
-from brainrl.classify.settings import AgentSettings, ClassifierSettings, Variant
+from brainrl.classify.settings import ClassifierAgentSettings, ClassifierSettings, Variant
 from brainrl.errors import InputError
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.progress import Progress, Update
@@ -104,7 +104,7 @@ class _Fold:
             part = [name for name in names if name == AGE or sequence_of[name] in fused]
             yield ("sequences", "+".join(fused)), own if part == names else self._agent_answers(part, agent)
 
-    def _agent_answers(self, names: list[str], agent: AgentSettings) -> np.ndarray:
+    def _agent_answers(self, names: list[str], agent: ClassifierAgentSettings) -> np.ndarray:
         model, _ = fit_model(self.training.only(names), agent, self.seed, self.progress)
         return model.probabilities(self.test.only(names).features)
 

@@ -15,13 +15,13 @@ from brainrl.classify.committee import Committee, new_network, q_values_of
 from brainrl.classify.environment import PatientEnvironment
 from brainrl.classify.folds import balancing_weights, patient_folds
 from brainrl.classify.network import PatientQNetwork, is_double
-from brainrl.classify.settings import AgentSettings, LearnerSettings, Variant
+from brainrl.classify.settings import ClassifierAgentSettings, LearnerSettings, Variant
 from brainrl.progress import Progress, Update, silent
 from brainrl.rl.dqn import DQNLearner
 from brainrl.rl.training import Curve, run_training
 
 STAGE = "training"
-_DEFAULT = AgentSettings()
+_DEFAULT = ClassifierAgentSettings()
 _FEWEST_FOLDS = 5
 _EMPHASIS = 3
 # A pass over a small cohort is only an update or two, which would leave the network untrained.
@@ -77,8 +77,10 @@ class DQNClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, classes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("the labels hold one class only")
-        given = {name: getattr(self, name) for name in AgentSettings.model_fields}
-        settings = AgentSettings.model_validate(given | {"learner": self.learner or _DEFAULT.learner})
+        given = {name: getattr(self, name) for name in ClassifierAgentSettings.model_fields}
+        settings = ClassifierAgentSettings.model_validate(
+            given | {"learner": self.learner or _DEFAULT.learner}
+        )
         seed = int(check_random_state(self.random_state).randint(2**30))
         patients = np.arange(len(classes)) if groups is None else np.asarray(groups)
         folds = patient_folds(classes, patients, max(self.members, _FEWEST_FOLDS), seed)
@@ -118,7 +120,7 @@ class DQNClassifier(ClassifierMixin, BaseEstimator):
         features: np.ndarray,
         classes: np.ndarray,
         unseen: np.ndarray,
-        settings: AgentSettings,
+        settings: ClassifierAgentSettings,
         seed: int,
         progress: Progress,
     ) -> tuple[PatientQNetwork, Curve]:

@@ -32,9 +32,9 @@ from brainrl.imaging.preparing.motion import registered_to_mask
 from brainrl.imaging.privacy import hiding_patient
 from brainrl.imaging.reference import Reference, regions_text
 from brainrl.imaging.sequences import SEQUENCES
+from brainrl.measure.radiomics.regions import extract_regions, naming
 from brainrl.progress import Progress, track
-from brainrl.radiomics.regions import extract_regions, naming
-from brainrl.tables.table import Table
+from brainrl.storage.tables.table import Table
 
 LABELS_FILE = "cases.csv"
 _ENTRY = "\0case"  # No heading can be this.

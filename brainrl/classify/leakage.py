@@ -11,7 +11,7 @@ from brainrl.classify.folds import balancing_weights
 from brainrl.classify.outcomes import Outcomes
 from brainrl.classify.scaling import NormalScores
 from brainrl.imaging.cases import patient_of
-from brainrl.tables.table import spelling, words
+from brainrl.storage.tables.table import spelling, words
 
 _OUTCOME_WORDS = {
     "grade", "survival", "surv", "os", "pfs", "event", "dead", "death", "died", "deceased", "alive",

@@ -22,10 +22,10 @@ from brainrl.imaging.reference import Reference, regions_text
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES
 from brainrl.imaging.study import ImageSource, Study, StudySource, load_study
+from brainrl.measure.radiomics.extract import cropped, placed_on
+from brainrl.measure.radiomics.names import FEATURES
+from brainrl.measure.radiomics.regions import column_prefix, extract_regions
 from brainrl.messages import Message
-from brainrl.radiomics.extract import cropped, placed_on
-from brainrl.radiomics.names import FEATURES
-from brainrl.radiomics.regions import column_prefix, extract_regions
 
 _PREFIXED = re.compile(rf"({'|'.join(SEQUENCES)})_({'|'.join(REGIONS)})_(.+)")
 _RADIOMICS = re.compile(rf"[\w-]+_({'|'.join(FEATURES)}|shape2D)_\w+")

@@ -8,7 +8,7 @@ import numpy as np
 from brainrl.classify.records import Records
 from brainrl.errors import InputError
 from brainrl.messages import Message
-from brainrl.tables.table import Table, spelling, words
+from brainrl.storage.tables.table import Table, spelling, words
 
 UNKNOWN = -1
 SURVIVAL_LIMITS_DAYS = (250, 500)

@@ -13,7 +13,7 @@ from brainrl.classify.model import AgeModel, Model
 from brainrl.classify.portable import feature_matrix, measured_columns, portable_names
 from brainrl.classify.scaling import NormalScores
 from brainrl.classify.selection import Selection, select_features
-from brainrl.classify.settings import AgentSettings, ClassifierSettings
+from brainrl.classify.settings import ClassifierAgentSettings, ClassifierSettings
 from brainrl.errors import InputError
 from brainrl.progress import Progress, track
 from brainrl.rl.training import Curve
@@ -96,7 +96,9 @@ def select(
     return [name for name in samples.names if name not in dropped], selections
 
 
-def fit_model(samples: Samples, agent: AgentSettings, seed: int, progress: Progress) -> tuple[Model, Curve]:
+def fit_model(
+    samples: Samples, agent: ClassifierAgentSettings, seed: int, progress: Progress
+) -> tuple[Model, Curve]:
     scaling = NormalScores.fit(samples.features)
     emphasized = tuple(index for index, name in enumerate(samples.names) if name == AGE)
     estimator = DQNClassifier(**dict(agent), emphasized=emphasized, random_state=seed)

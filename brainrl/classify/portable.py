@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
-from brainrl.radiomics.names import PREFIX, column_name
+from brainrl.measure.radiomics.names import PREFIX, column_name
 
 _RELATIVE = "relative_"
 _STATISTICS = {

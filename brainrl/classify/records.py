@@ -9,7 +9,7 @@ import numpy as np
 from brainrl.classify.results import Columns
 from brainrl.errors import InputError
 from brainrl.messages import Message, Private
-from brainrl.tables.table import Table, words
+from brainrl.storage.tables.table import Table, words
 
 MAX_AGE = 120
 _NUMBER = re.compile(r"[-+]?[\d.,]+$")

@@ -7,7 +7,7 @@ import numpy as np
 
 from brainrl.imaging.geometry import Volume
 from brainrl.results import RESULT_FORMAT
-from brainrl.tables import TableSource as TableSource
+from brainrl.storage.tables import TableSource as TableSource
 
 CLASSES = {"grade": ("LGG", "HGG"), "survival": ("short", "medium", "long")}
 SCOPE = "For research only, not for diagnosis or prognosis. Assumes an untreated glioma in an adult."

@@ -7,7 +7,7 @@ import numpy as np
 from brainrl.classify.folds import patient_folds
 from brainrl.classify.settings import SelectionSettings
 from brainrl.classify.svm import BatchedSVM, SubsetFitness
-from brainrl.classify.swarms import OPTIMIZERS, Fitness, Population
+from brainrl.papers.swarms import OPTIMIZERS, Fitness, Population
 from brainrl.progress import Progress, Update, silent
 
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from brainrl.measure.radiomics.settings import Parameters
 from brainrl.presets import Settings
-from brainrl.radiomics.settings import Parameters
 from brainrl.rl.dqn import DQNSettings
 
 Variant = Literal["dqn", "double", "dueling", "dueling_double", "dueling_double_attn", "duel_context_attn"]
@@ -28,7 +28,7 @@ class LearnerSettings(DQNSettings):
     known_reward_weight: float = Field(default=4.0, ge=0)
 
 
-class AgentSettings(Settings):
+class ClassifierAgentSettings(Settings):
     """The parameters of `DQNClassifier`, which explains them."""
 
     variant: Variant = "duel_context_attn"
@@ -81,4 +81,4 @@ class ClassifierSettings(Settings):
     augment_copies: PositiveInt = 3
     sweep_sequences: bool = False
     selection: SelectionSettings = SelectionSettings()
-    agent: AgentSettings = AgentSettings()
+    agent: ClassifierAgentSettings = ClassifierAgentSettings()

@@ -14,9 +14,9 @@ from brainrl.classify.model import AgeModel, Model
 from brainrl.classify.portable import feature_matrix, measured_columns
 from brainrl.classify.results import CLASSES
 from brainrl.classify.scaling import NormalScores
-from brainrl.classify.settings import AgentSettings, Recipe
+from brainrl.classify.settings import ClassifierAgentSettings, Recipe
 from brainrl.errors import InputError
-from brainrl.modelstore import ModelCard, model_folder, read_card, read_weights
+from brainrl.storage.models import ModelCard, model_folder, read_card, read_weights
 
 
 class CardSettings(BaseModel):
@@ -26,7 +26,7 @@ class CardSettings(BaseModel):
     class_names: list[str]
     class_shares: list[float]
     recipe: Recipe
-    agent: AgentSettings
+    agent: ClassifierAgentSettings
     novelty_limit: float
     median_age: float | None
 

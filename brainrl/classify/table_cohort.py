@@ -10,7 +10,7 @@ from brainrl.classify.records import Records
 from brainrl.classify.settings import Recipe
 from brainrl.classify.table_features import read_measured
 from brainrl.errors import InputError
-from brainrl.tables.table import words
+from brainrl.storage.tables.table import words
 
 _ROLES = ("grade", "survival_days", "event", "age")
 _OUTCOME_OR_ID, _COPY, _TEXT, _CONSTANT = "outcome_or_id", "copies_outcome", "text_or_empty", "constant"

@@ -10,11 +10,11 @@ from brainrl.classify.measuring import origin_of
 from brainrl.classify.settings import Recipe
 from brainrl.errors import InputError
 from brainrl.imaging.sequences import SEQUENCES, role_of
+from brainrl.measure.radiomics.parameter_files import SETTINGS_COLUMN, checked_parameters
+from brainrl.measure.radiomics.regions import column_prefix
+from brainrl.measure.radiomics.settings import Parameters
 from brainrl.messages import Message, Private
-from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, checked_parameters
-from brainrl.radiomics.regions import column_prefix
-from brainrl.radiomics.settings import Parameters
-from brainrl.tables.table import Table
+from brainrl.storage.tables.table import Table
 
 
 def read_measured(table: Table, columns: Collection[str], recipe: Recipe) -> dict[str, np.ndarray]:

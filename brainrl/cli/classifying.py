@@ -55,7 +55,7 @@ def classify(
     from brainrl.classify.results import Columns
     from brainrl.imaging.finding.case_tables import lists_images
     from brainrl.imaging.finding.layouts import is_one_image
-    from brainrl.tables.table import Table
+    from brainrl.storage.tables.table import Table
 
     task, images = cast("JobName", context.info_name), {"t1": t1, "t1ce": t1ce, "t2": t2, "flair": flair}
     shared: dict[str, Any] = {

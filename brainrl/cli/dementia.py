@@ -90,7 +90,7 @@ def evaluate_dementia(
 
 def _run(job: Any, context: typer.Context) -> None:
     """Apart from the columns, the options are the job's arguments."""
-    from brainrl.dementia.results import DementiaColumns
+    from brainrl.classify.dementia.results import DementiaColumns
     from brainrl.report.classifier_tables import headline_text
 
     given = dict(context.params)

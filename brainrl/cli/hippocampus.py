@@ -51,6 +51,6 @@ def evaluate_hippocampus(
 
 
 def _show_figures(metrics: dict[str, Any], out: Path) -> None:
-    from brainrl.report.hippocampus_tables import headline_table
+    from brainrl.report.bilateral_tables import headline_table
 
     printing.show([headline_table(metrics)], (), metrics["scope"], out)

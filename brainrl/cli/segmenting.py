@@ -117,6 +117,6 @@ def evaluate_segment(
 
 
 def _show_tables(metrics: dict[str, Any], out: Path) -> None:
-    from brainrl.evaluate.segmentation_tables import segmentation_tables
+    from brainrl.report.segmentation_tables import segmentation_tables
 
     typer.echo(f"{segmentation_tables(metrics)}\n\n{metrics['scope']}\nWritten to {out}")

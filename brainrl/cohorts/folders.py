@@ -17,7 +17,7 @@ from brainrl.storage import staging
 from brainrl.storage.files import COHORT_FILE, COHORT_RECORDS, case_record, write_json
 from brainrl.storage.locks import Timeout, locked
 from brainrl.storage.outputs import Output, outputs_in, results_in
-from brainrl.tables.files import write_table
+from brainrl.storage.tables.files import write_table
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 
 from brainrl.evaluate.autonomous import MATCH_IOU
 from brainrl.evaluate.intervals import Estimate, mean, patient_weights, proportion
-from brainrl.evaluate.localization import BASELINE, Reference, Scored
+from brainrl.evaluate.localization import BASELINE, ScanReference, Scored
 from brainrl.evaluate.oracle import EpisodeScore
 
 FALSE_PER_SCAN = (0.125, 0.25, 0.5, 1, 2, 4, 8)
@@ -36,7 +36,7 @@ class ConfidenceCurves:
         self.claims: defaultdict[str, list[Claim]] = defaultdict(list)
         self.scans: list[tuple[str, int]] = []
 
-    def add_scan(self, reference: Reference, found: dict[str, list[Scored]]) -> None:
+    def add_scan(self, reference: ScanReference, found: dict[str, list[Scored]]) -> None:
         ranked = {
             method: [(one.confidence, one.bounds) for one in scored] for method, scored in found.items()
         }

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from brainrl.evaluate.autonomous import ScanScore
-from brainrl.evaluate.localization import Reference
+from brainrl.evaluate.localization import ScanReference
 from brainrl.evaluate.oracle import DOMINANT_PIXELS, EpisodeScore
 from brainrl.evaluate.overlap import dice
 from brainrl.imaging.geometry import as_slices, bounds_iou, center_distance, mask_bounds
@@ -82,7 +82,7 @@ def slice_examples(episodes: Sequence[EpisodeScore]) -> Iterator[Example]:
             yield Example(box, target, on_slice=True, extra={"confidence": one.search.confidence})
 
 
-def mask_examples(mask: np.ndarray, reference: Reference) -> Iterator[Example]:
+def mask_examples(mask: np.ndarray, reference: ScanReference) -> Iterator[Example]:
     """Each piece of a mask against the lesion that it claims, and then each axial slice as a whole."""
     for one in scan_examples(reference.score([piece.bounds for piece in components(mask, SPECK_MM3)])):
         if one.box is None or one.target is None:

@@ -30,7 +30,7 @@ class Scored(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Reference:
+class ScanReference:
     """A patient's tumor mask on the prepared grid. With `boxes`, the mask fills these bounds."""
 
     patient: str
@@ -38,7 +38,7 @@ class Reference:
     boxes: list[np.ndarray] | None = None
 
     @classmethod
-    def of(cls, patient: str, case: LabelledCase) -> "Reference":
+    def of(cls, patient: str, case: LabelledCase) -> "ScanReference":
         boxes = None if case.boxes is None else [case.study.grid.bounds_of(box) for box in case.boxes]
         return cls(patient, case.labels > 0, boxes)
 
@@ -139,12 +139,12 @@ class Tally:
     scans: defaultdict[str, list[ScanScore]] = field(default_factory=lambda: defaultdict(list))
     episodes: defaultdict[str, list[EpisodeScore]] = field(default_factory=lambda: defaultdict(list))
 
-    def add_scan(self, reference: Reference, findings: dict[str, list[np.ndarray]]) -> None:
+    def add_scan(self, reference: ScanReference, findings: dict[str, list[np.ndarray]]) -> None:
         for method, boxes in findings.items():
             self.scans[method].append(reference.score(boxes))
 
     def add_slices(
-        self, reference: Reference, searches: dict[str, list[SliceSearch]]
+        self, reference: ScanReference, searches: dict[str, list[SliceSearch]]
     ) -> dict[str, list[EpisodeScore]]:
         added = {method: reference.score_slices(of_method) for method, of_method in searches.items()}
         for method, episodes in added.items():

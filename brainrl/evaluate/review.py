@@ -7,14 +7,14 @@ import numpy as np
 
 from brainrl.evaluate import autonomous, oracle
 from brainrl.evaluate.autonomous import ScanScore
-from brainrl.evaluate.localization import Reference
+from brainrl.evaluate.localization import ScanReference
 from brainrl.evaluate.oracle import EpisodeScore, SliceSearch
 from brainrl.imaging.geometry import Box, Grid
 
 
 def review(
     grid: Grid,
-    reference: Reference,
+    reference: ScanReference,
     findings: Sequence[tuple[Box, float]],
     searches: list[SliceSearch],
 ) -> dict[str, Any]:

@@ -14,9 +14,9 @@ from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.localize.localizer import LIKELY, Localizer
-from brainrl.segment.chain import Outliner, cleaned
-from brainrl.segment.hints import Hint, hint_from_findings
 from brainrl.segment.labels import depth_from, to_depth
+from brainrl.segment.pipeline import SegmentationPipeline, cleaned
+from brainrl.segment.prompts import Hint, hint_from_findings
 from brainrl.segment.rough import rough_mask
 from brainrl.segment.settings import Chain
 
@@ -46,7 +46,7 @@ _COMPARISONS = {
 class SegmentationScores:
     """`default` stands for the outliner's own chain, and `wavelet` for `paper`."""
 
-    def __init__(self, localizer: Localizer, outliner: Outliner, paper: Chain, seed: int) -> None:
+    def __init__(self, localizer: Localizer, outliner: SegmentationPipeline, paper: Chain, seed: int) -> None:
         self.localizer, self.rng = localizer, np.random.default_rng(seed)
         self.outliners = {"default": outliner, "wavelet": replace(outliner, chain=paper)}
         self.scores: defaultdict[str, dict[str, dict[str, float]]] = defaultdict(dict)

@@ -8,7 +8,7 @@ import numpy as np
 
 from brainrl.evaluate import autonomous, oracle
 from brainrl.evaluate.intervals import mean
-from brainrl.evaluate.localization import AGENT, BASELINE, Reference, Tally, scan_findings, slice_searches
+from brainrl.evaluate.localization import AGENT, BASELINE, ScanReference, Tally, scan_findings, slice_searches
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import bounds_iou
 from brainrl.imaging.labels import CORE, WHOLE, tissue_levels
@@ -34,7 +34,7 @@ class StressTests:
         self.widest: defaultdict[str, list[oracle.EpisodeScore]] = defaultdict(list)
 
     def add_case(
-        self, case: LabelledCase, reference: Reference, image: SearchImage, baseline: list[np.ndarray]
+        self, case: LabelledCase, reference: ScanReference, image: SearchImage, baseline: list[np.ndarray]
     ) -> None:
         for sequences in SEQUENCE_SETS:
             if set(sequences) < set(case.study.sequences):
@@ -51,7 +51,11 @@ class StressTests:
             self.donors.append(donor)
 
     def _displace(
-        self, reference: Reference, image: SearchImage, sequences: tuple[str, ...], baseline: list[np.ndarray]
+        self,
+        reference: ScanReference,
+        image: SearchImage,
+        sequences: tuple[str, ...],
+        baseline: list[np.ndarray],
     ) -> None:
         target = reference.lesions[0].bounds
         starts = [
@@ -75,16 +79,16 @@ class StressTests:
                 diameter_mm = int(self.rng.integers(*SYNTHETIC_MM, endpoint=True))
                 implant(study.image, tissue, donors[donor], diameter_mm, self.rng)
             self._score_synthetic(
-                Reference(patient, tissue >= WHOLE),
+                ScanReference(patient, tissue >= WHOLE),
                 case.labels,
                 self.localizer.look(study)[0],
                 study.sequences,
             )
 
     def _score_synthetic(
-        self, reference: Reference, real: np.ndarray, image: SearchImage, sequences: tuple[str, ...]
+        self, reference: ScanReference, real: np.ndarray, image: SearchImage, sequences: tuple[str, ...]
     ) -> None:
-        synthetic = Reference(reference.patient, reference.mask & (real == 0))
+        synthetic = ScanReference(reference.patient, reference.mask & (real == 0))
         known = {lesion.bounds.tobytes() for lesion in synthetic.lesions}
         self.implanted.append(
             [n for n, lesion in enumerate(reference.lesions) if lesion.bounds.tobytes() in known]

@@ -10,7 +10,7 @@ from pathlib import Path
 from brainrl.errors import InputError
 from brainrl.imaging.dicom.lookup import check_drawn_on
 from brainrl.imaging.finding.archives import Found, find_cases
-from brainrl.imaging.finding.candidates import Candidate, ambiguity, by_role, why_no_sequence
+from brainrl.imaging.finding.candidates import FoundImage, ambiguity, by_role, why_no_sequence
 from brainrl.imaging.finding.case_tables import Row, is_table_file, read_rows, row_patients
 from brainrl.imaging.finding.layouts import candidates_in
 from brainrl.imaging.finding.references import BOXES_SUFFIX, references_of
@@ -21,7 +21,7 @@ from brainrl.imaging.privacy import hiding_patient
 from brainrl.imaging.sequences import MASK, SEQUENCES
 from brainrl.imaging.study import StudySource
 from brainrl.messages import Message, Private
-from brainrl.tables.table import Table
+from brainrl.storage.tables.table import Table
 
 VALIDATION_SHARE = 0.15
 # A second examination of one person: BIDS sessions, BraTS time points, OASIS and UCSF follow-ups.
@@ -181,7 +181,7 @@ def split_by_patient(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
 
 def _of_visit(found: Found) -> Case:
     assert found.visit
-    candidates = [Candidate.of(series) for series in found.visit.series]
+    candidates = [FoundImage.of(series) for series in found.visit.series]
     roles = by_role(candidates)
     images = tuple((name, roles[name][0].address) for name in SEQUENCES if name in roles)
     masks = found.masks or tuple(one.address for one in roles.get(MASK, ()))

@@ -19,18 +19,22 @@ PART_TITLES = {
     "enhancing": "enhancing tumor",
     "core": "tumor core",
     "whole": "whole tumor",
-    "left hippocampus": "left hippocampus",
-    "right hippocampus": "right hippocampus",
 }
-# RGB, 0 to 255. The one palette of pictures, scenes and DICOM SEG.
-PART_COLORS = {
-    "necrosis": (255, 70, 70),
-    "edema": (70, 230, 110),
-    "enhancing": (90, 150, 255),
-    "whole": (240, 110, 230),
-    "left hippocampus": (255, 70, 70),
-    "right hippocampus": (70, 230, 110),
-}
+
+
+@dataclass(frozen=True)
+class Part:
+    """How a part of a target reads and looks, in pictures, scenes and DICOM SEG alike."""
+
+    title: str
+    color: tuple[int, int, int]
+    code: tuple[str, str]
+    """SNOMED CT's value and meaning."""
+    label: int = 0
+    """Its value in a mask. A region, which joins several parts, has none."""
+    side: str | None = None
+    is_anatomy: bool = False
+
 
 # Tissue levels nest, so one array holds the brain and all three regions: `tissue >= CORE` is the core.
 OUTSIDE, BRAIN, WHOLE, CORE, ENHANCING_CORE = range(5)

@@ -24,10 +24,10 @@ from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import load_study
 from brainrl.jobs.classifying import FAR, own_segmentation
 from brainrl.jobs.extracting import input_paths, read_labels
+from brainrl.measure.radiomics.parameter_files import ParameterSource, load_parameters
 from brainrl.messages import Message
 from brainrl.progress import Progress
-from brainrl.radiomics.parameter_files import ParameterSource, load_parameters
-from brainrl.tables.table import Table
+from brainrl.storage.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)

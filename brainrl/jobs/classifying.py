@@ -23,7 +23,7 @@ from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.segment.labels import regions_shown
 from brainrl.segment.results import Segmentation
 from brainrl.storage.files import Folder
-from brainrl.tables.files import write_table
+from brainrl.storage.tables.files import write_table
 
 FAR = "the case is far from the training data"
 SHIFTED = (

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from brainrl.dementia.results import CLASSES, TASK, DementiaPrediction
-from brainrl.hippocampus.images import SEQUENCE
-from brainrl.hippocampus.results import NAMES
+from brainrl.bilateral.images import SEQUENCE
+from brainrl.bilateral.results import NAMES
+from brainrl.classify.dementia.results import CLASSES, TASK, DementiaPrediction
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.privacy import hides_patient
@@ -47,12 +47,12 @@ def classify_dementia(
     """
     stopwatch = Stopwatch(progress)
     loaded, prepared = read_t1_beside_torch(study, stopwatch)
-    from brainrl.dementia.gradcam import gradcam
-    from brainrl.dementia.model import checked_age, load_dementia, why_too_old
-    from brainrl.dementia.networks import Inputs
-    from brainrl.dementia.samples import read_sample
-    from brainrl.dementia.training import probabilities
-    from brainrl.hippocampus.model import load_hippocampus
+    from brainrl.bilateral.model import load_hippocampus
+    from brainrl.classify.dementia.gradcam import gradcam
+    from brainrl.classify.dementia.model import checked_age, load_dementia, why_too_old
+    from brainrl.classify.dementia.networks import Inputs
+    from brainrl.classify.dementia.samples import read_sample
+    from brainrl.classify.dementia.training import probabilities
 
     network, card = load_dementia(model, device)
     settings, years = network.settings, checked_age(age, network.settings)

@@ -18,7 +18,7 @@ from brainrl.jobs.extracting import input_paths
 from brainrl.progress import Progress, Update, silent
 from brainrl.storage.files import Folder
 from brainrl.storage.staging import staged_output
-from brainrl.tables.table import Table
+from brainrl.storage.tables.table import Table
 
 
 def classify_table(

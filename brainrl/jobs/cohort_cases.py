@@ -14,7 +14,7 @@ from brainrl.jobs.specs import SPECS
 from brainrl.jobs.study_files import result_folder
 from brainrl.progress import Progress, silent
 from brainrl.results import RESULT_FORMAT
-from brainrl.tables.files import write_table
+from brainrl.storage.tables.files import write_table
 
 _SHARED = ("scope", "task", "models", "class_names", "accuracy")
 _RADIOMICS_SCOPE = "For research only, not for diagnosis."
@@ -59,7 +59,7 @@ def measure_case(
 ) -> MeasuredCase:
     """The radiomics of one case, written as a result folder."""
     from brainrl.jobs.extracting import every_region, study_on_mask
-    from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, load_parameters
+    from brainrl.measure.radiomics.parameter_files import SETTINGS_COLUMN, load_parameters
 
     loaded, labels, mask_files = study_on_mask(study, mask)
     parameters = load_parameters(params)

@@ -14,8 +14,8 @@ from brainrl.cohorts.sources import checksum
 from brainrl.errors import InputError
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.jobs.specs import JobSpec
-from brainrl.modelstore import CARD_FILE, SHIPPED, WEIGHTS_FILE, model_folder, read_card, read_weights
 from brainrl.presets import load_preset, preset_names
+from brainrl.storage.models import CARD_FILE, SHIPPED, WEIGHTS_FILE, model_folder, read_card, read_weights
 
 
 def checked_options(spec: JobSpec, given: Mapping[str, Any], is_local: bool) -> tuple[dict[str, Any], str]:
@@ -36,7 +36,7 @@ def checked_options(spec: JobSpec, given: Mapping[str, Any], is_local: bool) -> 
         if options["preset"] not in preset_names("segment"):
             options["preset"] = Path(options["preset"]).absolute()
     if "params" in options:
-        from brainrl.radiomics.parameter_files import load_parameters
+        from brainrl.measure.radiomics.parameter_files import load_parameters
 
         settings["params"] = load_parameters(options["params"]).model_dump_json()
         if not isinstance(options["params"], Mapping):
@@ -55,7 +55,7 @@ def cases_and_ages(
         return cases, [None] * len(cases)
     from brainrl.classify.image_cohort import cases_of, folder_table, labels_beside
     from brainrl.classify.records import Records
-    from brainrl.tables.table import Table
+    from brainrl.storage.tables.table import Table
 
     labels = labels_beside(data) if labels is None else labels
     records = Records.of(

@@ -27,7 +27,7 @@ from brainrl.storage.files import COHORT_FILE, COHORT_RECORDS, REPORT_FILE, RESU
 from brainrl.storage.kinds import PREDICTIONS
 from brainrl.storage.making_room import check_room
 from brainrl.storage.outputs import BESIDE
-from brainrl.tables.files import write_table
+from brainrl.storage.tables.files import write_table
 
 _ALWAYS_WRITTEN = (SUMMARY_FILE, COHORT_FILE, REPORT_FILE)
 _OWN_NAMES = (

@@ -10,15 +10,15 @@ from typing import Any
 
 from brainrl.classify.results import CLASSES, Columns, TableSource
 from brainrl.classify.settings import ClassifierSettings
-from brainrl.compare import classifiers, hippocampus, tumor
-from brainrl.compare.agents import TEST, VALIDATION
-from brainrl.compare.grid import AgentComparison, release_ground
-from brainrl.compare.runs import Run, finish_runs
-from brainrl.compare.variants import Grid
 from brainrl.errors import InputError
+from brainrl.evaluate.compare import bilateral as hippocampus
+from brainrl.evaluate.compare import classifiers, tumor
+from brainrl.evaluate.compare.agents import TEST, VALIDATION
+from brainrl.evaluate.compare.grid import AgentComparison, release_ground
+from brainrl.evaluate.compare.runs import ComparisonRun, finish_runs
+from brainrl.evaluate.compare.variants import VariantGrid
 from brainrl.imaging.cases import Case, files_of, list_cases, split_by_patient
 from brainrl.jobs.classifier_data import LabelledData
-from brainrl.modelstore import check_evaluation_folder, model_folder, read_card
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.report.comparison import comparison_text, write_comparison_curves
@@ -26,6 +26,7 @@ from brainrl.report.pages import write_report
 from brainrl.results import RESULT_FORMAT
 from brainrl.rl.training import checkpoint_folder
 from brainrl.storage.files import Folder, write_json
+from brainrl.storage.models import check_evaluation_folder, model_folder, read_card
 from brainrl.storage.staging import staged_output
 
 DEFAULT_MINUTES = 3.0
@@ -97,7 +98,7 @@ def compare(
         source = LabelledData.load(task, data, labels, columns, only, False, progress)
         found, inputs = job.classifiers(source, settings), source.inputs
     else:
-        chosen = load_preset("compare", grid or task, Grid)
+        chosen = load_preset("compare", grid or task, VariantGrid)
         found = job.agents(Path(data), test, chosen, variants, model, minutes or DEFAULT_MINUTES)  # type: ignore[arg-type]
         inputs = []
     metrics = {"format": RESULT_FORMAT, "scope": SCOPE, "task": task, "seeds": seeds, **found}
@@ -115,7 +116,7 @@ class _Job:
     task: str
     out: Path
     seeds: int
-    finish: Callable[[Sequence[Run], Path], dict[str, list[dict[str, Any]]]]
+    finish: Callable[[Sequence[ComparisonRun], Path], dict[str, list[dict[str, Any]]]]
 
     def classifiers(self, source: LabelledData, settings: ClassifierSettings) -> dict[str, Any]:
         comparison = classifiers.ClassifierComparison(source.for_training(settings, None, None), settings)
@@ -131,7 +132,7 @@ class _Job:
         self,
         data: Path,
         test: Folder | None,
-        grid: Grid,
+        grid: VariantGrid,
         names: Sequence[str],
         model: Path | str | None,
         minutes: float,

@@ -10,9 +10,9 @@ from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.formats.nifti import NIFTI_SUFFIXES
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.study import ImageSource, check_image, load_volume
+from brainrl.papers.volume_denoising import denoise_volume
 from brainrl.progress import Progress, silent
-from brainrl.segment.results import Denoised
-from brainrl.segment.volume_denoising import denoise_volume
+from brainrl.results import Denoised
 from brainrl.storage.staging import staged_output
 
 

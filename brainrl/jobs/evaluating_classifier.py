@@ -19,17 +19,17 @@ from brainrl.classify.stored import StoredModel, checked_task, load_model
 from brainrl.evaluate.class_comparison import compared
 from brainrl.evaluate.class_scores import Scorer
 from brainrl.jobs.classifier_data import LabelledData
-from brainrl.modelstore import check_evaluation_folder
+from brainrl.measure.radiomics.parameter_files import ParameterSource
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
-from brainrl.radiomics.parameter_files import ParameterSource
 from brainrl.report.classifier_plots import write_plots
 from brainrl.report.classifier_tables import report_text
 from brainrl.report.pages import write_report
 from brainrl.results import RESULT_FORMAT
 from brainrl.storage.files import Folder, write_json
+from brainrl.storage.models import check_evaluation_folder
 from brainrl.storage.staging import staged_output
-from brainrl.tables.files import write_table
+from brainrl.storage.tables.files import write_table
 
 
 def evaluate_classifier(

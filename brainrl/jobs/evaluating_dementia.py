@@ -3,20 +3,19 @@
 from pathlib import Path
 from typing import Any
 
+from brainrl.classify.dementia.cohort import load_cohort
+from brainrl.classify.dementia.cross_validation import NETWORK, cross_validate, plain_answers
+from brainrl.classify.dementia.labels import read_records
+from brainrl.classify.dementia.model import load_dementia
+from brainrl.classify.dementia.pretrained import PretrainedFeatures
+from brainrl.classify.dementia.results import TASK, DementiaColumns
+from brainrl.classify.dementia.settings import DementiaSettings
+from brainrl.classify.dementia.training import probabilities
 from brainrl.classify.results import TableSource
-from brainrl.dementia.cohort import load_cohort
-from brainrl.dementia.cross_validation import NETWORK, cross_validate, plain_answers
-from brainrl.dementia.labels import read_records
-from brainrl.dementia.model import load_dementia
-from brainrl.dementia.pretrained import PretrainedFeatures
-from brainrl.dementia.results import TASK, DementiaColumns
-from brainrl.dementia.scores import cross_validation_metrics, held_out_metrics
-from brainrl.dementia.settings import DementiaSettings
-from brainrl.dementia.training import probabilities
 from brainrl.devices import choose_device
 from brainrl.errors import InputError
+from brainrl.evaluate.dementia import cross_validation_metrics, held_out_metrics
 from brainrl.jobs.extracting import input_paths
-from brainrl.modelstore import check_evaluation_folder
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.report.classifier_plots import write_plots
@@ -24,6 +23,7 @@ from brainrl.report.classifier_tables import report_text
 from brainrl.report.pages import write_report
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.storage.files import Folder, write_json
+from brainrl.storage.models import check_evaluation_folder
 from brainrl.storage.staging import staged_output
 
 

@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from brainrl.evaluate.hippocampus import HippocampusScores
+from brainrl.bilateral.cases import check_kind, read_reference, side_labels
+from brainrl.bilateral.images import SEQUENCE, is_flat, load_t1, read_t1
+from brainrl.bilateral.model import BilateralModel, load_hippocampus
+from brainrl.evaluate.bilateral import BilateralScores
 from brainrl.evaluate.poses import on_zero_background, other_poses
-from brainrl.hippocampus.cases import check_kind, read_reference, side_labels
-from brainrl.hippocampus.images import SEQUENCE, is_flat, load_t1, read_t1
-from brainrl.hippocampus.model import HippocampusModel, load_hippocampus
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.formats.masks import describe_mask
 from brainrl.imaging.privacy import hiding_patient
 from brainrl.jobs.evaluation_files import write_evaluation
-from brainrl.modelstore import check_evaluation_folder
 from brainrl.progress import Progress, silent, track
 from brainrl.report.gallery import Gallery
 from brainrl.results import RESULT_FORMAT
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.storage.files import Folder
+from brainrl.storage.models import check_evaluation_folder
 
 
 @falls_back_to_cpu
@@ -58,14 +58,14 @@ def evaluate_hippocampus(
 
 
 def measure(
-    model: HippocampusModel,
+    model: BilateralModel,
     cases: Sequence[Case],
     progress: Progress,
     poses: np.random.Generator | None = None,
     gallery: Gallery | None = None,
 ) -> dict[str, Any]:
-    scores = HippocampusScores(model, gallery)
-    posed: defaultdict[str, HippocampusScores] = defaultdict(lambda: HippocampusScores(model))
+    scores = BilateralScores(model, gallery)
+    posed: defaultdict[str, BilateralScores] = defaultdict(lambda: BilateralScores(model))
     for case in track(cases, "Evaluating", progress):
         with hiding_patient(case):
             study, prepared = read_t1(case.study)

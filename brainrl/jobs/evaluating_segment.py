@@ -9,23 +9,23 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.evaluate.examples import mask_examples
-from brainrl.evaluate.localization import Reference
+from brainrl.evaluate.localization import ScanReference
 from brainrl.evaluate.segmentation import SegmentationScores
 from brainrl.imaging.cases import BOXES_SUFFIX, Case, list_cases
 from brainrl.imaging.datasets import LabelledCase, load_case
 from brainrl.imaging.labels import REGIONS
 from brainrl.jobs.evaluation_files import write_evaluation
 from brainrl.localize.localizer import Localizer, load_localizer
-from brainrl.modelstore import check_evaluation_folder
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
 from brainrl.report.gallery import Gallery
 from brainrl.results import RESULT_FORMAT
-from brainrl.segment.chain import Outliner
 from brainrl.segment.labels import to_depth
 from brainrl.segment.model import TASK, load_outliner
+from brainrl.segment.pipeline import SegmentationPipeline
 from brainrl.segment.settings import SegmentSettings
 from brainrl.storage.files import Folder
+from brainrl.storage.models import check_evaluation_folder
 
 _UNSCORED = (
     "the mask knows no region that the sequences show; the whole tumor needs t2 or flair beside t1ce, and "
@@ -85,7 +85,7 @@ def outlined_cases(data: Folder) -> list[Case]:
 
 def score_cases(
     localizer: Localizer,
-    outliner: Outliner,
+    outliner: SegmentationPipeline,
     cases: Sequence[Case],
     seed: int,
     progress: Progress,
@@ -110,4 +110,4 @@ def score_cases(
 def _show(gallery: Gallery, case: LabelledCase, drawn: np.ndarray, level: int) -> None:
     """The outermost region that is scored. Where only the core is outlined, edema is no miss."""
     shown, mask = replace(case, labels=to_depth(case.labels) > level), drawn > level
-    gallery.add(shown, mask_examples(mask, Reference.of("", shown)), mask)
+    gallery.add(shown, mask_examples(mask, ScanReference.of("", shown)), mask)

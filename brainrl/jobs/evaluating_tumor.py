@@ -13,7 +13,7 @@ from brainrl.evaluate.faithfulness import GradcamChecks
 from brainrl.evaluate.localization import (
     AGENT,
     BASELINE,
-    Reference,
+    ScanReference,
     Tally,
     detections_in,
     reported,
@@ -32,11 +32,11 @@ from brainrl.jobs.evaluation_files import write_evaluation
 from brainrl.localize.localizer import Localizer, load_localizer
 from brainrl.localize.rewards import trajectory_rewards
 from brainrl.localize.views import PLANE_AXES
-from brainrl.modelstore import check_evaluation_folder
 from brainrl.progress import Progress, Stopwatch, silent, track
 from brainrl.report.gallery import Gallery
 from brainrl.results import RESULT_FORMAT, Finding
 from brainrl.storage.files import Folder
+from brainrl.storage.models import check_evaluation_folder
 
 # The paper's distance reward is relative to the image, and a trace has none: use a BraTS scan's size.
 _NOMINAL_SHAPE = (240, 240, 155)
@@ -94,7 +94,7 @@ def measure(
         if "whole" not in case.regions:
             core_only.append(listed)
             continue
-        reference, (image, _) = Reference.of(listed.patient, case), localizer.look(case.study)
+        reference, (image, _) = ScanReference.of(listed.patient, case), localizer.look(case.study)
         detections = detections_in(localizer, image, case.study.sequences)
         scored = scored_findings(detections, image)
         findings = reported(scored)
@@ -166,7 +166,7 @@ def score_study(
         raise InputError(f"no reference {NEEDS_WHOLE}")
     with stopwatch.stage("search"):
         searches = slice_searches(localizer, localizer.look(prepared)[0], prepared.sequences)[AGENT]
-    return {"scope": card.scope, **review(prepared.grid, Reference.of("", case), findings, searches)}
+    return {"scope": card.scope, **review(prepared.grid, ScanReference.of("", case), findings, searches)}
 
 
 def trace_finding(

@@ -19,13 +19,13 @@ from brainrl.imaging.preparing.motion import registered_to_mask
 from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.sequences import MASK, SEQUENCES
 from brainrl.imaging.study import ImageSource, Study, StudySource, load_study, load_volume, nameless
+from brainrl.measure.radiomics.extract import extract, placed_on
+from brainrl.measure.radiomics.parameter_files import SETTINGS_COLUMN, ParameterSource, load_parameters
+from brainrl.measure.radiomics.regions import checked_labels, extract_regions, naming, region_of
+from brainrl.measure.radiomics.settings import Parameters
 from brainrl.progress import Progress, Update, silent
-from brainrl.radiomics.extract import extract, placed_on
-from brainrl.radiomics.parameter_files import SETTINGS_COLUMN, ParameterSource, load_parameters
-from brainrl.radiomics.regions import checked_labels, extract_regions, naming, region_of
-from brainrl.radiomics.settings import Parameters
 from brainrl.storage.staging import staged_output
-from brainrl.tables.files import write_table
+from brainrl.storage.tables.files import write_table
 
 
 @hides_patient

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from brainrl.hippocampus.images import is_flat, read_t1
-from brainrl.hippocampus.results import HippocampusOutline
+from brainrl.bilateral.images import is_flat, read_t1
+from brainrl.bilateral.results import BilateralSegmentation
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.study import Study, StudySource
@@ -50,8 +50,8 @@ def localize_hippocampus(
     """
     stopwatch = Stopwatch(progress)
     loaded, prepared = read_t1_beside_torch(study, stopwatch)
-    from brainrl.hippocampus.findings import as_localization, search
-    from brainrl.hippocampus.model import load_hippocampus
+    from brainrl.bilateral.findings import as_localization, search
+    from brainrl.bilateral.model import load_hippocampus
 
     network, card = load_hippocampus(model, is_flat(prepared.grid), device)
     searched = search(network, prepared, stopwatch, starts, min_confidence)
@@ -73,7 +73,7 @@ def segment_hippocampus(
     scene: bool = False,
     device: str = "auto",
     progress: Progress = silent,
-) -> HippocampusOutline:
+) -> BilateralSegmentation:
     """Find and outline both hippocampi, and measure their sizes and asymmetry.
 
     The arguments are those of `localize_hippocampus`. `out` gets `segmentation.nii.gz`, with 1 left and
@@ -81,9 +81,9 @@ def segment_hippocampus(
     """
     stopwatch = Stopwatch(progress)
     loaded, prepared = read_t1_beside_torch(study, stopwatch)
-    from brainrl.hippocampus.findings import as_localization, search
-    from brainrl.hippocampus.model import load_hippocampus
-    from brainrl.hippocampus.outlining import measured, outline
+    from brainrl.bilateral.findings import as_localization, search
+    from brainrl.bilateral.model import load_hippocampus
+    from brainrl.bilateral.outlining import measured, outline
 
     network, card = load_hippocampus(model, is_flat(prepared.grid), device)
     searched = search(network, prepared, stopwatch, min_confidence=min_confidence)

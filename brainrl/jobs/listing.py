@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from brainrl.modelstore import shipped_models
+from brainrl.storage.models import shipped_models
 
 
 def list_models() -> list[dict[str, Any]]:

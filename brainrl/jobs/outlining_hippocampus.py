@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from brainrl.bilateral.findings import Search, as_localization, search
+from brainrl.bilateral.images import is_flat, read_t1
+from brainrl.bilateral.model import load_hippocampus
+from brainrl.bilateral.outlining import measured, outline
+from brainrl.bilateral.results import NAMES, BilateralSegmentation
 from brainrl.errors import InputError
-from brainrl.hippocampus.findings import Search, as_localization, search
-from brainrl.hippocampus.images import is_flat, read_t1
-from brainrl.hippocampus.model import load_hippocampus
-from brainrl.hippocampus.outlining import measured, outline
-from brainrl.hippocampus.results import NAMES, HippocampusOutline
 from brainrl.imaging.geometry import Box
 from brainrl.imaging.study import StudySource
 from brainrl.jobs.scoring_hippocampus import label_of_box
@@ -37,7 +37,7 @@ def outline_hippocampus(
     model: Path | str | None = None,
     device: str = "auto",
     progress: Progress = silent,
-) -> HippocampusOutline:
+) -> BilateralSegmentation:
     """Outline the hippocampus at each box, one a side. As with a finding, a mask may reach beyond its box."""
     stopwatch = Stopwatch(progress)
     with stopwatch.stage("prepare"):

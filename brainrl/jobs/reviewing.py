@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from brainrl.dementia.results import DementiaPrediction
+from brainrl.bilateral.images import read_t1
+from brainrl.bilateral.results import NAMES
+from brainrl.classify.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
-from brainrl.hippocampus.images import read_t1
-from brainrl.hippocampus.results import NAMES
 from brainrl.imaging.cases import list_cases
 from brainrl.imaging.formats.io import read_volume
 from brainrl.imaging.formats.nifti_forms import apart_mm

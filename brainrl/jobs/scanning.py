@@ -12,7 +12,7 @@ from brainrl.imaging.finding.scan_tables import TO_DO, candidates_of, is_unedite
 from brainrl.progress import Progress, silent, track
 from brainrl.storage.files import Folder
 from brainrl.storage.staging import staged_output
-from brainrl.tables.files import write_table
+from brainrl.storage.tables.files import write_table
 
 
 @dataclass(frozen=True)

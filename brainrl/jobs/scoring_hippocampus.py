@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from brainrl.bilateral.cases import side_labels, side_named
+from brainrl.bilateral.images import SEQUENCE, is_flat, read_t1
+from brainrl.bilateral.model import load_hippocampus
+from brainrl.bilateral.results import LEFT, NAMES, RIGHT
 from brainrl.errors import InputError
-from brainrl.evaluate.hippocampus import AGENT, HippocampusScores
-from brainrl.hippocampus.cases import side_labels, side_named
-from brainrl.hippocampus.images import SEQUENCE, is_flat, read_t1
-from brainrl.hippocampus.model import load_hippocampus
-from brainrl.hippocampus.results import LEFT, NAMES, RIGHT
+from brainrl.evaluate.bilateral import AGENT, BilateralScores
 from brainrl.imaging.datasets import LabelledCase, fill_boxes
 from brainrl.imaging.geometry import Box, Volume, bounds_iou, center_distance, mask_bounds
 from brainrl.imaging.preparing.prepare import PreparedStudy
@@ -59,7 +59,7 @@ def score_hippocampus(
     grid, labels = prepared.grid, _labels(reference, segments, prepared)
     targets = {NAMES[label]: mask_bounds(labels == label) for label in NAMES if (labels == label).any()}
     with stopwatch.stage("search"):
-        scores = HippocampusScores(network)
+        scores = BilateralScores(network)
         scores.add(LabelledCase("", prepared, labels), "")
     methods = scores.cases[""]
     scored, hit = [], set()

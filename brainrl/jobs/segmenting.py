@@ -21,8 +21,8 @@ from brainrl.jobs.localizing import read_and_prepare
 from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.rl.fallback import falls_back_to_cpu
-from brainrl.segment.hints import hint_from_boxes, hint_from_findings, hint_from_mask
 from brainrl.segment.labels import to_labels, volumes_ml
+from brainrl.segment.prompts import hint_from_boxes, hint_from_findings, hint_from_mask
 from brainrl.segment.results import Segmentation
 from brainrl.storage.files import Folder
 

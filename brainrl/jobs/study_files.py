@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from brainrl.dementia.results import DementiaPrediction
+from brainrl.classify.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.preparing.prepare import PreparedStudy
@@ -20,6 +20,7 @@ from brainrl.storage.files import RESULT_FILE, Folder, write_json
 from brainrl.storage.kinds import findings_kind
 from brainrl.storage.outputs import CORNERS, IMAGES
 from brainrl.storage.staging import staged_output
+from brainrl.targets import part_named
 
 _GRADCAM_NOTE = "BrainRL Grad-CAM. For research only, not for diagnosis."
 
@@ -70,7 +71,9 @@ def _write_dicom_seg(path: Path, study: Study, result: Segmentation) -> None:
     from brainrl.imaging.dicom.seg_writing import write_dicom_seg  # Slow to import.
 
     try:
-        write_dicom_seg(path, study, result.labels, result.segments)
+        write_dicom_seg(
+            path, study, result.labels, {label: part_named(key) for label, key in result.segments.items()}
+        )
     except InputError as error:
         result.warnings.append(f"No DICOM SEG was written: {error.cause}.")
 

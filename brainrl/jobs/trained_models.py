@@ -6,9 +6,9 @@ from typing import Any
 
 from torch import nn
 
-from brainrl.modelstore import ModelCard, save_model
 from brainrl.report.curves import write_curves
 from brainrl.storage.files import write_json
+from brainrl.storage.models import ModelCard, save_model
 from brainrl.storage.staging import staged_output
 
 

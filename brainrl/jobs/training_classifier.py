@@ -16,13 +16,13 @@ from brainrl.classify.settings import ClassifierSettings
 from brainrl.classify.stored import CardSettings, card_figures, checked_task, model_weights
 from brainrl.jobs.classifier_data import LabelledData
 from brainrl.jobs.evaluating_classifier import cross_validated
-from brainrl.modelstore import TERMS, ModelCard, check_model_folder, save_model, training_command
+from brainrl.measure.radiomics.parameter_files import ParameterSource
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
-from brainrl.radiomics.parameter_files import ParameterSource
 from brainrl.report.classifier_plots import write_convergence
 from brainrl.report.curves import write_curves
 from brainrl.storage.files import Folder
+from brainrl.storage.models import TERMS, ModelCard, check_model_folder, save_model, training_command
 from brainrl.storage.staging import staged_output
 
 _PREPARATIONS = {

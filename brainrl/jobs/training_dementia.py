@@ -3,25 +3,25 @@
 from pathlib import Path
 from typing import Any
 
+from brainrl.bilateral.images import SEQUENCE
+from brainrl.classify.dementia.cohort import load_cohort
+from brainrl.classify.dementia.cross_validation import cross_validate
+from brainrl.classify.dementia.labels import read_records
+from brainrl.classify.dementia.results import SCOPE, TASK, DementiaColumns
+from brainrl.classify.dementia.settings import DementiaSettings
+from brainrl.classify.dementia.training import DementiaTrainer
 from brainrl.classify.image_cohort import cases_of
 from brainrl.classify.results import TableSource
-from brainrl.dementia.cohort import load_cohort
-from brainrl.dementia.cross_validation import cross_validate
-from brainrl.dementia.labels import read_records
-from brainrl.dementia.results import SCOPE, TASK, DementiaColumns
-from brainrl.dementia.scores import cross_validation_metrics
-from brainrl.dementia.settings import DementiaSettings
-from brainrl.dementia.training import DementiaTrainer
 from brainrl.devices import choose_device
-from brainrl.hippocampus.images import SEQUENCE
+from brainrl.evaluate.dementia import cross_validation_metrics
 from brainrl.imaging.cases import files_of
 from brainrl.jobs.trained_models import write_trained
-from brainrl.modelstore import TERMS, ModelCard, check_model_folder, training_command
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import checkpoint_folder, run_training
 from brainrl.storage.files import Folder
+from brainrl.storage.models import TERMS, ModelCard, check_model_folder, training_command
 
 
 @falls_back_to_cpu

@@ -3,26 +3,25 @@
 from pathlib import Path
 from typing import Any
 
+from brainrl.bilateral.cases import load_cases
+from brainrl.bilateral.counterexamples import coronal_slices
+from brainrl.bilateral.images import SEQUENCE, is_flat, load_t1
+from brainrl.bilateral.model import BilateralModel
+from brainrl.bilateral.results import SCOPE
+from brainrl.bilateral.settings import KINDS, TASK, preset_for
+from brainrl.bilateral.training import train_model
 from brainrl.devices import choose_device
 from brainrl.errors import InputError
-from brainrl.hippocampus.cases import load_cases
-from brainrl.hippocampus.counterexamples import coronal_slices
-from brainrl.hippocampus.images import SEQUENCE, is_flat, load_t1
-from brainrl.hippocampus.model import HippocampusModel
-from brainrl.hippocampus.results import SCOPE
-from brainrl.hippocampus.settings import KINDS, TASK, preset_for
-from brainrl.hippocampus.training import train_model
 from brainrl.imaging.cases import files_of, list_cases, split_by_patient
 from brainrl.jobs.evaluating_hippocampus import measure
 from brainrl.jobs.trained_models import write_trained
-from brainrl.localize.training import Run
-from brainrl.modelstore import TERMS, ModelCard, check_model_folder, training_command
 from brainrl.progress import Progress, silent
-from brainrl.report.hippocampus_tables import headline_figures
+from brainrl.report.bilateral_tables import headline_figures
 from brainrl.results import RESULT_FORMAT
 from brainrl.rl.fallback import falls_back_to_cpu
-from brainrl.rl.training import checkpoint_folder, seeded
+from brainrl.rl.training import TrainingRun, checkpoint_folder, seeded
 from brainrl.storage.files import Folder
+from brainrl.storage.models import TERMS, ModelCard, check_model_folder, training_command
 
 
 @falls_back_to_cpu
@@ -67,14 +66,14 @@ def train_hippocampus(
             "no case that is held out to validate has a hippocampus; add more", about=validation[0]
         )
     with seeded(seed):
-        model = HippocampusModel(settings).to(choose_device(device))
+        model = BilateralModel(settings).to(choose_device(device))
     model.mean_box.fit(learned)
     validation_patients = {case.patient for case in validation}
     for case in extra:
         (held_out if case.patient in validation_patients else learned).extend(
             coronal_slices(load_cases([case], False, silent)[0])
         )
-    curves = train_model(model, learned, held_out, Run(checkpoints, seed, steps_scale, progress))
+    curves = train_model(model, learned, held_out, TrainingRun(checkpoints, seed, steps_scale, progress))
     figures = measure(model.eval(), validation, progress)
     del figures["cases"]  # A model folder is passed on to others, and case names can name patients.
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from brainrl.devices import device_of
 from brainrl.errors import InputError
-from brainrl.evaluate.segmentation_tables import dice_figures
 from brainrl.imaging.cases import Case, files_of, split_by_patient
 from brainrl.imaging.datasets import load_case
 from brainrl.imaging.sequences import SEQUENCES
@@ -14,25 +13,25 @@ from brainrl.jobs.evaluating_segment import outlined_cases, score_cases
 from brainrl.jobs.localizing import Folder
 from brainrl.jobs.trained_models import write_trained
 from brainrl.localize.localizer import load_localizer
-from brainrl.localize.training import Run
-from brainrl.modelstore import (
+from brainrl.presets import load_preset
+from brainrl.progress import Progress, silent, track
+from brainrl.report.segmentation_tables import dice_figures
+from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
+from brainrl.rl.fallback import falls_back_to_cpu
+from brainrl.rl.training import TrainingRun, checkpoint_folder, seeded
+from brainrl.segment.agent import Refiner
+from brainrl.segment.episodes import EpisodeSource
+from brainrl.segment.model import TASK, require_volume_search
+from brainrl.segment.pipeline import SegmentationPipeline
+from brainrl.segment.settings import SegmentSettings
+from brainrl.segment.training import train_refiner
+from brainrl.storage.models import (
     TERMS,
     ModelCard,
     check_model_folder,
     model_folder,
     training_command,
 )
-from brainrl.presets import load_preset
-from brainrl.progress import Progress, silent, track
-from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
-from brainrl.rl.fallback import falls_back_to_cpu
-from brainrl.rl.training import checkpoint_folder, seeded
-from brainrl.segment.agent import Refiner
-from brainrl.segment.chain import Outliner
-from brainrl.segment.episodes import EpisodeSource
-from brainrl.segment.model import TASK, require_volume_search
-from brainrl.segment.settings import SegmentSettings
-from brainrl.segment.training import train_refiner
 
 
 @falls_back_to_cpu
@@ -71,10 +70,10 @@ def train_segment(
     held_out = EpisodeSource(_with_tumor(validation, "validation", progress), settings)
     with seeded(seed):
         agent = Refiner(settings.widths).to(device_of(localizer))
-    curves = train_refiner(agent, source, held_out, Run(checkpoints, seed, steps_scale, progress))
+    curves = train_refiner(agent, source, held_out, TrainingRun(checkpoints, seed, steps_scale, progress))
     figures = score_cases(
         localizer,
-        Outliner(agent, settings.chain, localizer.settings.parts_learned),
+        SegmentationPipeline(agent, settings.chain, localizer.settings.parts_learned),
         validation,
         seed,
         progress,

@@ -14,22 +14,22 @@ from brainrl.jobs.evaluating_tumor import measure
 from brainrl.jobs.trained_models import write_trained
 from brainrl.localize.localizer import TASK, Localizer, load_localizer
 from brainrl.localize.settings import LocalizerSettings
-from brainrl.localize.training import Run, train_localizer
+from brainrl.localize.training import train_localizer
 from brainrl.messages import Message
-from brainrl.modelstore import (
+from brainrl.presets import load_preset
+from brainrl.progress import Progress, silent, track
+from brainrl.report.figures import headline_figures
+from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
+from brainrl.rl.fallback import falls_back_to_cpu
+from brainrl.rl.training import TrainingRun, checkpoint_folder, seeded
+from brainrl.storage.files import Folder
+from brainrl.storage.models import (
     TERMS,
     ModelCard,
     check_model_folder,
     model_folder,
     training_command,
 )
-from brainrl.presets import load_preset
-from brainrl.progress import Progress, silent, track
-from brainrl.report.figures import headline_figures
-from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
-from brainrl.rl.fallback import falls_back_to_cpu
-from brainrl.rl.training import checkpoint_folder, seeded
-from brainrl.storage.files import Folder
 
 FINE_TUNING_STEPS, FINE_TUNING_RATE = 0.1, 0.1
 
@@ -84,7 +84,7 @@ def train_tumor(
         case: PackedCase.of(load_case(case, tumor_free=case in tumor_free))
         for case in track([*labelled, *tumor_free], "Reading cases", progress)
     }
-    run = Run(checkpoints, seed, steps_scale * (FINE_TUNING_STEPS if parent else 1), progress)
+    run = TrainingRun(checkpoints, seed, steps_scale * (FINE_TUNING_STEPS if parent else 1), progress)
     splits = [
         [packed[one] for one in part]
         for part in (training + healthy_training, validation + healthy_validation)

@@ -13,7 +13,7 @@ from brainrl.devices import device_of, single_threaded
 from brainrl.imaging.geometry import bounds_iou
 from brainrl.localize.actions import STOP
 from brainrl.localize.environment import SLICE, STEP, BoxEnvironment, EnvironmentSettings, boxes_of
-from brainrl.localize.network import NetworkSettings, box_network
+from brainrl.localize.q_networks import NetworkSettings, box_network
 from brainrl.localize.views import SearchImage
 from brainrl.presets import Settings
 from brainrl.rl.dqn import DQNSettings

@@ -13,10 +13,10 @@ from brainrl.localize.localizer import LIKELY, Detection, Localizer
 from brainrl.localize.starts import around
 from brainrl.localize.trajectory import as_finding
 from brainrl.localize.views import PLANE_AXES, TUMOR_CODE, SearchImage
-from brainrl.modelstore import ModelCard
 from brainrl.progress import Stopwatch
 from brainrl.results import LESION, NOTHING_HERE, Localization, Start
 from brainrl.rl.fallback import device_warnings
+from brainrl.storage.models import ModelCard
 
 _HEAT_MARGIN = 8  # Voxels: more than half a thick slice, over which the map is averaged.
 

@@ -14,12 +14,12 @@ from brainrl.localize.agent import Agent, Episode
 from brainrl.localize.candidates import MAX_CANDIDATES, TooManyCandidates, find_candidates
 from brainrl.localize.confidence import Calibration, box_features, softmax_confidence
 from brainrl.localize.environment import initial_states
-from brainrl.localize.evidence import EvidenceNet
-from brainrl.localize.loading import load_network
 from brainrl.localize.settings import LocalizerSettings
 from brainrl.localize.starts import fitted
 from brainrl.localize.views import PLANE_AXES, SearchImage
-from brainrl.modelstore import ModelCard, model_folder
+from brainrl.nets.evidence import EvidenceNet
+from brainrl.nets.loading import load_network
+from brainrl.storage.models import ModelCard, model_folder
 
 TASK = "tumor"
 # Below this confidence, a box more likely marks nothing.

@@ -8,12 +8,12 @@ import torch
 from brainrl.imaging.geometry import as_slices, mask_bounds
 from brainrl.imaging.labels import BRAIN, WHOLE
 from brainrl.imaging.preparing.prepare import MARGIN_MM
+from brainrl.imaging.synthetic.dataset import AugmentedDataset
 from brainrl.localize.agent import AgentSettings
 from brainrl.localize.environment import BoxEnvironment
-from brainrl.localize.evidence import EvidenceNet
 from brainrl.localize.starts import TrainingStarts
-from brainrl.localize.variants import VariantSource
 from brainrl.localize.views import PLANE_AXES, SearchImage
+from brainrl.nets.evidence import EvidenceNet
 from brainrl.progress import Progress, silent, track
 
 _ROOM_TO_TURN = 1.1
@@ -27,7 +27,7 @@ class PracticeImage:
 
 
 def practice_images(
-    source: VariantSource,
+    source: AugmentedDataset,
     evidence: EvidenceNet | None,
     count: int,
     max_synthetic: int,

@@ -6,7 +6,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from brainrl.imaging.synthetic.augment import Augmentation
 from brainrl.localize.agent import AgentSettings
-from brainrl.localize.evidence import EvidenceSettings
+from brainrl.nets.evidence import EvidenceSettings
 from brainrl.presets import Settings
 
 

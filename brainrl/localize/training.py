@@ -1,9 +1,7 @@
 """Trains a localizer, stage by stage: evidence, agents, confidence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -13,19 +11,19 @@ from brainrl.imaging.geometry import bounds_iou
 from brainrl.imaging.labels import SPECK_MM3, components
 from brainrl.imaging.reference import NEEDS_WHOLE
 from brainrl.imaging.synthetic.augment import Augmentation, PackedCase
+from brainrl.imaging.synthetic.dataset import AugmentedDataset
 from brainrl.localize.agent import Agent
 from brainrl.localize.candidates import TRAINING_CANDIDATES
 from brainrl.localize.confidence import box_features
 from brainrl.localize.environment import targets_of
-from brainrl.localize.evidence_training import EvidenceTrainer, validation_dice
 from brainrl.localize.localizer import Detection, Localizer, brain_slices
 from brainrl.localize.practice import PracticeImage, practice_images, training_environment
 from brainrl.localize.rewards import is_success
 from brainrl.localize.starts import around
-from brainrl.localize.variants import VariantSource
+from brainrl.nets.training import EvidenceTrainer, validation_dice
 from brainrl.progress import Progress, track
 from brainrl.rl.dqn import DQNLearner
-from brainrl.rl.training import Curve, Trainer, run_training
+from brainrl.rl.training import Curve, TrainingRun
 
 _VALIDATION_EPISODES = 256
 _CALIBRATION_LESIONS = 3
@@ -41,32 +39,8 @@ _MILD = Augmentation(
 _PLAIN = Augmentation(intensity=0.1, noise_sigma=0.15, flat_contrast_chance=0, thick_slice_chance=0)
 
 
-@dataclass(frozen=True)
-class Run:
-    """`steps_scale` multiplies every stage's length."""
-
-    checkpoints: Path
-    seed: int
-    steps_scale: float
-    progress: Progress
-
-    def scaled(self, count: int, least: int = 1) -> int:
-        return max(least, round(count * self.steps_scale)) if count else 0
-
-    def stage(self, name: str, trainer: Trainer, steps: int, validate: partial[dict[str, float]]) -> Curve:
-        return run_training(
-            trainer,
-            self.scaled(steps),
-            stage=f"Training the {name}",
-            seed=self.seed,
-            checkpoint=self.checkpoints / f"{name.replace(' ', '-')}.pt",
-            validate=validate,
-            progress=self.progress,
-        )
-
-
 def train_localizer(
-    localizer: Localizer, training: Sequence[PackedCase], validation: Sequence[PackedCase], run: Run
+    localizer: Localizer, training: Sequence[PackedCase], validation: Sequence[PackedCase], run: TrainingRun
 ) -> dict[str, Curve]:
     """Train `localizer` in place, and return each stage's learning curves."""
     settings, curves = localizer.settings, {}
@@ -77,7 +51,7 @@ def train_localizer(
     boxed = [case for case in validation if "whole" in case.regions]
     if not (with_tumor and boxed):
         raise InputError(f"no {'validation' if with_tumor else 'training'} case {NEEDS_WHOLE}")
-    source = partial(VariantSource, drop_sequences=settings.drop_sequences)
+    source = partial(AugmentedDataset, drop_sequences=settings.drop_sequences)
     if (
         localizer.evidence
         and settings.evidence
@@ -89,7 +63,7 @@ def train_localizer(
         validate = partial(validation_dice, localizer.evidence, validation)
         curves["evidence"] = run.stage("evidence network", trainer, settings.evidence.steps, validate)
 
-    def images(name: str, variants: VariantSource, count: int, lesions: int) -> list[PracticeImage]:
+    def images(name: str, variants: AugmentedDataset, count: int, lesions: int) -> list[PracticeImage]:
         count = max(len(variants.cases), min(count, run.scaled(count)))
         stage = f"Preparing {name} images"
         return practice_images(variants, localizer.evidence, count, lesions, run.seed, stage, run.progress)
@@ -100,7 +74,7 @@ def train_localizer(
     practice = images("practice", variants, settings.practice_images, lesions)
     if settings.plain_images:
         # On hard images alone, an agent learns to distrust evidence that is sound in most studies.
-        plain = VariantSource(with_tumor, _PLAIN, drop_sequences=False)
+        plain = AugmentedDataset(with_tumor, _PLAIN, drop_sequences=False)
         practice += images("plain practice", plain, settings.plain_images, lesions)
     held_out = images(
         "validation",

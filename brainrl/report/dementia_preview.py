@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from brainrl.dementia.results import DementiaPrediction
+from brainrl.classify.dementia.results import DementiaPrediction
 from brainrl.report import preview
-from brainrl.report.panels import Panel, heat_overlay
+from brainrl.report.panels import SlicePicture, heat_overlay
 
 _CROP_COLOR = "#ffd400"
 
@@ -18,14 +18,14 @@ def write_preview(path: Path, result: DementiaPrediction) -> None:
     def grays(index: tuple) -> np.ndarray:
         return result.image.array[index] * 230
 
-    plain = Panel(grays, "coronal", center, "aligned slice", None)
-    cropped = Panel(grays, "coronal", center, "the agent's crops", None)
+    plain = SlicePicture(grays, "coronal", center, "aligned slice", None)
+    cropped = SlicePicture(grays, "coronal", center, "the agent's crops", None)
     for name, bounds in zip(result.crops, crops, strict=True):
         cropped.draw_box(bounds, _CROP_COLOR, name.split()[0])
     if result.prediction is None:
         preview.write_page(path, [f"No estimate: {result.reason}.", [plain, cropped]], result, [])
         return
-    explained = Panel(
+    explained = SlicePicture(
         grays, "coronal", center, f"Grad-CAM of {result.prediction}", heat_overlay(result.gradcam.array)
     )
     shares = ", ".join(f"{name} {share:.2f}" for name, share in result.probabilities.items())

@@ -10,7 +10,7 @@ from brainrl.evaluate.examples import KINDS, Example, enclosing
 from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import Volume, as_slices, bounds_size
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.report.panels import PLANES, Outlines, Panel, windowed
+from brainrl.report.panels import PLANES, Outlines, SlicePicture, windowed
 from brainrl.report.plain_scene import PlainScene
 from brainrl.report.preview import stacked
 
@@ -69,7 +69,7 @@ class _View:
         example = self.example
         planes = [plane for plane, (axes, _) in PLANES.items() if min(np.take(self.grid.shape, axes[:2])) > 1]
         rows = [
-            [Panel(gray, plane, self.center, name, self.outlines) for plane in planes]
+            [SlicePicture(gray, plane, self.center, name, self.outlines) for plane in planes]
             for name, gray in self.grays.items()
         ]
         for panel in (panel for row in rows for panel in row):

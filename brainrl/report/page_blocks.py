@@ -37,7 +37,7 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     heading: Sequence[str]
     rows: Sequence[Sequence[Any]]
 
@@ -66,7 +66,7 @@ class Group:
     title: str = ""
 
 
-Block = Text | Table | Picture | Chart | Group
+Block = Text | TableBlock | Picture | Chart | Group
 
 
 @dataclass(frozen=True)
@@ -99,9 +99,9 @@ def model_cards(content: Mapping[str, Any]) -> list[Block]:
     blocks: list[Block] = []
     for role, card in cards.items():
         facts = [(label(key), value) for key, value in card.items() if key not in ("name", "figures")]
-        blocks += [Text(f"{label(role)}: {card['name']}", "h3"), Table((), facts)]
+        blocks += [Text(f"{label(role)}: {card['name']}", "h3"), TableBlock((), facts)]
         if figures := [row for row in flattened(card.get("figures", {})) if row[1]]:
-            blocks.append(Group([Table((), figures)], "Measured figures"))
+            blocks.append(Group([TableBlock((), figures)], "Measured figures"))
     return section("Models", blocks)
 
 
@@ -135,7 +135,7 @@ def from_markdown(text: str) -> Iterator[Block]:
     for is_table, lines in groupby(text.splitlines(), lambda line: line.startswith("| ")):
         if is_table:
             heading, _, *rows = (re.split(r"(?<!\\)\|", line)[1:-1] for line in lines)
-            yield Table([*map(_unescaped, heading)], [[*map(_unescaped, row)] for row in rows])
+            yield TableBlock([*map(_unescaped, heading)], [[*map(_unescaped, row)] for row in rows])
             continue
         for line in (line for line in lines if line and not line.startswith(("# ", "!["))):
             if line.startswith("## "):

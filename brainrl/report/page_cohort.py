@@ -8,7 +8,7 @@ from typing import Any
 
 from brainrl.errors import InputError
 from brainrl.report import page_blocks as parts
-from brainrl.report.page_blocks import Block, Link, Page, Table, Text, label, section
+from brainrl.report.page_blocks import Block, Link, Page, TableBlock, Text, label, section
 from brainrl.reviews import read_review
 from brainrl.storage.files import REPORT_FILE
 from brainrl.storage.outputs import BESIDE, results_in
@@ -58,7 +58,7 @@ def cohort_page(
     return Page(f"Cohort: {job.replace('_', ' ')}", content.get("scope", ""), blocks)
 
 
-def _table(job: str, columns: Mapping[str, Sequence[Any]], folder: Path, is_beside: bool) -> Table:
+def _table(job: str, columns: Mapping[str, Sequence[Any]], folder: Path, is_beside: bool) -> TableBlock:
     """Positions and lengths are left to the cases' own pages."""
     links: list[Link | str] = []
     cases_in, reviews = folder.resolve().parent if is_beside else folder, []
@@ -78,12 +78,12 @@ def _table(job: str, columns: Mapping[str, Sequence[Any]], folder: Path, is_besi
         and not name.endswith("_mm")
         and set(cells) - {None, ""}
     }
-    return Table([*map(_heading, shown)], list(zip(*shown.values(), strict=True)))
+    return TableBlock([*map(_heading, shown)], list(zip(*shown.values(), strict=True)))
 
 
 def _listed(title: str, cases: Sequence[str], texts: Sequence[str]) -> list[Block]:
     rows = [(case, text.replace(" | ", "\n")) for case, text in zip(cases, texts, strict=False) if text]
-    return [Table(("Case", title), rows)] if rows else []
+    return [TableBlock(("Case", title), rows)] if rows else []
 
 
 def _heading(name: str) -> str:

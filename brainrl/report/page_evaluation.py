@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from brainrl.report import classifier_tables, figures, hippocampus_tables
+from brainrl.report import bilateral_tables as hippocampus_tables
+from brainrl.report import classifier_tables, figures
 from brainrl.report import page_blocks as parts
-from brainrl.report.page_blocks import Block, Group, Link, Page, Table, Text, label, section
+from brainrl.report.page_blocks import Block, Group, Link, Page, TableBlock, Text, label, section
 
 _PLOTS = {
     "froc": "Recall against false findings (FROC)",
@@ -41,7 +42,7 @@ def evaluation_page(folder: Path, stored: dict[str, Any]) -> Page:
     scope = metrics.get("scope", "")
     main = [block for block in parts.from_markdown(tables) if block != Text(scope)]
     rest = {key: value for key, value in metrics.items() if key not in _SHOWN_ELSEWHERE}
-    main.append(Group([Table((), list(parts.flattened(rest)))], "Every figure, and the protocols"))
+    main.append(Group([TableBlock((), list(parts.flattened(rest)))], "Every figure, and the protocols"))
     if isinstance(cases := metrics.get("cases"), dict):
         main.append(Group([_by_case(cases)], "Each case"))
     pictures = [one for name in plots for one in parts.picture(folder, f"{name}.png", _PLOTS[name])]
@@ -66,7 +67,7 @@ def _headline(folder: Path, metrics: dict[str, Any]) -> tuple[str, str, list[str
         plots = ["roc", "precision_recall", "calibration", "confusion"]
         return f"{label(metrics['task'])} evaluation", classifier_tables.report_text(metrics), plots
     if "stages" in metrics:
-        from brainrl.evaluate.segmentation_tables import segmentation_tables  # Loads SciPy.
+        from brainrl.report.segmentation_tables import segmentation_tables  # Loads SciPy.
 
         return "Segmentation evaluation", segmentation_tables(metrics), curves
     if "methods" in metrics:
@@ -81,10 +82,10 @@ def _own_card(folder: Path) -> list[Block]:
     return parts.model_cards({"model": {key: card[key] for key in _CARD_FIELDS}})
 
 
-def _by_case(cases: Mapping[str, Any]) -> Table:
+def _by_case(cases: Mapping[str, Any]) -> TableBlock:
     rows = {case: dict(parts.flattened(_keyed(values))) for case, values in cases.items()}
     names = list(dict.fromkeys(name for row in rows.values() for name in row))
-    return Table(["Case", *names], [[case, *map(row.get, names)] for case, row in rows.items()])
+    return TableBlock(["Case", *names], [[case, *map(row.get, names)] for case, row in rows.items()])
 
 
 def _keyed(values: Any) -> Mapping[str, Any]:

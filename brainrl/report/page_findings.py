@@ -7,10 +7,10 @@ from typing import Any
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box
-from brainrl.imaging.labels import PART_TITLES
-from brainrl.report.page_blocks import Block, Chart, Group, Table, Text, label, picture, section
+from brainrl.report.page_blocks import Block, Chart, Group, TableBlock, Text, label, picture, section
 from brainrl.results import finding_name
 from brainrl.reviews import REVIEW_FILE, Review, read_review
+from brainrl.targets import part_named
 
 Result = Mapping[str, Any]
 PLACE = ("Center R, A, S (mm)", "Size (mm)")
@@ -43,7 +43,7 @@ def _findings(result: Result, review: Review | None) -> Iterator[Block]:
         decision = verdicts[number].decision if number in verdicts else "unreviewed"
         rows.append([number, _name(one), f"{one['confidence']:.2f}", *place(one), decision])
     if rows:
-        yield Table(("No.", "Finding", "Confidence", *PLACE, "Decision"), rows)
+        yield TableBlock(("No.", "Finding", "Confidence", *PLACE, "Decision"), rows)
     elif result.get("lesions"):
         yield Text("No search was made: the user marked what to outline.")
     else:
@@ -51,7 +51,7 @@ def _findings(result: Result, review: Review | None) -> Iterator[Block]:
     if dismissed := result.get("dismissed"):
         yield Text("Dismissed, since nothing was outlined there", "h3")
         cells = [[one["side"], f"{one['confidence']:.2f}", *place(one)] for one in dismissed]
-        yield Table(("Side", "Confidence", *PLACE), cells)
+        yield TableBlock(("Side", "Confidence", *PLACE), cells)
     if review:
         yield from _decisions(review)
 
@@ -73,7 +73,7 @@ def _decisions(review: Review) -> Iterator[Block]:
     ]
     yield Text("Review", "h3")
     if rows:
-        yield Table(("Box", "Decision", *PLACE, "Note"), rows)
+        yield TableBlock(("Box", "Decision", *PLACE, "Note"), rows)
     if review.note:
         yield Text(review.note)
     yield Text("The pictures, and any volumes, are the run's own. The review does not change them.", "note")
@@ -88,7 +88,7 @@ def _volumes(result: Result) -> Iterator[Block]:
     lesions = [] if "asymmetry" in result else result.get("lesions", [])
     rows = [(f"{number}, {one['side']}", one["volumes_ml"]) for number, one in enumerate(lesions, 1)]
     rows += [("In all" if rows else "Outlined", total)] * (len(rows) != 1)
-    yield Table(
+    yield TableBlock(
         ["Lesion" if lesions else "", *(f"{_title(part)} ({unit})" for part in total)],
         [[name, *(_size(sizes.get(part), unit) for part in total)] for name, sizes in rows],
     )
@@ -100,7 +100,7 @@ def _volumes(result: Result) -> Iterator[Block]:
             for one in steps
         ]
         heading = ["Stage", "Changed voxels", *(f"{_title(part)} (mL)" for part in steps[-1]["volumes_ml"])]
-        yield Group([Table(heading, cells)], "Stages of the outline")
+        yield Group([TableBlock(heading, cells)], "Stages of the outline")
 
 
 def _searches(findings: Sequence[Result]) -> Iterator[Block]:
@@ -111,7 +111,7 @@ def _searches(findings: Sequence[Result]) -> Iterator[Block]:
             for index, step in enumerate(steps, 1)
         ]
         yield Text(f"Finding {number}", "h3")
-        table = Table(("Step", *PLACE, "Action", "Highest Q-value"), rows)
+        table = TableBlock(("Step", *PLACE, "Action", "Highest Q-value"), rows)
         yield from (_chart(steps), Group([table], "Every step")) if len(steps) > 1 else (table,)
 
 
@@ -137,7 +137,7 @@ def place(box: Result) -> list[str]:
 
 
 def _title(part: str) -> str:
-    return label(PART_TITLES[part])
+    return label(part_named(part).title)
 
 
 def _box(box: Box | None) -> list[str]:

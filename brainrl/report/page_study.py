@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from brainrl.report import page_blocks as parts
-from brainrl.report.page_blocks import Block, Group, Page, Table, Text, label, section
+from brainrl.report.page_blocks import Block, Group, Page, TableBlock, Text, label, section
 from brainrl.report.page_findings import PLACE, Result, findings_blocks, place
 from brainrl.storage.kinds import WITH_FINDINGS
 
@@ -52,7 +52,7 @@ def _prediction(folder: Path, result: Result) -> Iterator[Block]:
         [names.get(key, key), *(f"{one[key]:.2f}" for one in shown.values())]
         for key in result["probabilities"]
     ]
-    yield Table(["Class", *shown], rows)
+    yield TableBlock(["Class", *shown], rows)
     yield Text(result.get("accuracy", ""))
     if "shap" in result:
         yield from parts.picture(folder, "shap.png", "What each feature adds to the estimate (SHAP)")
@@ -60,10 +60,10 @@ def _prediction(folder: Path, result: Result) -> Iterator[Block]:
             [one["name"], "missing" if one["value"] is None else f"{one['value']:.4g}", f"{one['shap']:+.3f}"]
             for one in result["shap"]["features"][:_SHAP_ROWS]
         ]
-        yield Group([Table(("Feature", "Value", "SHAP"), cells)], "The features that weigh most")
+        yield Group([TableBlock(("Feature", "Value", "SHAP"), cells)], "The features that weigh most")
     else:
         yield from parts.picture(folder, "preview.png", "What the classifier read, with its Grad-CAM")
-        yield Table(("Crop", *PLACE), [[one["label"], *place(one)] for one in result.get("crops", ())])
+        yield TableBlock(("Crop", *PLACE), [[one["label"], *place(one)] for one in result.get("crops", ())])
 
 
 def _features(folder: Path, result: Result) -> Iterator[Block]:
@@ -82,7 +82,7 @@ def _features(folder: Path, result: Result) -> Iterator[Block]:
             values.setdefault(feature, {})[region] = row[heading] and f"{float(row[heading]):.5g}"
         regions = list(dict.fromkeys(region for cells in values.values() for region in cells))
         rows = [[feature, *map(cells.get, regions)] for feature, cells in values.items()]
-        yield Group([Table(["Feature", *map(label, regions)], rows)], sequence)
+        yield Group([TableBlock(["Feature", *map(label, regions)], rows)], sequence)
 
 
 def _provenance(result: Result) -> Iterator[Block]:
@@ -95,4 +95,4 @@ def _provenance(result: Result) -> Iterator[Block]:
         "Preprocessing": "\n".join(result.get("preprocessing", ())),
     }
     if rows := [(name, value) for name, value in facts.items() if value]:
-        yield Table((), rows)
+        yield TableBlock((), rows)

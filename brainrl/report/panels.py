@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from brainrl.imaging.labels import PART_COLORS, PART_TITLES
+from brainrl.targets import part_named
 
 PANEL_PX = 360
 # Each plane's horizontal, vertical and depth axes, and the letters at its left, right, top and bottom.
@@ -14,7 +14,7 @@ PLANES = {"axial": ((0, 1, 2), "RLAP"), "coronal": ((0, 2, 1), "RLSI"), "sagitta
 _HEAT_STOPS = np.array([(60, 0, 110, 0), (190, 40, 90, 70), (250, 130, 20, 120), (255, 250, 160, 150)])
 _BORDER_PX = 18
 
-Overlay = Callable[["Panel"], np.ndarray] | None
+Overlay = Callable[["SlicePicture"], np.ndarray] | None
 """Gives a panel's RGBA pixels to lay over the image."""
 
 
@@ -26,7 +26,7 @@ def windowed(channel: np.ndarray, brain: np.ndarray) -> Callable[[tuple], np.nda
 
 
 def heat_overlay(heat: np.ndarray) -> Overlay:
-    def overlay(panel: Panel) -> np.ndarray:
+    def overlay(panel: SlicePicture) -> np.ndarray:
         values = panel.enlarged(heat[panel.index], Image.Resampling.BILINEAR)
         levels, stops = np.linspace(0, 1, 256), np.linspace(0, 1, len(_HEAT_STOPS))
         colors = np.stack([np.interp(levels, stops, channel) for channel in _HEAT_STOPS.T], axis=-1)
@@ -44,9 +44,11 @@ class Outlines:
 
     @classmethod
     def of_parts(cls, labels: np.ndarray, parts: Mapping[int, str]) -> "Outlines":
-        return cls(labels, {label: (PART_TITLES[part], PART_COLORS[part]) for label, part in parts.items()})
+        return cls(
+            labels, {label: (part_named(part).title, part_named(part).color) for label, part in parts.items()}
+        )
 
-    def __call__(self, panel: "Panel") -> np.ndarray:
+    def __call__(self, panel: "SlicePicture") -> np.ndarray:
         values = panel.enlarged(self.labels[panel.index], Image.Resampling.NEAREST)
         edges = np.any(
             [values != np.roll(values, shift, axis) for shift in (-1, 1) for axis in (0, 1)], axis=0
@@ -57,7 +59,7 @@ class Outlines:
         return pixels
 
 
-class Panel:
+class SlicePicture:
     def __init__(
         self,
         grays: Callable[[tuple], np.ndarray],

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from brainrl.dementia.results import DementiaPrediction
+from brainrl.classify.dementia.results import DementiaPrediction
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.report.panels import PANEL_PX, PLANES, Outlines, Panel, heat_overlay, windowed
+from brainrl.report.panels import PANEL_PX, PLANES, Outlines, SlicePicture, heat_overlay, windowed
 from brainrl.results import Localization
 
 MAX_SHOWN = 3
@@ -19,7 +19,7 @@ _LINE_PX = 21
 WRAP = 135
 _BOX_COLOR, _OTHER_COLOR, _PATH_COLOR = "#ffd400", "#ff9f43", "#3ffff0"
 
-Block = str | list[Panel] | Outlines
+Block = str | list[SlicePicture] | Outlines
 """A line of text, a row of panels, or the legend of outlines."""
 
 
@@ -46,9 +46,11 @@ def write_preview(
     for number, finding in enumerate(result.findings[:MAX_SHOWN]):
         blocks.append(_heading(result, number))
         center = boxes[number].mean(axis=0)
-        plain = [Panel(grays[extent], plane, center, extent, outlines) for plane in PLANES]
+        plain = [SlicePicture(grays[extent], plane, center, extent, outlines) for plane in PLANES]
         explained = [
-            Panel(grays[result.reference], plane, center, f"{result.reference}, Grad-CAM", heat_overlay(heat))
+            SlicePicture(
+                grays[result.reference], plane, center, f"{result.reference}, Grad-CAM", heat_overlay(heat)
+            )
             for plane in PLANES
         ]
         path_boxes = [study.grid.bounds_of(step.box) for step in finding.trajectory]
@@ -64,7 +66,7 @@ def write_preview(
         middle = study.grid.bounds.mean(axis=0)
         blocks += [
             "No finding.",
-            [Panel(grays[extent], plane, middle, extent, outlines) for plane in PLANES],
+            [SlicePicture(grays[extent], plane, middle, extent, outlines) for plane in PLANES],
         ]
     else:
         more = f" {len(boxes) - MAX_SHOWN} more in result.json." if len(boxes) > MAX_SHOWN else ""
@@ -85,9 +87,9 @@ def _slice_blocks(study: PreparedStudy, result: Localization, outlines: Outlines
     """One coronal slice: plain, with its boxes, and with the searches."""
     gray, center = windowed(study.image[..., SEQUENCES.index(result.reference)], study.brain), np.zeros(3)
     heat = heat_overlay(resample(result.gradcam, study.grid).array)
-    plain = Panel(gray, "coronal", center, result.reference, None)
-    boxed = Panel(gray, "coronal", center, "findings", outlines)
-    searched = Panel(gray, "coronal", center, "searches, Grad-CAM", heat)
+    plain = SlicePicture(gray, "coronal", center, result.reference, None)
+    boxed = SlicePicture(gray, "coronal", center, "findings", outlines)
+    searched = SlicePicture(gray, "coronal", center, "searches, Grad-CAM", heat)
     for number, finding in enumerate(result.findings, 1):
         boxes = [study.grid.bounds_of(step.box) for step in finding.trajectory]
         searched.draw_path(boxes, _PATH_COLOR)

@@ -9,7 +9,7 @@ from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.report import preview
-from brainrl.report.panels import PLANES, Outlines, Panel, windowed
+from brainrl.report.panels import PLANES, Outlines, SlicePicture, windowed
 from brainrl.segment.results import Segmentation, volumes_text
 
 
@@ -34,7 +34,7 @@ def _write_directed_preview(
         blocks += textwrap.wrap(heading, preview.WRAP)
         center = study.grid.bounds_of(lesion.box).clip(0, np.subtract(study.grid.shape, 1)).mean(axis=0)
         for name, gray in grays.items():
-            blocks.append([Panel(gray, plane, center, name, outlines) for plane in PLANES])
+            blocks.append([SlicePicture(gray, plane, center, name, outlines) for plane in PLANES])
     if more := len(result.lesions[preview.MAX_SHOWN :]):
         blocks.append(f"{more} more in result.json.")
     preview.write_page(path, [*blocks, outlines], result, notes)

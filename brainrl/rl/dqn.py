@@ -15,7 +15,7 @@ from brainrl.presets import Settings
 from brainrl.rl.environment import Environment, KnownMerit, KnownRewards
 from brainrl.rl.heads import MERIT, REWARD, q_values, shaped_values
 from brainrl.rl.optimizer import Optimizer, OptimizerName, annealed
-from brainrl.rl.replay import Replay
+from brainrl.rl.replay import ReplayBuffer
 
 
 class DQNSettings(Settings):
@@ -52,7 +52,7 @@ class DQNLearner:
         self.environment, self.network, self.settings = environment, network, settings
         self.target = copy.deepcopy(network).requires_grad_(False).eval()
         self.optimizer = Optimizer(network, settings.optimizer, settings.weight_decay)
-        self.replay = Replay(settings.replay)
+        self.replay = ReplayBuffer(settings.replay)
         self.states = np.empty(0)
         self.returns = np.zeros(settings.episodes)
         self.lengths = np.zeros(settings.episodes)

@@ -33,7 +33,7 @@ class PPOSettings(Settings):
     max_gradient_norm: PositiveFloat = 0.5
 
 
-class Environment(Protocol):
+class RolloutEnvironment(Protocol):
     """A batch of episodes."""
 
     def observe(self) -> tuple[Tensor, ...]:
@@ -63,7 +63,7 @@ class Experience:
 
 
 @torch.no_grad()
-def collect(policy: Policy, environment: Environment, steps: int, settings: PPOSettings) -> Experience:
+def collect(policy: Policy, environment: RolloutEnvironment, steps: int, settings: PPOSettings) -> Experience:
     """Act for `steps` steps. Every tensor of the result is [episode, step, ...]."""
     observations, rows = [], []
     for _ in range(steps):

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 
-class Replay:
+class ReplayBuffer:
     """The latest `capacity` transitions, as named arrays with one row each."""
 
     def __init__(self, capacity: int) -> None:

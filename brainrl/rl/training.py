@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -102,6 +103,32 @@ def run_training(
             save(done)
             saved_at = time.monotonic()
     return curve
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    """`steps_scale` multiplies every stage's length."""
+
+    checkpoints: Path
+    seed: int
+    steps_scale: float
+    progress: Progress
+
+    def scaled(self, count: int, least: int = 1) -> int:
+        return max(least, round(count * self.steps_scale)) if count else 0
+
+    def stage(
+        self, name: str, trainer: Trainer, steps: int, validate: Callable[[], Mapping[str, float]]
+    ) -> Curve:
+        return run_training(
+            trainer,
+            self.scaled(steps),
+            stage=f"Training the {name}",
+            seed=self.seed,
+            checkpoint=self.checkpoints / f"{name.replace(' ', '-')}.pt",
+            validate=validate,
+            progress=self.progress,
+        )
 
 
 def _is_due(done: int, steps: int, times: int) -> bool:

@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from brainrl.dementia.results import DementiaPrediction
+from brainrl.classify.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
 from brainrl.results import Localization
 from brainrl.scene import views
 from brainrl.scene.dementia import DementiaEstimate
 from brainrl.scene.nodes import Folder
-from brainrl.scene.outlines import Outline
-from brainrl.scene.replay import Replay
-from brainrl.scene.runs import Run
+from brainrl.scene.outlines import OutlineNodes
+from brainrl.scene.replay import ReplayNodes
+from brainrl.scene.runs import RunNodes
 from brainrl.scene.standalone import StandaloneScene
 from brainrl.scene.studies import StudyNodes
 from brainrl.scene.volumes import add_volume
@@ -50,14 +50,14 @@ def write_bundle(
 def _add_result(study: StudyNodes, result: Localization) -> None:
     scene, boxes = study.reference.GetScene(), [finding.box for finding in result.findings]
     if isinstance(result, Segmentation):
-        Outline.add(study, result)
+        OutlineNodes.add(study, result)
         boxes += [lesion.box for lesion in result.lesions]
         result = replace(result, prepared={})
     if result.findings or not isinstance(result, Segmentation):
-        run = Run.add(study, result)
+        run = RunNodes.add(study, result)
         for finding in run.findings:
             views.set_visible(finding.path, True)
-            views.set_visible(Replay.of(finding).box, True)
+            views.set_visible(ReplayNodes.of(finding).box, True)
         views.show_overlay(scene, None if isinstance(result, Segmentation) else run.gradcam)
     if boxes:
         views.center_views(scene, boxes[0].center_ras_mm, pan=False)

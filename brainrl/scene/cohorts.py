@@ -18,11 +18,11 @@ REVIEWED = "reviewed"
 
 
 @dataclass(frozen=True)
-class Cohort:
+class CohortNodes:
     table: Node
 
     @classmethod
-    def read(cls, scene: Scene, data: Path, out: Path) -> "Cohort":
+    def read(cls, scene: Scene, data: Path, out: Path) -> "CohortNodes":
         """As far as the run has come. Reading the same folder again refreshes its table."""
         job, summary = _stored(out)
         known = (

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from brainrl.dementia.results import TASK, DementiaPrediction
+from brainrl.classify.dementia.results import TASK, DementiaPrediction
 from brainrl.imaging.geometry import nearest_rotation
 from brainrl.scene import markups, tables, views
-from brainrl.scene.estimates import Estimate, add_probabilities
+from brainrl.scene.estimates import EstimateNodes, add_probabilities
 from brainrl.scene.findings import STATUS_COLORS
 from brainrl.scene.nodes import Node, Scene, references, set_references, write_record
 from brainrl.scene.studies import StudyNodes, reference_volume, remember_volumes
@@ -13,10 +13,10 @@ from brainrl.scene.volumes import read_volume, style_heat_map
 
 
 @dataclass(frozen=True)
-class DementiaEstimate(Estimate):
+class DementiaEstimate(EstimateNodes):
     @classmethod
     def all_of(cls, scene: Scene) -> list["DementiaEstimate"]:
-        return [cls(one.table) for one in Estimate.all(scene) if one.record["task"] == TASK]
+        return [cls(one.table) for one in EstimateNodes.all(scene) if one.record["task"] == TASK]
 
     @classmethod
     def add_prediction(cls, study: StudyNodes, result: DementiaPrediction) -> "DementiaEstimate":

@@ -16,17 +16,17 @@ _TABLE = "vtkMRMLTableNode"
 
 
 @dataclass(frozen=True)
-class Estimate:
+class EstimateNodes:
     """`table` has one row per class."""
 
     table: Node
 
     @classmethod
-    def all(cls, scene: Scene) -> list["Estimate"]:
+    def all(cls, scene: Scene) -> list["EstimateNodes"]:
         return [cls(node) for node in nodes_of_class(scene, _TABLE) if has_record(node, "Estimate")]
 
     @classmethod
-    def add(cls, study: StudyNodes, result: Prediction, mask: Node | None) -> "Estimate":
+    def add(cls, study: StudyNodes, result: Prediction, mask: Node | None) -> "EstimateNodes":
         """`mask` is the node that was measured. Without one, the result's own mask is added."""
         folder = study.add_folder(f"BrainRL {result.task}")
         classes: dict[str, list[Any]] = {

@@ -13,7 +13,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box
 from brainrl.results import NOTHING_HERE, Finding, Step
 from brainrl.scene import markups
-from brainrl.scene.frames import Frame, box_to_world
+from brainrl.scene.frames import ReplayFrame, box_to_world
 from brainrl.scene.nodes import Folder, Node, read_record, write_record
 from brainrl.scene.sequences import add_sequence
 from brainrl.scene.targets import SIDE_OF_LABEL
@@ -48,7 +48,7 @@ class FindingNodes:
 
     @classmethod
     def add(
-        cls, parent: Folder, frame: Frame, finding: Finding, number: int, origin: Origin
+        cls, parent: Folder, frame: ReplayFrame, finding: Finding, number: int, origin: Origin
     ) -> "FindingNodes":
         side = f" ({finding.label})" * (finding.label in SIDE_OF_LABEL)
         name = f"{parent.name} finding {number}{side}"

@@ -11,7 +11,7 @@ import slicer
 from brainrl.errors import InputError
 from brainrl.imaging.dicom.headers import Header, Tags, read_header
 from brainrl.imaging.dicom.series import Series
-from brainrl.imaging.dicom.weighting import MRI_MODALITIES, Verdict, verdict_on
+from brainrl.imaging.dicom.weighting import MRI_MODALITIES, Weighting, verdict_on
 from brainrl.imaging.sequences import role_of
 from brainrl.scene.nodes import Node
 
@@ -31,17 +31,17 @@ def modality(node: Node) -> str:
     return hierarchy.GetItemAttribute(item, _NAMES.GetDICOMSeriesModalityAttributeName()) if item else ""
 
 
-def sequence_of(node: Node) -> Verdict:
+def sequence_of(node: Node) -> Weighting:
     """Which sequence a volume is. A DICOM series is judged as on the command line, by its tags."""
     if not modality(node):
-        return Verdict(role_of(node.GetName() or ""))
+        return Weighting(role_of(node.GetName() or ""))
     # Slicer names a series "<number>: <description>". That is all there is in a scene from another computer.
     named = Tags(modality=modality(node), description=re.sub(r"^\d+: ", "", node.GetName() or ""))
     header = _first_header(node) or Header(Path(), named)
     # One header stands for the stack: given as one frame, it would be doubted as a single slice.
     role, doubt = verdict_on(Series(header.tags, header.frames[:1] * 2, (), Path(), ""))
     image = node.GetImageData()
-    return Verdict(role, doubt + _SINGLE_SLICE_DOUBT * (image is None or min(image.GetDimensions()) == 1))
+    return Weighting(role, doubt + _SINGLE_SLICE_DOUBT * (image is None or min(image.GetDimensions()) == 1))
 
 
 def check_is_mri(node: Node) -> None:

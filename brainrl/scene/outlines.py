@@ -5,7 +5,6 @@ from typing import Any
 
 import slicer
 
-from brainrl.imaging.labels import PART_TITLES
 from brainrl.scene import tables
 from brainrl.scene.nodes import Folder, Node, Scene, has_record, nodes_of_class, read_record, write_record
 from brainrl.scene.prepared import add_prepared
@@ -14,20 +13,21 @@ from brainrl.scene.sequences import add_browser, add_sequence, at_end
 from brainrl.scene.studies import StudyNodes, remembered_volumes
 from brainrl.scene.targets import TUMOR, Target, target_of_result
 from brainrl.segment.results import Segmentation
+from brainrl.targets import part_named
 
 _SEGMENTATION = "vtkMRMLSegmentationNode"
 
 
 @dataclass(frozen=True)
-class Outline:
+class OutlineNodes:
     segmentation: Node
 
     @classmethod
-    def all(cls, scene: Scene) -> list["Outline"]:
+    def all(cls, scene: Scene) -> list["OutlineNodes"]:
         return [cls(node) for node in nodes_of_class(scene, _SEGMENTATION) if has_record(node, "Outline")]
 
     @classmethod
-    def add(cls, study: StudyNodes, result: Segmentation) -> "Outline":
+    def add(cls, study: StudyNodes, result: Segmentation) -> "OutlineNodes":
         folder = study.add_folder("BrainRL outline")
         node = study.add_segmentation(folder, folder.name)
         style_segments(write_segments(node, study.frame.volume(result.labels), result.segments))
@@ -39,7 +39,7 @@ class Outline:
         areas = summary.get("areas_mm2")
         sizes = areas or result.volumes_ml
         volumes: tables.Columns = {
-            "part": [PART_TITLES[part] for part in sizes],
+            "part": [part_named(part).title for part in sizes],
             "area (mm2)" if areas else "volume (mL)": list(sizes.values()),
         }
         tables.write_table(folder.add("vtkMRMLTableNode", f"{folder.name} volumes"), volumes)

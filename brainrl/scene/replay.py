@@ -19,16 +19,16 @@ _SIZE = ("width (mm)", "length (mm)", "height (mm)")
 
 
 @dataclass(frozen=True)
-class Replay:
+class ReplayNodes:
     browser: Node
 
     @classmethod
-    def find(cls, finding: FindingNodes) -> "Replay | None":
+    def find(cls, finding: FindingNodes) -> "ReplayNodes | None":
         browser = finding.roi.GetNodeReference("BrainRL.Replay")
         return cls(browser) if browser else None
 
     @classmethod
-    def of(cls, finding: FindingNodes) -> "Replay":
+    def of(cls, finding: FindingNodes) -> "ReplayNodes":
         """Built on first use: most weak findings are never looked at."""
         return cls.find(finding) or cls(_build(finding))
 
@@ -89,7 +89,7 @@ def _build(finding: FindingNodes) -> Node:
     for role, node in placed.items():
         node.SetAndObserveTransformNodeID(finding.roi.GetTransformNodeID())
         browser.SetNodeReferenceID(f"BrainRL.{role}", node.GetID())
-    Replay(browser).plot_search(finding.search())
+    ReplayNodes(browser).plot_search(finding.search())
     return browser
 
 

@@ -10,12 +10,12 @@ from brainrl.results import Finding, Step
 from brainrl.reviews import Addition, Review, Verdict
 from brainrl.scene import markups
 from brainrl.scene.findings import FindingNodes
-from brainrl.scene.frames import Frame
-from brainrl.scene.runs import Run
+from brainrl.scene.frames import ReplayFrame
+from brainrl.scene.runs import RunNodes
 from brainrl.scene.targets import SIDE_OF_LABEL, TUMOR
 
 
-def drawn_finding(run: Run, box: Box) -> Finding:
+def drawn_finding(run: RunNodes, box: Box) -> Finding:
     """The user's box, in world coordinates, as a finding of this run."""
     sided = (label for label, side in SIDE_OF_LABEL.items() if side == run.side(box))
     label = "lesion" if run.target == TUMOR else next(sided, None)
@@ -25,7 +25,7 @@ def drawn_finding(run: Run, box: Box) -> Finding:
 
 
 def review_of(
-    run: Run, run_id: str, found: Sequence[FindingNodes | None], box_of: Callable[[FindingNodes], Box]
+    run: RunNodes, run_id: str, found: Sequence[FindingNodes | None], box_of: Callable[[FindingNodes], Box]
 ) -> Review:
     """`found` are the result's findings, in its order. One that the user deleted counts as rejected."""
     verdicts = [
@@ -42,7 +42,7 @@ def review_of(
     return Review(run_id, verdicts, added, run.record.get("note", ""))
 
 
-def apply_review(run: Run, frame: Frame, review: Review) -> None:
+def apply_review(run: RunNodes, frame: ReplayFrame, review: Review) -> None:
     """To a run that was just added, and lies under no transform."""
     findings = run.findings
     for verdict in review.findings:

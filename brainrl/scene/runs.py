@@ -11,7 +11,7 @@ from brainrl.imaging.geometry import Box
 from brainrl.results import Finding, Localization, side_of
 from brainrl.scene import tables
 from brainrl.scene.findings import FindingNodes, Origin
-from brainrl.scene.frames import Frame, point_to_world
+from brainrl.scene.frames import ReplayFrame, point_to_world
 from brainrl.scene.nodes import (
     Folder,
     Node,
@@ -45,15 +45,17 @@ _COLUMNS = (
 
 
 @dataclass(frozen=True)
-class Run:
+class RunNodes:
     table: Node
 
     @classmethod
-    def all(cls, scene: Scene) -> list["Run"]:
+    def all(cls, scene: Scene) -> list["RunNodes"]:
         return [cls(node) for node in nodes_of_class(scene, "vtkMRMLTableNode") if has_record(node, "Run")]
 
     @classmethod
-    def add(cls, study: StudyNodes, result: Localization, origin: Origin = "agent", model: str = "") -> "Run":
+    def add(
+        cls, study: StudyNodes, result: Localization, origin: Origin = "agent", model: str = ""
+    ) -> "RunNodes":
         """`model` is the model's folder, or empty for the shipped one."""
         folder = study.add_folder("BrainRL run")
         run = cls(folder.add("vtkMRMLTableNode", f"{folder.name} findings"))
@@ -105,7 +107,9 @@ class Run:
     def findings(self) -> list[FindingNodes]:
         return [FindingNodes(roi) for roi in references(self.table, "BrainRL.Finding")]
 
-    def add_findings(self, frame: Frame, findings: Sequence[Finding], origin: Origin) -> list[FindingNodes]:
+    def add_findings(
+        self, frame: ReplayFrame, findings: Sequence[Finding], origin: Origin
+    ) -> list[FindingNodes]:
         first = 1 + max((finding.number for finding in self.findings), default=0)
         added = [
             FindingNodes.add(self.folder, frame, finding, number, origin)
@@ -158,7 +162,7 @@ class Run:
         return rows
 
 
-def _midline(frame: Frame, result: Localization) -> dict[str, Any]:
+def _midline(frame: ReplayFrame, result: Localization) -> dict[str, Any]:
     """As points in the frame, which follow the image. The second is kept for a head that lies askew."""
     if result.midline_ras_mm is None:
         return {"midline_mm": None}

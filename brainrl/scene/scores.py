@@ -11,10 +11,10 @@ from brainrl.imaging.geometry import Box, Volume, as_slices, bounds_iou, center_
 from brainrl.imaging.labels import components
 from brainrl.results import Finding
 from brainrl.scene import tables
-from brainrl.scene.frames import Frame
+from brainrl.scene.frames import ReplayFrame
 from brainrl.scene.markups import read_drawn_box
 from brainrl.scene.nodes import Node, read_record, write_record
-from brainrl.scene.runs import Run
+from brainrl.scene.runs import RunNodes
 from brainrl.scene.segments import read_mask, read_named
 
 _NORMAL_AXIS = {"sagittal": 0, "coronal": 1, "axial": 2}
@@ -73,17 +73,22 @@ def _lesions(mask: Volume, finding: Finding) -> list[Box]:
 class Scores:
     """Kept on a table of the run's folder, so they are saved with the scene."""
 
-    run: Run
+    run: RunNodes
     table: Node
 
     @classmethod
-    def of(cls, run: Run) -> "Scores | None":
+    def of(cls, run: RunNodes) -> "Scores | None":
         table = run.table.GetNodeReference("BrainRL.Scores")
         return cls(run, table) if table else None
 
     @classmethod
     def write(
-        cls, run: Run, frame: Frame, result: dict[str, Any], numbers: Sequence[int], min_confidence: float
+        cls,
+        run: RunNodes,
+        frame: ReplayFrame,
+        result: dict[str, Any],
+        numbers: Sequence[int],
+        min_confidence: float,
     ) -> "Scores":
         """`result` is what the target's scoring job returned for the findings with these `numbers`."""
         outcomes = [
@@ -129,7 +134,7 @@ class Scores:
             node.GetScene().RemoveNode(node)
 
 
-def _write(run: Run, role: str, rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> Node:
+def _write(run: RunNodes, role: str, rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> Node:
     name = f"{run.folder.name} {role.lower()}"
     table = run.folder.referenced(run.table, f"BrainRL.{role}", "vtkMRMLTableNode", name)
     return tables.write_table(table, tables.as_columns(rows, names))

@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,35 +12,29 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume, transform_points
-from brainrl.imaging.labels import EDEMA, NO_TUMOR, PART_COLORS, PART_LABELS, PART_TITLES, paint, tumor_part
+from brainrl.imaging.labels import EDEMA, NO_TUMOR, PART_LABELS, Part, paint, tumor_part
 from brainrl.imaging.reference import Reference, noted_regions, of_label_file, of_segments
 from brainrl.scene.hierarchy import check_one_patient
 from brainrl.scene.nodes import Node
 from brainrl.scene.volumes import read_volume, unwarped, without_margins, world_affine
+from brainrl.targets import part_named
 
 BRAIN = "brain mask"
 
 
-def _terminology(category: str, kind: str, modifier: str = "^^", region: str = "^^") -> str:
-    return (
-        f"Segmentation category and type - DICOM master list~SCT^{category}~SCT^{kind}~{modifier}"
-        f"~Anatomic codes - DICOM master list~{region}~^^"
+_BRAIN_PART = Part("brain", (242, 178, 204), ("12738006", "Brain"), is_anatomy=True)
+_SIDES = {"left": "SCT^7771000^Left", "right": "SCT^24028007^Right", None: "^^"}
+
+
+def _terminology(part: Part) -> str:
+    category = (
+        "123037004^Anatomical Structure" if part.is_anatomy else "49755003^Morphologically Altered Structure"
     )
-
-
-_tumor = partial(_terminology, "49755003^Morphologically Altered Structure", region="SCT^12738006^Brain")
-_anatomy = partial(_terminology, "123037004^Anatomical Structure")
-_hippocampus = partial(_anatomy, "5366008^Hippocampus")
-_TERMINOLOGY = {
-    "necrosis": _tumor("108369006^Neoplasm"),
-    "edema": _tumor("79654002^Edema"),
-    "enhancing": _tumor("108369006^Neoplasm"),
-    "whole": _tumor("108369006^Neoplasm"),
-    "left hippocampus": _hippocampus("SCT^7771000^Left"),
-    "right hippocampus": _hippocampus("SCT^24028007^Right"),
-    BRAIN: _anatomy("12738006^Brain"),
-}
-_TITLES, _COLORS = PART_TITLES | {BRAIN: "brain"}, PART_COLORS | {BRAIN: (242, 178, 204)}
+    region = "^^" if part.is_anatomy else "SCT^12738006^Brain"
+    return (
+        f"Segmentation category and type - DICOM master list~SCT^{category}~SCT^{'^'.join(part.code)}"
+        f"~{_SIDES[part.side]}~Anatomic codes - DICOM master list~{region}~^^"
+    )
 
 
 def write_segments(node: Node, labels: Volume, names: Mapping[int, str]) -> Node:
@@ -50,10 +43,10 @@ def write_segments(node: Node, labels: Volume, names: Mapping[int, str]) -> Node
     segmentation = node.GetSegmentation()
     segmentation.RemoveAllSegments()
     for value, key in names.items():
-        segment = slicer.vtkSegment()
-        segment.SetName(_TITLES[key].capitalize())
-        segment.SetColor(np.divide(_COLORS[key], 255))
-        segment.SetTerminology(_TERMINOLOGY[key])
+        segment, part = slicer.vtkSegment(), _BRAIN_PART if key == BRAIN else part_named(key)
+        segment.SetName(part.title.capitalize())
+        segment.SetColor(np.divide(part.color, 255))
+        segment.SetTerminology(_terminology(part))
         segment.SetLabelValue(value)
         segment.AddRepresentation(
             slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName(), image

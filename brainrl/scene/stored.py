@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import slicer
 
+from brainrl.bilateral.results import BilateralSegmentation
 from brainrl.errors import InputError
-from brainrl.hippocampus.results import HippocampusOutline
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES
 from brainrl.results import Localization
@@ -18,9 +18,9 @@ from brainrl.reviews import Review, run_id, write_review
 from brainrl.scene import markups
 from brainrl.scene.findings import finding_of
 from brainrl.scene.nodes import Folder, Node, Scene, has_record, read_record, write_record
-from brainrl.scene.outlines import Outline
+from brainrl.scene.outlines import OutlineNodes
 from brainrl.scene.reviews import apply_review, review_of
-from brainrl.scene.runs import KEPT, Run
+from brainrl.scene.runs import KEPT, RunNodes
 from brainrl.scene.segments import BRAIN, segments_digest, style_segments, write_segments
 from brainrl.scene.studies import StudyNodes, reference_volume, remember_brain_mask
 from brainrl.scene.targets import SIDE_OF_LABEL
@@ -30,11 +30,11 @@ from brainrl.segment.results import Segmentation
 
 @dataclass(frozen=True)
 class StoredCase:
-    run: Run
+    run: RunNodes
 
     @classmethod
     def all(cls, scene: Scene) -> list["StoredCase"]:
-        return [cls(run) for run in Run.all(scene) if has_record(run.table, "Case")]
+        return [cls(run) for run in RunNodes.all(scene) if has_record(run.table, "Case")]
 
     @classmethod
     def add(cls, scene: Scene, source: Path, opened: Mapping[str, Any], model: str = "") -> "StoredCase":
@@ -51,7 +51,7 @@ class StoredCase:
                 mask = study.add_segmentation(folder, f"{source.name} {BRAIN}")
                 write_segments(mask, volumes[BRAIN_MASK], {1: BRAIN}).SetDisplayVisibility(False)
                 remember_brain_mask(nodes, mask)
-            case = cls(Run.add(study, found, model=model))
+            case = cls(RunNodes.add(study, found, model=model))
             case._note(folder=str(source), run=run_id(result), findings=len(found.findings))
             for finding, stored in zip(case.run.findings, result["findings"], strict=True):
                 finding.annotate(side=stored["side"])
@@ -116,7 +116,7 @@ class StoredCase:
         # An outline that took the place of the stored one has its name.
         if any(
             one.segmentation != self.outline
-            for one in Outline.all(folder.scene)
+            for one in OutlineNodes.all(folder.scene)
             if image in one.volumes.values()
         ):
             return False
@@ -127,7 +127,7 @@ class StoredCase:
         write_record(self.run.table, "Case", self.record | facts)
 
     def _add_outline(self, study: StudyNodes, result: Segmentation) -> None:
-        node = Outline.add(study, result).segmentation
+        node = OutlineNodes.add(study, result).segmentation
         self.run.table.SetNodeReferenceID("BrainRL.Outline", node.GetID())
         if self.edited_outline_file.is_file():
             node.GetSegmentation().RemoveAllSegments()
@@ -160,7 +160,7 @@ def _segmentation(found: Localization, result: Mapping[str, Any], labels: Volume
         "volumes_ml": result["volumes_ml"],
     }
     if "asymmetry" in result:
-        return HippocampusOutline(
+        return BilateralSegmentation(
             **fields, lesions=[], steps=[], areas_mm2=result["areas_mm2"], asymmetry=result["asymmetry"]
         )
     return Segmentation(**fields, lesions=[], steps=[])

@@ -11,7 +11,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES, reference_sequence, role_of
 from brainrl.scene import hierarchy
-from brainrl.scene.frames import Frame
+from brainrl.scene.frames import ReplayFrame
 from brainrl.scene.nodes import Folder, Node, Scene, has_record, in_scene, nodes_of_class
 from brainrl.scene.segments import read_region
 from brainrl.scene.volumes import add_volume, read_volume
@@ -142,7 +142,7 @@ class StudyNodes:
     """A study's nodes and their frame, as they were when a job was asked for."""
 
     volumes: VolumeNodes
-    frame: Frame
+    frame: ReplayFrame
     brain_mask: Node | None = None
 
     @classmethod
@@ -154,7 +154,7 @@ class StudyNodes:
         for node in volumes.values():
             hierarchy.check_is_mri(node)
         hierarchy.check_one_patient(volumes.values())
-        return cls(dict(volumes), Frame.of(reference_volume(volumes)), remembered_brain_mask(volumes))
+        return cls(dict(volumes), ReplayFrame.of(reference_volume(volumes)), remembered_brain_mask(volumes))
 
     @property
     def reference_name(self) -> str:

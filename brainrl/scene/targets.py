@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from brainrl.hippocampus.results import NAMES, SCOPE
+from brainrl.bilateral.results import NAMES, SCOPE
 from brainrl.results import Localization
 
 Target = Literal["tumor", "hippocampus"]

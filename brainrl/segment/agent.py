@@ -11,7 +11,7 @@ from torch.nn import functional
 from brainrl.devices import fast_precision
 from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.localize.evidence import convolution, doubled
+from brainrl.nets.evidence import convolution, doubled
 from brainrl.rl.ppo import FORBIDDEN
 
 LOWER, KEEP, RAISE = range(3)

@@ -11,12 +11,12 @@ from brainrl.imaging.geometry import as_slices, mask_bounds
 from brainrl.imaging.labels import BRAIN, REGIONS, SPECK_MM3, WHOLE, components
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.synthetic.augment import LEVELS_PER_SIGMA, PackedCase
-from brainrl.localize.evidence import per_axis
-from brainrl.localize.variants import VariantSource
+from brainrl.imaging.synthetic.dataset import AugmentedDataset
+from brainrl.nets.evidence import per_axis
+from brainrl.papers.markov import first_segmentation
 from brainrl.rl.ppo import FORBIDDEN
 from brainrl.segment.agent import Scene
 from brainrl.segment.labels import deepest, depth_from
-from brainrl.segment.markov import first_segmentation
 from brainrl.segment.rough import rough_mask
 from brainrl.segment.settings import SegmentSettings
 from brainrl.segment.windows import MARGIN_MM
@@ -33,7 +33,7 @@ class EpisodeSource:
 
     def __init__(self, cases: Sequence[PackedCase], settings: SegmentSettings) -> None:
         self.cases, self.settings = cases, settings
-        self.variants = VariantSource(cases, settings.augmentation)
+        self.variants = AugmentedDataset(cases, settings.augmentation)
         self.with_wavelet_start: dict[int, PackedCase] = {}
 
     def draw(

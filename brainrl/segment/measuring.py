@@ -10,9 +10,9 @@ from brainrl.imaging.geometry import Box, Grid, Volume, as_slices, mask_bounds
 from brainrl.imaging.labels import SPECK_MM3, components
 from brainrl.imaging.resample import resample
 from brainrl.results import Localization
-from brainrl.segment.chain import Outline
-from brainrl.segment.hints import Hint
 from brainrl.segment.labels import depth_from, limits, to_labels, volumes_ml
+from brainrl.segment.pipeline import Outline
+from brainrl.segment.prompts import Hint
 from brainrl.segment.results import Lesion, RefinementStep, Segmentation
 from brainrl.segment.windows import pieces_touching
 

@@ -4,20 +4,20 @@ from pathlib import Path
 
 from brainrl.devices import device_of
 from brainrl.errors import InputError
-from brainrl.localize.loading import load_network
 from brainrl.localize.localizer import Localizer
-from brainrl.modelstore import ModelCard, model_folder
+from brainrl.nets.loading import load_network
 from brainrl.presets import load_preset
 from brainrl.segment.agent import Refiner
-from brainrl.segment.chain import Outliner
+from brainrl.segment.pipeline import SegmentationPipeline
 from brainrl.segment.settings import SegmentSettings
+from brainrl.storage.models import ModelCard, model_folder
 
 TASK = "segment"
 
 
 def load_outliner(
     model: Path | str | None, preset: str | Path | None, localizer: Localizer
-) -> tuple[Outliner, ModelCard]:
+) -> tuple[SegmentationPipeline, ModelCard]:
     """The model's agent on the localizer's device, in the preset's chain or else in the model's own."""
     require_volume_search(localizer)
     device = device_of(localizer).type
@@ -27,7 +27,7 @@ def load_outliner(
         if preset is None
         else load_preset(TASK, preset, SegmentSettings)
     )
-    return Outliner(agent, settings.chain, localizer.settings.parts_learned), card
+    return SegmentationPipeline(agent, settings.chain, localizer.settings.parts_learned), card
 
 
 def _refiner(settings: SegmentSettings) -> Refiner:

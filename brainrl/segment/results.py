@@ -1,4 +1,4 @@
-"""What outlining and denoising return. NumPy only, so that Slicer can import it."""
+"""What outlining returns. NumPy only, so that Slicer can import it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from brainrl.imaging.geometry import Box, Volume
-from brainrl.imaging.labels import PART_TITLES
 from brainrl.results import Localization
+from brainrl.targets import part_named
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +77,8 @@ class Segmentation(Localization):
         }
 
 
-@dataclass(frozen=True, eq=False)
-class Denoised:
-    """A float32 volume on the input's grid. `noise_sigma` is in the input's intensity units."""
-
-    volume: Volume
-    noise_sigma: float
-
-
 def volumes_text(volumes_ml: dict[str, float]) -> str:
     """A small lesion keeps two decimals, so that it does not read as nothing."""
     return ", ".join(
-        f"{PART_TITLES[part]} {ml:.{1 if ml >= 1 else 2}f} mL" for part, ml in volumes_ml.items()
+        f"{part_named(part).title} {ml:.{1 if ml >= 1 else 2}f} mL" for part, ml in volumes_ml.items()
     )

@@ -10,10 +10,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from brainrl.devices import device_of
-from brainrl.localize.training import Run
 from brainrl.rl import ppo
 from brainrl.rl.optimizer import Optimizer, annealed
-from brainrl.rl.training import Curve, Trainer
+from brainrl.rl.training import Curve, Trainer, TrainingRun
 from brainrl.segment.agent import Refiner, as_regions
 from brainrl.segment.environment import RefinementEnvironment
 from brainrl.segment.episodes import EpisodeSource
@@ -71,7 +70,7 @@ class Reinforcement(_Lesson):
 
 
 def train_refiner(
-    agent: Refiner, source: EpisodeSource, held_out: EpisodeSource, run: Run
+    agent: Refiner, source: EpisodeSource, held_out: EpisodeSource, run: TrainingRun
 ) -> dict[str, Curve]:
     validate, settings = partial(validation_agreement, agent, held_out), source.settings
     lessons: dict[str, tuple[Trainer, int]] = {

@@ -10,7 +10,7 @@ from brainrl.errors import InputError
 from brainrl.scene import views
 from brainrl.scene.markups import read_drawn_box
 from brainrl.scene.nodes import Node, remove_with_folder
-from brainrl.scene.outlines import Outline
+from brainrl.scene.outlines import OutlineNodes
 from brainrl.scene.segments import read_mask
 from brainrl.scene.sequences import go_to_step
 from brainrl.scene.studies import StudyNodes
@@ -24,7 +24,7 @@ _OUTLINE_BOXES = "brainrl.jobs.outlining_hippocampus:outline_hippocampus"
 
 
 class OutliningLogic(SearchLogic):
-    """Each job's result is a new `Outline`, so earlier ones keep their edits."""
+    """Each job's result is a new `OutlineNodes`, so earlier ones keep their edits."""
 
     def outline(self) -> Job:
         """Outline the listed findings that are not rejected, as they are now. With no run, search first."""
@@ -57,28 +57,28 @@ class OutliningLogic(SearchLogic):
         self.checkOwn(mask)
         study = self.study()
 
-        def hideRoughMask(outline: Outline) -> Outline:
+        def hideRoughMask(outline: OutlineNodes) -> OutlineNodes:
             views.set_visible(mask, False)
             return outline
 
         return self._outline(study, mask=read_mask(mask, study.reference)).then(hideRoughMask)
 
     @property
-    def outlines(self) -> list[Outline]:
+    def outlines(self) -> list[OutlineNodes]:
         """Those of the chosen study and target."""
-        return list(filter(self._isCurrent, Outline.all(slicer.mrmlScene)))
+        return list(filter(self._isCurrent, OutlineNodes.all(slicer.mrmlScene)))
 
     @property
-    def currentOutline(self) -> Outline | None:
+    def currentOutline(self) -> OutlineNodes | None:
         segmentation = self.chosen("Outline")
-        return Outline(segmentation) if segmentation else None
+        return OutlineNodes(segmentation) if segmentation else None
 
-    def requiredOutline(self) -> Outline:
+    def requiredOutline(self) -> OutlineNodes:
         if self.currentOutline is None:
             raise InputError(_("There is no outline yet."))
         return self.currentOutline
 
-    def selectOutline(self, outline: Outline | None) -> None:
+    def selectOutline(self, outline: OutlineNodes | None) -> None:
         self.choose("Outline", outline.segmentation if outline else None)
         self.showRefinementStep()
 
@@ -101,7 +101,7 @@ class OutliningLogic(SearchLogic):
 
     def showRefinementStep(self) -> None:
         """Show the current outline alone: an earlier step's mask, or at the last step the editable one."""
-        for outline in Outline.all(slicer.mrmlScene):
+        for outline in OutlineNodes.all(slicer.mrmlScene):
             current, replaying = outline == self.currentOutline, outline.replaying
             views.set_visible(outline.segmentation, current and not replaying)
             views.set_visible(outline.replayed, current and replaying)
@@ -121,8 +121,8 @@ class OutliningLogic(SearchLogic):
             lambda result: self._addOutline(study, result)
         )
 
-    def _addOutline(self, study: StudyNodes, result: Segmentation) -> Outline:
-        outline = Outline.add(study, result)
+    def _addOutline(self, study: StudyNodes, result: Segmentation) -> OutlineNodes:
+        outline = OutlineNodes.add(study, result)
         self._turnTo(outline.target, study.volumes)
         self.selectOutline(outline)
         self.setGradcamVisible(False)

@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 
 from brainrl.imaging.geometry import Volume
 from brainrl.results import Localization
-from brainrl.scene.outlines import Outline
+from brainrl.scene.outlines import OutlineNodes
 from brainrl.scene.reviews import review_of
 from brainrl.scene.runs import KEPT
 from brainrl.scene.segments import read_named
@@ -62,7 +62,7 @@ class ReportingLogic(WorklistLogic):
             **outlined,
         )
 
-    def _agentsLabels(self, outline: Outline, study: StudyNodes) -> tuple[Volume | None, list[str]]:
+    def _agentsLabels(self, outline: OutlineNodes, study: StudyNodes) -> tuple[Volume | None, list[str]]:
         """The mask that the volumes are of, and a warning if the reviewer has changed it."""
         if outline.browser is None or outline.replayed is None:
             return None, []

@@ -8,10 +8,10 @@ from brainrl.errors import InputError
 from brainrl.scene import markups, views
 from brainrl.scene.findings import FindingNodes, Status
 from brainrl.scene.nodes import Node, nodes_of_class, remove_with_folder
-from brainrl.scene.outlines import Outline
+from brainrl.scene.outlines import OutlineNodes
 from brainrl.scene.ownership import shows_other_study
-from brainrl.scene.replay import Replay
-from brainrl.scene.runs import Run
+from brainrl.scene.replay import ReplayNodes
+from brainrl.scene.runs import RunNodes
 from brainrl.scene.sequences import go_to_step, set_playing
 from brainrl.scene.studies import VolumeNodes, reference_volume
 from brainrl.scene.targets import TARGETS, TUMOR
@@ -37,16 +37,16 @@ class ReviewLogic(StudyLogic):
         self._followChoice()
 
     @property
-    def run(self) -> Run | None:
+    def run(self) -> RunNodes | None:
         table = self.chosen("Run")
-        return Run(table) if table else None
+        return RunNodes(table) if table else None
 
-    def requiredRun(self) -> Run:
+    def requiredRun(self) -> RunNodes:
         if self.run is None:
             raise InputError(_("There are no findings yet. Press Find first."))
         return self.run
 
-    def selectRun(self, run: Run | None) -> None:
+    def selectRun(self, run: RunNodes | None) -> None:
         """Show this run on its own study, and hide the others."""
         if run == self.run:
             return
@@ -65,7 +65,7 @@ class ReviewLogic(StudyLogic):
     def setVolumes(self, volumes: VolumeNodes) -> None:
         super().setVolumes(volumes)
         if not self.parameter("Target"):  # A scene from the command line opens on its own target.
-            runs = [run for run in Run.all(slicer.mrmlScene) if self.isChosen(run.volumes)]
+            runs = [run for run in RunNodes.all(slicer.mrmlScene) if self.isChosen(run.volumes)]
             self.setParameter("Target", runs[-1].target if runs else "")
         self._followChoice()
 
@@ -94,7 +94,7 @@ class ReviewLogic(StudyLogic):
         self.choose("Finding", finding.roi if finding else None)
         if finding:
             if finding.origin != "drawn":
-                Replay.of(finding)
+                ReplayNodes.of(finding)
             self._showOwnImages()
             views.center_views(slicer.mrmlScene, finding.box.center_ras_mm)
         self.updateDisplay()
@@ -131,9 +131,9 @@ class ReviewLogic(StudyLogic):
         self.updateDisplay()
 
     @property
-    def replay(self) -> Replay | None:
+    def replay(self) -> ReplayNodes | None:
         """The selected finding's search."""
-        return Replay.find(self.finding) if self.finding else None
+        return ReplayNodes.find(self.finding) if self.finding else None
 
     def goToStep(self, step: int) -> None:
         go_to_step(self.requiredReplay().browser, step)
@@ -160,7 +160,7 @@ class ReviewLogic(StudyLogic):
         self.showChart(chart)
         return chart
 
-    def requiredReplay(self) -> Replay:
+    def requiredReplay(self) -> ReplayNodes:
         if self.replay is None:
             raise InputError(_("Select a finding that an agent searched for."))
         return self.replay
@@ -168,11 +168,11 @@ class ReviewLogic(StudyLogic):
     def updateDisplay(self) -> None:
         """Show the current run's findings that pass the threshold, and the selected one's search."""
         listed, selected = self.findings, self.finding
-        for run in Run.all(slicer.mrmlScene):
+        for run in RunNodes.all(slicer.mrmlScene):
             views.set_visible(run.brain, run == self.run)
             for finding in run.findings:
                 finding.show(finding in listed, finding == selected)
-                if replay := Replay.find(finding):
+                if replay := ReplayNodes.find(finding):
                     replay.show(finding.path, finding == selected and not replay.at_end)
         overlay = self.run and self.replay and (self.replay.gradcam or self.run.gradcam)
         views.show_overlay(slicer.mrmlScene, overlay if self.gradcamVisible else None)
@@ -203,11 +203,11 @@ class ReviewLogic(StudyLogic):
         if self.run is None or not self._isCurrent(self.run):
             self._showLatestRun()
 
-    def _isCurrent(self, result: Run | Outline) -> bool:
+    def _isCurrent(self, result: RunNodes | OutlineNodes) -> bool:
         return result.target == self.target and self.isChosen(result.volumes)
 
     def _showLatestRun(self) -> None:
-        runs = list(filter(self._isCurrent, Run.all(slicer.mrmlScene)))
+        runs = list(filter(self._isCurrent, RunNodes.all(slicer.mrmlScene)))
         self.selectRun(runs[-1] if runs else None)
 
     def requiredFinding(self, finding: FindingNodes | None = None) -> FindingNodes:

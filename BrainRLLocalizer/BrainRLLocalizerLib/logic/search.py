@@ -9,7 +9,7 @@ from brainrl.scene import markups, views
 from brainrl.scene.findings import FindingNodes, Origin
 from brainrl.scene.nodes import Folder, Node, in_scene
 from brainrl.scene.reviews import drawn_finding
-from brainrl.scene.runs import Run
+from brainrl.scene.runs import RunNodes
 from brainrl.scene.studies import StudyNodes, VolumeNodes
 from brainrl.scene.targets import HIPPOCAMPUS
 from brainrl.worker.job import Job
@@ -33,7 +33,7 @@ class SearchLogic(ReviewLogic):
         return study.t1_alone() if self.target == HIPPOCAMPUS else study
 
     def localize(self, volumes: VolumeNodes | None = None, target: str | None = None) -> Job:
-        """Search the whole study. The result is a new `Run`: earlier ones keep their review.
+        """Search the whole study. The result is a new `RunNodes`: earlier ones keep their review.
 
         Arguments that are given become the chosen ones.
         """
@@ -100,7 +100,7 @@ class SearchLogic(ReviewLogic):
             job, study=study.read(), model=self.model(self.target), step_gradcams=True, **options
         )
 
-    def _addRun(self, study: StudyNodes, result: Localization, origin: Origin, model: str | None) -> Run:
-        run = Run.add(study, result, origin, model or "")
+    def _addRun(self, study: StudyNodes, result: Localization, origin: Origin, model: str | None) -> RunNodes:
+        run = RunNodes.add(study, result, origin, model or "")
         self.selectRun(run)
         return run

@@ -6,7 +6,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from brainrl.results import NOTHING_HERE
-from brainrl.scene.runs import Run
+from brainrl.scene.runs import RunNodes
 from brainrl.scene.targets import TUMOR
 from BrainRLCommon.panel import Panel
 from BrainRLCommon.section import Section, Widget, fillCombo, fillTable, resultTitle, showWarnings, sideText
@@ -20,7 +20,7 @@ class ReviewSection(Section):
         super().__init__(panel, slot, panel.uiPath("Review"))
         ui, logic = self.ui, self.logic
         self._sizes = (ui.widthSpin, ui.lengthSpin, ui.heightSpin)
-        self.on(ui.runCombo, "activated(int)", lambda n: logic.selectRun(Run.all(slicer.mrmlScene)[n]))
+        self.on(ui.runCombo, "activated(int)", lambda n: logic.selectRun(RunNodes.all(slicer.mrmlScene)[n]))
         self.onClick(ui.removeRunButton, self._removeRun)
         self.on(
             ui.confidenceSlider, "valueChanged(int)", lambda percent: logic.setMinConfidence(percent / 100)
@@ -39,7 +39,7 @@ class ReviewSection(Section):
             self.on(spin, "valueChanged(double)", lambda length, axis=axis: self._setLength(axis, length))
 
     def refresh(self) -> None:
-        ui, logic, runs = self.ui, self.logic, Run.all(slicer.mrmlScene)
+        ui, logic, runs = self.ui, self.logic, RunNodes.all(slicer.mrmlScene)
         run, findings, finding = logic.run, logic.findings, logic.finding
         fillCombo(ui.runCombo, [resultTitle(one.table) for one in runs], runs.index(run) if run else -1)
         ui.removeRunButton.enabled = run is not None
@@ -102,7 +102,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
     ]
 
 
-def _notes(run: Run, listed: int) -> list[str]:
+def _notes(run: RunNodes, listed: int) -> list[str]:
     notes = [] if listed or run.target != TUMOR else [_("No finding. That does not exclude disease.")]
     if hidden := len(run.findings) - listed:
         notes.append(_("Below the confidence threshold: {count}.").format(count=hidden))

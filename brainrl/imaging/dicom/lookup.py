@@ -11,7 +11,7 @@ from brainrl.imaging.dicom.weighting import is_mri_volume, verdict_on
 from brainrl.imaging.formats.addresses import hidden
 from brainrl.imaging.sequences import MASK
 from brainrl.messages import Message, Private
-from brainrl.packed import check_not_packed
+from brainrl.storage.packed import check_not_packed
 
 _MAX_LISTED = 12
 

@@ -14,30 +14,19 @@ from brainrl.errors import InputError
 from brainrl.imaging.dicom.seg_sources import Sources
 from brainrl.imaging.dicom.voxels import stacked
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.labels import PART_TITLES
+from brainrl.imaging.labels import Part
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import Study
 
 _ALTERED = Code("49755003", "SCT", "Morphologically abnormal structure")
 _ANATOMY = Code("91723000", "SCT", "Anatomical structure")
-_NEOPLASM = Code("108369006", "SCT", "Neoplasm")
-_HIPPOCAMPUS = Code("5366008", "SCT", "Hippocampus")
-# A segment's category, type and side. SNOMED has one code for a tumor, enhancing or not.
-_MEANINGS = {
-    "necrosis": (_ALTERED, _NEOPLASM, None),
-    "edema": (_ALTERED, codes.SCT.Edema, None),
-    "enhancing": (_ALTERED, _NEOPLASM, None),
-    "whole": (_ALTERED, _NEOPLASM, None),
-    "left hippocampus": (_ANATOMY, _HIPPOCAMPUS, codes.SCT.Left),
-    "right hippocampus": (_ANATOMY, _HIPPOCAMPUS, codes.SCT.Right),
-}
+_SIDES = {"left": codes.SCT.Left, "right": codes.SCT.Right}
 _SERIES_OFFSET = 1000
 
 
-def write_dicom_seg(path: Path, study: Study, labels: Volume, segments: Mapping[int, str]) -> None:
+def write_dicom_seg(path: Path, study: Study, labels: Volume, segments: Mapping[int, Part]) -> None:
     """Write `labels`, on any grid, onto the slices of the study's reference series: see `Study.is_dicom`.
 
-    `segments` names each label: necrosis, edema, enhancing, whole, left hippocampus or right hippocampus.
     The file has the patient's and the study's tags, so that an archive files it with its images.
 
     Raises:
@@ -56,7 +45,7 @@ def write_dicom_seg(path: Path, study: Study, labels: Volume, segments: Mapping[
         source_images=sources.slices,
         pixel_array=numbered,
         segmentation_type="BINARY",
-        segment_descriptions=[_described(number, name) for number, name in enumerate(segments.values(), 1)],
+        segment_descriptions=[_described(number, part) for number, part in enumerate(segments.values(), 1)],
         omit_empty_frames=bool(numbered.any()),
         series_instance_uid=highdicom.UID(),
         series_number=_SERIES_OFFSET + abs(int(series.tags.number or 0)) % 10**6,
@@ -73,21 +62,20 @@ def write_dicom_seg(path: Path, study: Study, labels: Volume, segments: Mapping[
     segmentation.save_as(path)
 
 
-def _described(number: int, name: str) -> Any:
-    category, kind, side = _MEANINGS[name]
+def _described(number: int, part: Part) -> Any:
     description = highdicom.seg.SegmentDescription(
         segment_number=number,
-        segment_label=PART_TITLES[name].capitalize(),
-        segmented_property_category=category,
-        segmented_property_type=kind,
+        segment_label=part.title.capitalize(),
+        segmented_property_category=_ANATOMY if part.is_anatomy else _ALTERED,
+        segmented_property_type=Code(part.code[0], "SCT", part.code[1]),
         algorithm_type="AUTOMATIC",
         algorithm_identification=highdicom.AlgorithmIdentificationSequence(
             name="BrainRL", family=codes.DCM.ArtificialIntelligence, version=__version__
         ),
         anatomic_regions=[codes.SCT.Brain],
     )
-    if side:
-        modifier = highdicom.sr.CodedConcept.from_code(side)
+    if part.side:
+        modifier = highdicom.sr.CodedConcept.from_code(_SIDES[part.side])
         description.SegmentedPropertyTypeCodeSequence[0].SegmentedPropertyTypeModifierCodeSequence = [
             modifier
         ]

@@ -28,24 +28,24 @@ _FLUID_MS, _FAT_MS = 1500, 400
 _SHORT_ECHO_MS, _LONG_ECHO_MS = 30, 60
 
 
-class Verdict(NamedTuple):
+class Weighting(NamedTuple):
     """`role` is a sequence, `MASK`, `OTHER`, or None if nothing tells. The least `doubt` is preferred."""
 
     role: str | None
     doubt: int = 0
 
 
-def verdict_on(series: Series) -> Verdict:
+def verdict_on(series: Series) -> Weighting:
     tags, first = series.tags, series.frames[0] if series.frames else None
     if series.is_segmentation:
-        return Verdict(OTHER if tags.is_ours else MASK)  # Our own outline is never a reference.
+        return Weighting(OTHER if tags.is_ours else MASK)  # Our own outline is never a reference.
     if not is_mri_volume(series) or (first and first.component):
-        return Verdict(OTHER)
+        return Weighting(OTHER)
     # A protocol is often that of the whole examination, so it speaks only if the description does not.
     folder = series.folder.name if role_of(series.folder.name) and len(series.folder.name) < 9 else ""
     names, echo_ms = (tags.description, tags.protocol, folder), (first and first.echo_ms) or 0
     role, doubt = verdict_on_tags(tags, names, echo_ms, series.has_other_echoes, series.has_other_components)
-    return Verdict(role, doubt + 4 * (len(series.frames) == 1))
+    return Weighting(role, doubt + 4 * (len(series.frames) == 1))
 
 
 def verdict_on_tags(
@@ -54,10 +54,10 @@ def verdict_on_tags(
     echo_ms: float,
     has_other_echoes: bool,
     has_other_components: bool = False,
-) -> Verdict:
+) -> Weighting:
     """For a magnitude image. The first of `names` that tells comes before its other tags."""
     if tags.modality not in MRI_MODALITIES or tags.image_type & _OTHER_TYPES:
-        return Verdict(OTHER)
+        return Weighting(OTHER)
     texts = [words_of_series(name) for name in names]
     named = next(filter(None, (_named(text, tags, echo_ms, has_other_echoes) for text in texts)), None)
     # Philips declares any short gradient echo T1: also a field map, which comes with phase or real images.
@@ -67,7 +67,7 @@ def verdict_on_tags(
         said = map(contrast_in, (texts[0], *(text for text in texts[1:] if "t1" in weightings_in(text))))
         has_agent = next((True in one for one in said if len(one) == 1), says_agent(tags.contrast_agent))
         kind = "t1ce" if has_agent else "t1"
-    return Verdict(kind, 2 * ("DERIVED" in tags.image_type) + (not named))
+    return Weighting(kind, 2 * ("DERIVED" in tags.image_type) + (not named))
 
 
 def is_mri_volume(series: Series) -> bool:

@@ -15,8 +15,8 @@ from brainrl.imaging.finding.layouts import channel_cases, file_candidates, has_
 from brainrl.imaging.finding.references import bids_parts, reference_files
 from brainrl.imaging.formats.addresses import digest
 from brainrl.imaging.formats.io import entries, is_image, own_name
-from brainrl.packed import check_not_packed
 from brainrl.progress import Progress, silent, track
+from brainrl.storage.packed import check_not_packed
 
 _BESIDE_CASES = {"derivatives", "sourcedata", "code", "__macosx"}
 _KEPT_OUTPUTS = re.compile(r"earlier-\d+|result-[a-z_]+")

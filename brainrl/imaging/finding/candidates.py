@@ -15,7 +15,7 @@ from brainrl.messages import Message
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class FoundImage:
     """`role` is what its name or tags say it is: a sequence, `MASK`, `OTHER`, or None if they do not tell.
 
     `problem` is why a file's role cannot be relied on.
@@ -29,7 +29,7 @@ class Candidate:
     problem: str = ""
 
     @classmethod
-    def of(cls, series: Series) -> "Candidate":
+    def of(cls, series: Series) -> "FoundImage":
         return cls(series.address, *verdict_on(series), series)
 
     @property
@@ -46,9 +46,9 @@ class Candidate:
         return self.series.files if self.series else (split_address(self.address)[0],)
 
 
-def by_role(candidates: Iterable[Candidate], rules: Rules | None = None) -> dict[str, list[Candidate]]:
+def by_role(candidates: Iterable[FoundImage], rules: Rules | None = None) -> dict[str, list[FoundImage]]:
     """The best candidates for each role; several if they tie. Whatever a rule claims comes first."""
-    ranked: dict[str, list[tuple[tuple[int, int, int], Candidate]]] = {}
+    ranked: dict[str, list[tuple[tuple[int, int, int], FoundImage]]] = {}
     for one in candidates:
         is_volume = not one.series or one.series.is_segmentation or is_mri_volume(one.series)
         claims = rules.ranks(one.text) if rules and is_volume else {}
@@ -60,7 +60,7 @@ def by_role(candidates: Iterable[Candidate], rules: Rules | None = None) -> dict
     return {role: [one for rank, one in found if rank == best[role]] for role, found in ranked.items()}
 
 
-def ambiguity(found: Mapping[str, Sequence[Candidate]]) -> Message | None:
+def ambiguity(found: Mapping[str, Sequence[FoundImage]]) -> Message | None:
     """Why no choice can be made, and how the user can make it. None if there is no doubt."""
     doubts = [
         Message.of(
@@ -76,7 +76,7 @@ def ambiguity(found: Mapping[str, Sequence[Candidate]]) -> Message | None:
     return Message.joined("; ", doubts) if doubts else None
 
 
-def why_no_sequence(candidates: Sequence[Candidate]) -> Message | str:
+def why_no_sequence(candidates: Sequence[FoundImage]) -> Message | str:
     options = Message.joined(", ", map(Message.option, SEQUENCES))
     series = [one.series for one in candidates if one.series and not one.series.is_segmentation]
     if not series:

@@ -9,7 +9,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.formats.addresses import revealed, split_address
 from brainrl.imaging.formats.io import is_image
 from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES
-from brainrl.tables.table import Table
+from brainrl.storage.tables.table import Table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 CASE, PATIENT = "case", "patient"

@@ -10,7 +10,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.dicom.headers import headers_in, is_dicom
 from brainrl.imaging.dicom.lookup import check_one_patient, find_series
 from brainrl.imaging.dicom.series import Series, group_series
-from brainrl.imaging.finding.candidates import Candidate, ambiguity, by_role, why_no_sequence
+from brainrl.imaging.finding.candidates import FoundImage, ambiguity, by_role, why_no_sequence
 from brainrl.imaging.finding.channels import (
     channel_sequences,
     description_for,
@@ -23,7 +23,7 @@ from brainrl.imaging.formats.images import locate
 from brainrl.imaging.formats.io import entries, is_image, stem_of
 from brainrl.imaging.formats.nifti import count_volumes, is_nifti
 from brainrl.imaging.sequences import MASK, OTHER, SEQUENCES, kind_of_file, role_of
-from brainrl.packed import check_not_packed
+from brainrl.storage.packed import check_not_packed
 
 
 def find_sequences(
@@ -62,7 +62,7 @@ def find_sequences(
     return {role: several[0].address for role, several in found.items()} | chosen
 
 
-def candidates_in(source: Path) -> list[Candidate]:
+def candidates_in(source: Path) -> list[FoundImage]:
     """Every image of the study that a folder or a file stands for.
 
     Named files come before DICOM, unless they were merely converted from it.
@@ -76,7 +76,7 @@ def candidates_in(source: Path) -> list[Candidate]:
     if path.is_file() and is_image(path):
         return _of_lone_file(path)
     if part or is_dicom(path):
-        return [Candidate.of(find_series(path, part))]
+        return [FoundImage.of(find_series(path, part))]
     files = file_candidates(path)
     if has_own_sequence(path, files):
         return files
@@ -86,12 +86,12 @@ def candidates_in(source: Path) -> list[Candidate]:
         *(one for one in files if not _is_converted(one, found)),
         *(
             replace(one, doubt=2 * one.doubt + (not any(sidecar.is_of(series) for sidecar in sidecars)))
-            for series, one in zip(found, map(Candidate.of, found), strict=True)
+            for series, one in zip(found, map(FoundImage.of, found), strict=True)
         ),
     ]
 
 
-def has_own_sequence(folder: Path, files: list[Candidate]) -> bool:
+def has_own_sequence(folder: Path, files: list[FoundImage]) -> bool:
     """Whether a folder's `files` hold a sequence that is not dcm2niix's copy of a DICOM series under it."""
     sequences = [one for one in files if one.role in SEQUENCES]
     found = _series_beside_files(folder) if sequences and all(one.sidecar for one in sequences) else []
@@ -102,11 +102,11 @@ def unread_dicom(folder: Path) -> list[str]:
     """The sequences that a folder holds as DICOM, if its image files are read in their place."""
     if not has_own_sequence(folder, file_candidates(folder)):
         return []
-    roles = {Candidate.of(series).role for series in _series_beside_files(folder)}
+    roles = {FoundImage.of(series).role for series in _series_beside_files(folder)}
     return [name for name in SEQUENCES if name in roles]
 
 
-def file_candidates(folder: Path) -> list[Candidate]:
+def file_candidates(folder: Path) -> list[FoundImage]:
     """The image files of a case folder, and what their names say they are."""
     images = images_in(folder)
     # The case's own name tells nothing about a sequence, even if it is "P01_post" or "visit_t1".
@@ -137,7 +137,7 @@ def is_whole_study(source: Path) -> bool:
     return has_sequence(found) and sum(1 if one.series else 2 for one in found if one.role != MASK) > 1
 
 
-def has_sequence(candidates: list[Candidate]) -> bool:
+def has_sequence(candidates: list[FoundImage]) -> bool:
     return any(one.role in SEQUENCES for one in candidates)
 
 
@@ -170,7 +170,7 @@ def channel_cases(folder: Path) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
-def _of_lone_file(path: Path) -> list[Candidate]:
+def _of_lone_file(path: Path) -> list[FoundImage]:
     own = _of_file(path, kind_of_file(path.name))
     if (not own.role or is_images_folder(path.parent)) and (channels := _channels_of(path)):
         return channels
@@ -180,11 +180,11 @@ def _of_lone_file(path: Path) -> list[Candidate]:
     return [own]
 
 
-def _of_file(path: Path, named: str | None, is_t1ce_named: bool = False) -> Candidate:
+def _of_file(path: Path, named: str | None, is_t1ce_named: bool = False) -> FoundImage:
     """`named` is what its name says. A file that is no sequence has no role, so that a warning lists it."""
     numbered = numbered_channel(path)
     if (numbered or is_images_folder(path.parent)) and (description := description_for(path)):
-        return Candidate(path, description.sequences.get(numbered[1] if numbered else 0))
+        return FoundImage(path, description.sequences.get(numbered[1] if numbered else 0))
     role, doubt, sidecar, problem = named, 0, None, ""
     try:
         sidecar = None if named == MASK else Sidecar.beside(path)
@@ -196,13 +196,13 @@ def _of_file(path: Path, named: str | None, is_t1ce_named: bool = False) -> Cand
     is_users_t1 = sidecar and named == "t1" and is_t1ce_named and not sidecar.gave_name_to(path)
     if sidecar and named != OTHER and not is_users_t1:
         role, doubt = sidecar.verdict(named)
-    return Candidate(path, None if role == OTHER else role, doubt, None, sidecar, problem)
+    return FoundImage(path, None if role == OTHER else role, doubt, None, sidecar, problem)
 
 
-def _is_converted(file: Candidate, found: list[Series]) -> bool:
+def _is_converted(file: FoundImage, found: list[Series]) -> bool:
     """A series that the user told apart by renaming its file cannot stand in for that file."""
     sources = (series for series in found if file.sidecar and file.sidecar.is_of(series))
-    return any(file.role in (None, Candidate.of(series).role) for series in sources)
+    return any(file.role in (None, FoundImage.of(series).role) for series in sources)
 
 
 def _series_beside_files(folder: Path) -> list[Series]:
@@ -211,11 +211,11 @@ def _series_beside_files(folder: Path) -> list[Series]:
     return []
 
 
-def _channels_of(path: Path) -> list[Candidate]:
+def _channels_of(path: Path) -> list[FoundImage]:
     count = count_volumes(path) if is_nifti(path) else 1
     names = channel_sequences(path, count) if count > 1 else {}
-    return [Candidate(address_of(path, name), name) for name in names.values()]
+    return [FoundImage(address_of(path, name), name) for name in names.values()]
 
 
-def _identity(candidate: Candidate) -> object:
+def _identity(candidate: FoundImage) -> object:
     return candidate.series.code if candidate.series else locate(candidate.address).identity

@@ -9,37 +9,37 @@ from brainrl.errors import InputError
 from brainrl.imaging.cases import patient_of
 from brainrl.imaging.dicom.voxels import stacked
 from brainrl.imaging.finding.archives import Found
-from brainrl.imaging.finding.candidates import Candidate, by_role
+from brainrl.imaging.finding.candidates import FoundImage, by_role
 from brainrl.imaging.finding.case_tables import CASE, EITHER, PATIENT
 from brainrl.imaging.finding.layouts import candidates_in
 from brainrl.imaging.finding.references import references_of
 from brainrl.imaging.finding.rules import Rules
 from brainrl.imaging.formats.addresses import address_of, digest, hidden
 from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES
-from brainrl.tables.files import read_columns
-from brainrl.tables.numbers import MISSING
+from brainrl.storage.tables.files import read_columns
+from brainrl.storage.tables.numbers import MISSING
 
 ROLES = (*SEQUENCES, MASK, BRAIN_MASK)
 TO_DO, IMAGES, CHECKSUM = "to_do", "images", "checksum"
 
 
-def candidates_of(case: Found) -> list[Candidate]:
+def candidates_of(case: Found) -> list[FoundImage]:
     """A case's images, and the references that training would find for it."""
     if case.visit:
-        masks, images = case.masks, [Candidate.of(series) for series in case.visit.series]
+        masks, images = case.masks, [FoundImage.of(series) for series in case.visit.series]
     else:
         masks = tuple(references_of(case.source))
         images = [one for one in candidates_in(case.source) if one.role != MASK and one.address not in masks]
-    return [*images, *(Candidate(path, MASK, -1) for path in masks)]
+    return [*images, *(FoundImage(path, MASK, -1) for path in masks)]
 
 
 def row_of(
-    case: Found, candidates: Sequence[Candidate], rules: Rules, root: Path, home: Path
+    case: Found, candidates: Sequence[FoundImage], rules: Rules, root: Path, home: Path
 ) -> dict[str, str]:
     """One case's cells, for a table in the folder `home`."""
     found, person = by_role(candidates, rules), case.visit.patient if case.visit else None
 
-    def cell(one: Candidate) -> str:
+    def cell(one: FoundImage) -> str:
         series = one.series if one.series and not one.series.is_segmentation else None
         path = _seen_from(home, series.folder if series else one.address, root)
         path = hidden(path, person.is_named_in) if person else path
@@ -81,7 +81,7 @@ def _checksum(columns: Mapping[str, Sequence[str]]) -> str:
     )
 
 
-def _to_do(found: Mapping[str, Sequence[Candidate]]) -> list[str]:
+def _to_do(found: Mapping[str, Sequence[FoundImage]]) -> list[str]:
     notes = [] if set(found) & set(SEQUENCES) else ["no sequence was recognized"]
     for role in (role for role in ROLES if role in found):
         first, *others = found[role]
@@ -97,7 +97,7 @@ def _to_do(found: Mapping[str, Sequence[Candidate]]) -> list[str]:
     return notes
 
 
-def _listed(one: Candidate) -> str:
+def _listed(one: FoundImage) -> str:
     """What the user can choose from. Files show in their folder, but series numbers do not."""
     if not one.series:
         return ""

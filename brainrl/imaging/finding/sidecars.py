@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_pascal
 
 from brainrl.imaging.dicom.headers import COMPONENTS, Tags
 from brainrl.imaging.dicom.series import Series
-from brainrl.imaging.dicom.weighting import Verdict, verdict_on_tags
+from brainrl.imaging.dicom.weighting import Weighting, verdict_on_tags
 from brainrl.imaging.formats.io import stem_of
 from brainrl.imaging.sequences import OTHER, words_of
 
@@ -44,7 +44,7 @@ class Sidecar(BaseModel):
             return None
         return cls.model_validate({key: one for key, one in stored.items() if one not in (None, "", "n/a")})
 
-    def verdict(self, named: str | None) -> Verdict:
+    def verdict(self, named: str | None) -> Weighting:
         """As on its DICOM series, but the sequence that the file is `named` for precedes the description."""
         tags = Tags(
             modality=words_of(self.modality).upper().replace("MRI", "MR"),
@@ -55,7 +55,7 @@ class Sidecar(BaseModel):
             inversion_ms=1000 * self.inversion_time,
         )
         if tags.image_type & COMPONENTS:
-            return Verdict(OTHER)
+            return Weighting(OTHER)
         names = [*filter(None, [named]), self.series_description, self.protocol_name]
         echo_ms = 0 if isinstance(self.echo_time, tuple) else 1000 * self.echo_time
         return verdict_on_tags(tags, names, echo_ms, bool(self.echo_number and echo_ms))

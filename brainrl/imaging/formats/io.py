@@ -9,7 +9,7 @@ from brainrl.imaging.formats.nifti import FREESURFER_SUFFIXES, NIFTI_SUFFIXES, i
 from brainrl.imaging.formats.nifti_forms import as_nifti
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.reference import Reference
-from brainrl.packed import check_not_packed
+from brainrl.storage.packed import check_not_packed
 
 IMAGE_SUFFIXES = (*NIFTI_SUFFIXES, *FREESURFER_SUFFIXES, *ITK_FORMATS)
 

@@ -12,7 +12,7 @@ from brainrl.imaging.formats.io import check_file, stem_of
 from brainrl.imaging.formats.itk_files import read_with_itk
 from brainrl.imaging.formats.nifti import is_nifti, read_nifti
 from brainrl.imaging.geometry import Volume
-from brainrl.tables.table import Table
+from brainrl.storage.tables.table import Table
 
 # Before 2017, BraTS had four labels, and its 3 did not enhance.
 _OLD_BRATS_NAME = re.compile(r"vsd\..*\.ot\.", re.IGNORECASE)

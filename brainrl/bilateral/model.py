@@ -1,0 +1,104 @@
+"""A hippocampus model: evidence, a box agent, confidence, an outlining agent, and the plain baseline."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from torch import nn
+
+from brainrl.bilateral.images import SEQUENCE
+from brainrl.bilateral.mean_box import MeanBox
+from brainrl.bilateral.settings import KINDS, TASK, BilateralSettings
+from brainrl.bilateral.sides import Side, sides_of
+from brainrl.errors import InputError
+from brainrl.imaging.preparing.prepare import PreparedStudy
+from brainrl.localize.agent import Agent, Episode
+from brainrl.localize.confidence import Calibration, box_features, softmax_confidence
+from brainrl.localize.environment import IMAGE, initial_states
+from brainrl.localize.localizer import Detection
+from brainrl.localize.starts import anywhere, around, fitted
+from brainrl.localize.views import SearchImage
+from brainrl.nets.evidence import EvidenceNet
+from brainrl.nets.loading import load_network
+from brainrl.segment.agent import Refiner
+from brainrl.storage.models import ModelCard, model_folder
+
+SLICE_MODEL = "hippocampus-slice"
+
+
+class BilateralModel(nn.Module):
+    def __init__(self, settings: BilateralSettings) -> None:
+        super().__init__()
+        self.settings, flat = settings, settings.flat
+        self.plane: str | None = "coronal" if flat else None
+        self._axes = [0, 2] if flat else [0, 1, 2]
+        self.evidence = (
+            EvidenceNet(settings.evidence.widths, [SEQUENCE], 1, flat) if settings.evidence else None
+        )
+        self.agent = Agent(settings.agent)
+        self.refiner = Refiner(settings.outlining.widths, flat) if settings.outlining else None
+        self.calibration, self.mean_box = Calibration(), MeanBox()
+
+    def look(self, study: PreparedStudy) -> tuple[list[Side], np.ndarray | None]:
+        """What the agent will see of each side, and the evidence as [1, x, y, z] probabilities."""
+        evidence = None
+        if self.evidence:
+            # Averaged with its mirror image, the evidence treats the two sides exactly alike.
+            mirrored = self.evidence.probabilities(study.image[::-1].copy(), study.brain[::-1])[:, ::-1]
+            evidence = (self.evidence.probabilities(study.image, study.brain) + mirrored) / 2
+        image = SearchImage.of(study.image, study.brain, None if evidence is None else evidence[0])
+        return sides_of(image), evidence
+
+    def baseline(self, study: PreparedStudy, label: int) -> np.ndarray:
+        """The mean training box, in the agent's own size if that is fixed."""
+        bounds, agent = self.mean_box.bounds(study, label), self.settings.agent
+        if agent.starts.anywhere:
+            bounds[:, self._axes] = around(
+                bounds.mean(axis=0)[self._axes], np.array(agent.box_mm[: len(self._axes)])
+            )
+        return bounds
+
+    def facing(self, side: Side) -> SearchImage:
+        return side.image.facing(self.plane or "axial")
+
+    def search(self, sides: Sequence[Side], starts: Sequence[np.ndarray] = ()) -> list[Detection]:
+        """One agent per side, from its hemisphere or from `starts`. Bounds are as the agent sees them."""
+        if not sides:
+            return []
+        images = [self.facing(side) for side in sides]
+        boxes = [start[:, self._axes] for start in starts] or [self._first_box(image) for image in images]
+        fitting = [fitted(box, image.brain.shape) for box, image in zip(boxes, images, strict=True)]
+        episodes = self.agent.search(images, initial_states(np.array(fitting), np.arange(len(images))))
+        return [
+            Detection(_on_own_image(episode), self._confidence(image, episode), self.plane)
+            for image, episode in zip(images, episodes, strict=True)
+        ]
+
+    def _first_box(self, image: SearchImage) -> np.ndarray:
+        settings, dimensions = self.settings.agent, len(self._axes)
+        if settings.starts.anywhere:
+            return anywhere(settings.box_mm[:dimensions], image.brain.shape, np.random.default_rng(0))
+        return image.brain_bounds()[:, :dimensions]
+
+    def _confidence(self, image: SearchImage, episode: Episode) -> float:
+        if image.evidence is None:
+            return softmax_confidence(episode)
+        return self.calibration.probability(box_features(image.evidence, episode, [SEQUENCE]))
+
+
+def _on_own_image(episode: Episode) -> Episode:
+    """Grad-CAM replays an episode with its image alone."""
+    states = episode.states.copy()
+    states[:, IMAGE] = 0
+    return Episode(states, episode.actions, episode.q_values)
+
+
+def load_hippocampus(
+    model: Path | str | None, flat: bool, device: str = "auto"
+) -> tuple[BilateralModel, ModelCard]:
+    """The shipped model for this kind of image, or the one in a model folder."""
+    folder = model_folder(SLICE_MODEL if flat else TASK, model)
+    network, card = load_network(folder, TASK, BilateralSettings, BilateralModel, device)
+    if network.settings.flat != flat:
+        raise InputError(f"this model reads {KINDS[not flat]}, and not {KINDS[flat]}", about=folder)
+    return network, card

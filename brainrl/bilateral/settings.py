@@ -1,0 +1,50 @@
+"""Everything that a hippocampus preset can set."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from brainrl.errors import InputError
+from brainrl.imaging.synthetic.augment import Augmentation
+from brainrl.localize.agent import AgentSettings
+from brainrl.nets.evidence import EvidenceSettings
+from brainrl.presets import Settings, load_preset
+from brainrl.segment.settings import SegmentSettings
+
+TASK = "hippocampus"
+KINDS = {True: "coronal slices", False: "volumes"}
+
+
+class BilateralSettings(Settings):
+    """A model reads volumes or coronal slices, as its agent has three dimensions or two."""
+
+    agent: AgentSettings
+    evidence: EvidenceSettings | None = None
+    outlining: SegmentSettings | None = None
+    field_mm: tuple[PositiveInt, PositiveInt, PositiveInt] | None = Field(
+        None, description="Search only this much around the brain's center"
+    )
+    augmentation: Augmentation = Augmentation()
+    practice_images: PositiveInt = 96
+
+    @property
+    def flat(self) -> bool:
+        return self.agent.environment.dimensions == 2
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if not self.evidence and (self.outlining or self.agent.environment.views.evidence):
+            raise ValueError("outlining, and an agent that sees evidence, need the evidence network")
+        return self
+
+
+def preset_for(preset: str | Path, flat: bool) -> BilateralSettings:
+    """`default` stands for the shipped model's settings for this kind of image."""
+    name = ("slice" if flat else "volume") if preset == "default" else preset
+    settings = load_preset(TASK, name, BilateralSettings)
+    if settings.flat != flat:
+        raise InputError(
+            f"the preset {preset} is for {KINDS[settings.flat]}, and these cases are {KINDS[flat]}"
+        )
+    return settings

@@ -1,0 +1,133 @@
+"""ROI Net, Global Net and Fusion Net. Pictures are [batch, channel, x, y, z]; a slice is one voxel deep."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from brainrl.classify.dementia.samples import FLUID, INTENSITY, TISSUE, Sample
+from brainrl.classify.dementia.settings import DementiaSettings
+from brainrl.nets.evidence import convolution, per_axis
+
+_WHOLE_SHAPE = (80, 96, 88)
+_MEASURED = [TISSUE, FLUID]
+_POOLED_WIDTHS = (8, 16, 16)
+_LEARNED_GAIN = 0.05
+
+
+class Inputs(NamedTuple):
+    """`crops` has a side after its batch. `whole` is the framed image at 2 mm."""
+
+    crops: Tensor
+    whole: Tensor
+    ages: Tensor
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample], ages: Sequence[float], settings: DementiaSettings) -> "Inputs":
+        crops = torch.from_numpy(np.array([sample.crops(settings.crop_mm) for sample in samples]))
+        halved = [
+            functional.avg_pool3d(torch.from_numpy(sample.intensity)[None], per_axis(2, settings.flat))
+            for sample in samples
+        ]
+        return cls(crops, torch.stack(halved), torch.tensor(ages, dtype=torch.float32))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Inputs"]) -> "Inputs":
+        return cls(*map(torch.cat, zip(*parts, strict=True)))
+
+    def take(self, rows: np.ndarray) -> "Inputs":
+        return Inputs(*(part[torch.from_numpy(rows)] for part in self))
+
+    def to(self, device: torch.device) -> "Inputs":
+        return Inputs(*(part.to(device) for part in self))
+
+
+class FlattenedBranch(nn.Module):
+    """The paper's three convolutions and two dense layers."""
+
+    def __init__(self, shape: tuple[int, ...], outputs: int, flat: bool) -> None:
+        super().__init__()
+        self.outputs, self.pool = outputs, nn.MaxPool3d(per_axis(2, flat), ceil_mode=True)
+        self.convolutions = nn.Sequential(
+            *(convolution(1, 32, 5, 2, flat), nn.LeakyReLU(), self.pool),
+            *(convolution(32, 64, 5, 1, flat), nn.LeakyReLU(), nn.MaxPool3d((2, 1, 2), ceil_mode=True)),
+            *(convolution(64, 64, 3, 2, flat), nn.LeakyReLU()),
+        )
+        size = self.pool(self.convolutions(torch.zeros(1, 1, *shape))).numel()
+        self.dense = nn.Sequential(nn.Linear(size, 256), nn.ReLU(), nn.Linear(256, outputs), nn.Sigmoid())
+
+    def maps(self, pictures: Tensor) -> list[Tensor]:
+        return [self.convolutions(4 * pictures[:, INTENSITY, None] - 2)]
+
+    def features(self, maps: list[Tensor]) -> Tensor:
+        return self.dense(self.pool(maps[0]).flatten(1)) - 0.5
+
+
+class PooledBranch(nn.Module):
+    """The means of the measured channels, tissue and fluid, and of a few maps that are learned from those.
+
+    It never sees the intensities themselves, from which it would learn the scanner.
+    """
+
+    def __init__(self, flat: bool) -> None:
+        super().__init__()
+        widths = pairwise([len(_MEASURED), *_POOLED_WIDTHS])
+        layers = (part for pair in widths for part in (convolution(*pair, 4, 2, flat), nn.LeakyReLU()))
+        self.convolutions, self.outputs = nn.Sequential(*layers), len(_MEASURED) + _POOLED_WIDTHS[-1]
+        self.scale = nn.BatchNorm1d(self.outputs, eps=1e-8, affine=False, momentum=0.2)
+
+    def maps(self, pictures: Tensor) -> list[Tensor]:
+        return [pictures[:, _MEASURED], self.convolutions(pictures[:, _MEASURED])]
+
+    def features(self, maps: list[Tensor]) -> Tensor:
+        measured, learned = (one.mean(dim=(2, 3, 4)) for one in maps)
+        # Roots, because a few wide ventricles would otherwise outweigh everyone else.
+        scaled = self.scale(torch.cat([(measured + 1e-6).sqrt(), learned], dim=1))
+        # With a hundred people, learned maps are mostly noise: they must earn their weight slowly.
+        return scaled * scaled.new_tensor([1.0] * measured.shape[1] + [_LEARNED_GAIN] * learned.shape[1])
+
+
+class DementiaNet(nn.Module):
+    """Gives the logit of dementia. One ROI branch reads both crops, and their features are averaged."""
+
+    def __init__(self, settings: DementiaSettings) -> None:
+        super().__init__()
+        self.settings, flat = settings, settings.flat
+        self.branches = nn.ModuleDict()
+        for name, kind, shape, outputs in (
+            ("roi", settings.roi, settings.crop_mm, 512),
+            ("whole", settings.whole, _WHOLE_SHAPE, 1024),
+        ):
+            if kind == "pooled":
+                self.branches[name] = PooledBranch(flat)
+            elif kind == "flattened":
+                self.branches[name] = FlattenedBranch(
+                    (shape[0], 1 if flat else shape[1], shape[2]), outputs, flat
+                )
+        width = sum(branch.outputs for branch in self.branches.values()) + settings.uses_age  # type: ignore[misc]
+        is_fusion = settings.roi == settings.whole == "flattened"
+        self.joint = nn.Sequential(nn.Linear(width, 256), nn.ReLU()) if is_fusion else nn.Identity()
+        self.head = nn.Linear(256 if is_fusion else width, 1)
+        nn.init.zeros_(self.head.bias)
+        self.head.weight.data.mul_(0.1)
+
+    def maps(self, inputs: Inputs) -> dict[str, list[Tensor]]:
+        """What Grad-CAM explains. Nothing of the image reaches the answer except through these."""
+        pictures = {"roi": inputs.crops.flatten(0, 1), "whole": inputs.whole}
+        return {name: branch.maps(pictures[name]) for name, branch in self.branches.items()}  # type: ignore[operator]
+
+    def decide(self, maps: dict[str, list[Tensor]], ages: Tensor) -> Tensor:
+        features = [
+            branch.features(maps[name]).unflatten(0, (len(ages), -1)).mean(dim=1)  # type: ignore[operator]
+            for name, branch in self.branches.items()
+        ]
+        if self.settings.uses_age:
+            features.append((ages[:, None] - 75) / 8)
+        return self.head(self.joint(torch.cat(features, dim=1)))[:, 0]
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        return self.decide(self.maps(inputs), inputs.ages)

@@ -1,0 +1,1 @@
+"""The U-Net, its supervised trainer, and the loading of any network."""

@@ -1,0 +1,1 @@
+"""What only the published presets need: wavelets, the Markov field and swarms."""
