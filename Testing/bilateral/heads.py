@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from brainrl.imaging.geometry import Volume, translation
-from brainrl.imaging.synthetic.phantom import template
+from brainrl.imaging.template import template
 
 # The hippocampus's center in the template, and in its coronal slice through the head.
 CENTERS = {"left hippocampus": (-25, -22, -13), "right hippocampus": (25, -22, -13)}

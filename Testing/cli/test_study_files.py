@@ -9,8 +9,8 @@ from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.imaging.cases import list_cases
 from brainrl.imaging.formats.io import read_volume, write_volume
-from brainrl.imaging.formats.masks import read_tumor_mask
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.masks import read_tumor_mask
 from brainrl.imaging.resample import resample
 from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.storage.models import SHIPPED, read_card, read_weights, save_model
@@ -85,7 +85,7 @@ def test_a_missing_dicom_seg_is_explained_by_its_true_reason(volumes, tmp_path, 
         raise InputError("the slices are unevenly spaced")
 
     write_study(tmp_path / "dicom", {"flair": volumes["flair"]})
-    monkeypatch.setattr("brainrl.imaging.dicom.seg_writing.write_dicom_seg", refuse)
+    monkeypatch.setattr("brainrl.imaging.dicom_export.write_dicom_seg", refuse)
     jobs.segment(tmp_path / "dicom", tmp_path / "out")
     warnings = json.loads((tmp_path / "out/result.json").read_text())["warnings"]
     assert "No DICOM SEG was written: the slices are unevenly spaced." in warnings

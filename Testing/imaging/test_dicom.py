@@ -17,13 +17,13 @@ from brainrl.errors import InputError
 from brainrl.imaging.cases import is_cohort, list_cases
 from brainrl.imaging.dicom.lookup import find_series
 from brainrl.imaging.dicom.patients import Patient
-from brainrl.imaging.dicom.seg_writing import write_dicom_seg
 from brainrl.imaging.dicom.voxels import stacked
 from brainrl.imaging.dicom.weighting import verdict_on
-from brainrl.imaging.formats.images import locate
+from brainrl.imaging.dicom_export import write_dicom_seg
 from brainrl.imaging.formats.io import write_volume
-from brainrl.imaging.formats.masks import read_tumor_mask
 from brainrl.imaging.geometry import LPS_TO_RAS, Volume
+from brainrl.imaging.images import locate
+from brainrl.imaging.masks import read_tumor_mask
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import Study, load_study, load_volume

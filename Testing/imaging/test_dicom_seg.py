@@ -11,9 +11,9 @@ from orientations import random_volume
 
 from brainrl.errors import InputError
 from brainrl.imaging.cases import list_cases
-from brainrl.imaging.dicom.seg_writing import write_dicom_seg
-from brainrl.imaging.formats.masks import read_region
+from brainrl.imaging.dicom_export import write_dicom_seg
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.masks import read_region
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import load_study
 from brainrl.targets import part_named

@@ -16,8 +16,8 @@ from orientations import axis_orders, flips, random_volume, restored
 from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.imaging.formats.io import read_volume, write_volume
-from brainrl.imaging.formats.masks import read_region, read_tumor_mask
 from brainrl.imaging.geometry import LPS_TO_RAS, Volume, rotation, transform_points, translation
+from brainrl.imaging.masks import read_region, read_tumor_mask
 from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import load_study, load_volume

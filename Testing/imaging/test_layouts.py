@@ -13,8 +13,8 @@ from brainrl.errors import InputError
 from brainrl.imaging.cases import is_cohort, list_cases
 from brainrl.imaging.datasets import load_case
 from brainrl.imaging.formats.io import write_volume
-from brainrl.imaging.formats.masks import read_tumor_mask
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.masks import read_tumor_mask
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.study import load_study
 from brainrl.imaging.synthetic.phantom import phantom_study

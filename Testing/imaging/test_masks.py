@@ -9,11 +9,11 @@ from orientations import random_volume, restored
 from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.imaging.cases import list_cases
-from brainrl.imaging.dicom.seg_writing import write_dicom_seg
+from brainrl.imaging.dicom_export import write_dicom_seg
 from brainrl.imaging.formats.io import read_volume, write_volume
-from brainrl.imaging.formats.masks import read_mask, read_region, read_tumor_mask
 from brainrl.imaging.geometry import LPS_TO_RAS, Volume, transform_points
 from brainrl.imaging.labels import REGIONS
+from brainrl.imaging.masks import read_mask, read_region, read_tumor_mask
 from brainrl.imaging.reference import CORE_ONLY, WHOLE_ONLY, Reference
 from brainrl.imaging.resample import resample
 from brainrl.imaging.study import load_study

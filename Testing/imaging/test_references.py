@@ -10,9 +10,9 @@ from scipy import ndimage
 from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.imaging.formats.io import write_volume
-from brainrl.imaging.formats.masks import read_tumor_mask
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.labels import REGIONS, region_masks
+from brainrl.imaging.masks import read_tumor_mask
 from brainrl.imaging.reference import CORE_ONLY, WHOLE_ONLY, Reference
 
 TRUTH = region_masks(LABELS)

@@ -7,8 +7,8 @@ from cli.test_train_tumor_command import QUICK, small_study
 from brainrl import jobs
 from brainrl.errors import InputError
 from brainrl.imaging.datasets import LabelledCase
-from brainrl.imaging.formats.masks import read_tumor_mask
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.masks import read_tumor_mask
 from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.study import load_study
 from brainrl.imaging.synthetic.augment import Augmentation, PackedCase

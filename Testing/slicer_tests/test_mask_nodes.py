@@ -8,9 +8,9 @@ from numpy.testing import assert_array_equal
 from slicer_support.samples import add_image
 
 from brainrl.imaging.formats.io import write_volume
-from brainrl.imaging.formats.masks import read_tumor_mask
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.labels import REGIONS
+from brainrl.imaging.masks import read_tumor_mask
 from brainrl.imaging.reference import CORE_ONLY, WHOLE_ONLY, Reference
 from brainrl.scene.segments import read_mask
 

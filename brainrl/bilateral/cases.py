@@ -11,8 +11,8 @@ from brainrl.bilateral.settings import KINDS
 from brainrl.errors import InputError
 from brainrl.imaging.cases import Case
 from brainrl.imaging.datasets import LabelledCase, labels_on
-from brainrl.imaging.formats.masks import describe_mask, read_mask
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.masks import describe_mask, read_mask
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.privacy import hides_patient, hiding_patient
 from brainrl.progress import Progress, track

@@ -10,7 +10,7 @@ from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import Grid
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.imaging.synthetic.phantom import template
+from brainrl.imaging.template import template
 
 _SLICE_SPACING_MM = 5
 _MIN_BRAIN_MM2 = 2000

@@ -10,7 +10,7 @@ from typing import Any
 from brainrl.errors import InputError
 from brainrl.imaging.cases import Case
 from brainrl.imaging.finding.layouts import candidates_in
-from brainrl.imaging.formats.images import locate
+from brainrl.imaging.images import locate
 from brainrl.imaging.privacy import patients_of, without_names
 from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES, role_text
 

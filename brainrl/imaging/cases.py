@@ -15,8 +15,8 @@ from brainrl.imaging.finding.case_tables import Row, is_table_file, read_rows, r
 from brainrl.imaging.finding.layouts import candidates_in
 from brainrl.imaging.finding.references import BOXES_SUFFIX, references_of
 from brainrl.imaging.formats.addresses import digest
-from brainrl.imaging.formats.images import locate
 from brainrl.imaging.formats.io import is_image
+from brainrl.imaging.images import locate
 from brainrl.imaging.privacy import hiding_patient
 from brainrl.imaging.sequences import MASK, SEQUENCES
 from brainrl.imaging.study import StudySource
@@ -72,7 +72,7 @@ class Case:
         return references_of(self.folder) if self.images is None else list(self.masks)
 
     def reference(self) -> Path:
-        """The case's mask, for `brainrl.imaging.formats.masks`, or, failing that, its file of boxes."""
+        """The case's mask, for `brainrl.imaging.masks`, or, failing that, its file of boxes."""
         with hiding_patient(self):
             return self._only_reference()
 

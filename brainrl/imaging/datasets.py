@@ -10,9 +10,9 @@ from pydantic import BaseModel, PositiveFloat, TypeAdapter, ValidationError
 from brainrl.errors import InputError
 from brainrl.imaging.cases import BOXES_SUFFIX, Case
 from brainrl.imaging.formats.io import own_name
-from brainrl.imaging.formats.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.geometry import Box, Grid, Volume, as_slices
 from brainrl.imaging.labels import REGIONS
+from brainrl.imaging.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.preparing.prepare import PreparedStudy, prepare
 from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.reference import WHOLE_ONLY, Reference, label_map

@@ -12,13 +12,13 @@ import numpy as np
 from brainrl.errors import InputError
 from brainrl.imaging.dicom.lookup import check_drawn_on, check_one_patient
 from brainrl.imaging.finding.layouts import candidates_in, find_sequences, unread_dicom
-from brainrl.imaging.formats.images import StoredImage, locate, read_images
 from brainrl.imaging.formats.io import check_file
 from brainrl.imaging.formats.limits import NO_ORIENTATION
-from brainrl.imaging.formats.masks import read_region
 from brainrl.imaging.formats.nifti import is_declared_label_map, is_nifti
 from brainrl.imaging.formats.nifti_forms import has_known_sides
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.images import StoredImage, locate, read_images
+from brainrl.imaging.masks import read_region
 from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES, reference_sequence
 
 MAX_EXTENT_MM = 600
@@ -146,7 +146,7 @@ def _about_unread(source: Path) -> list[str]:
 
 
 def load_volume(source: ImageSource) -> Volume:
-    """One image. For a mask, whose segments may have names, see `brainrl.imaging.formats.masks`."""
+    """One image. For a mask, whose segments may have names, see `brainrl.imaging.masks`."""
     return source if isinstance(source, Volume) else read_images([locate(Path(source))])[0][0]
 
 

@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 
 from brainrl.errors import InputError
-from brainrl.imaging.formats.images import locate
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.formats.nifti import NIFTI_SUFFIXES
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.images import locate
 from brainrl.imaging.study import ImageSource, check_image, load_volume
 from brainrl.papers.volume_denoising import denoise_volume
 from brainrl.progress import Progress, silent

@@ -14,7 +14,7 @@ from brainrl.evaluate.bilateral import BilateralScores
 from brainrl.evaluate.poses import on_zero_background, other_poses
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.imaging.datasets import LabelledCase
-from brainrl.imaging.formats.masks import describe_mask
+from brainrl.imaging.masks import describe_mask
 from brainrl.imaging.privacy import hiding_patient
 from brainrl.jobs.evaluation_files import write_evaluation
 from brainrl.progress import Progress, silent, track

@@ -10,11 +10,11 @@ from brainrl.errors import InputError
 from brainrl.imaging.dicom.lookup import check_drawn_on
 from brainrl.imaging.dicom.weighting import verdict_on
 from brainrl.imaging.finding.archives import find_cases
-from brainrl.imaging.formats.images import locate
 from brainrl.imaging.formats.io import is_image, stem_of
-from brainrl.imaging.formats.masks import describe_mask, read_region, read_tumor_mask
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.images import locate
 from brainrl.imaging.labels import REGIONS
+from brainrl.imaging.masks import describe_mask, read_region, read_tumor_mask
 from brainrl.imaging.preparing.motion import registered_to_mask
 from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.sequences import MASK, SEQUENCES

@@ -8,7 +8,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.finding.archives import find_cases
 from brainrl.imaging.finding.case_tables import CASE
 from brainrl.imaging.finding.rules import Rules, matches
-from brainrl.imaging.finding.scan_tables import TO_DO, candidates_of, is_unedited, row_of, with_checksum
+from brainrl.imaging.scan_tables import TO_DO, candidates_of, is_unedited, row_of, with_checksum
 from brainrl.progress import Progress, silent, track
 from brainrl.storage.files import Folder
 from brainrl.storage.staging import staged_output

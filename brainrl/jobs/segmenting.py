@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.imaging.formats.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.geometry import Box, Volume
 from brainrl.imaging.labels import segments_of
+from brainrl.imaging.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.preparing.drawn import drawn_on
 from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.reference import Reference

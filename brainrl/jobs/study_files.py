@@ -68,7 +68,7 @@ def write_findings(
 
 
 def _write_dicom_seg(path: Path, study: Study, result: Segmentation) -> None:
-    from brainrl.imaging.dicom.seg_writing import write_dicom_seg  # Slow to import.
+    from brainrl.imaging.dicom_export import write_dicom_seg  # Slow to import.
 
     try:
         write_dicom_seg(

@@ -15,7 +15,7 @@ from brainrl.imaging.geometry import Grid, Volume, rotation, translation
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.preparing.registration import align_to_template
 from brainrl.imaging.resample import resample
-from brainrl.imaging.synthetic.phantom import template
+from brainrl.imaging.template import template
 
 # Where the OASIS-1 slices lie in ICBM152: the mean over three training volumes that share their space.
 PLANE_MM = -14.6

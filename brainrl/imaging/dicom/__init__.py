@@ -3,4 +3,4 @@
 import warnings
 
 # pydicom's warnings about odd tags quote their values, which can be a patient's name.
-warnings.filterwarnings("ignore", module=r"(pydicom|highdicom|brainrl\.imaging\.dicom)(\.|$)")
+warnings.filterwarnings("ignore", module=r"(pydicom|highdicom|brainrl\.imaging\.dicom(_export)?)(\.|$)")

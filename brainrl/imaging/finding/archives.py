@@ -10,10 +10,10 @@ from brainrl.errors import InputError
 from brainrl.imaging.dicom.headers import headers_in
 from brainrl.imaging.dicom.series import common_folder, group_series
 from brainrl.imaging.dicom.visits import Visit, group_visits
-from brainrl.imaging.finding.channels import is_images_folder
 from brainrl.imaging.finding.layouts import channel_cases, file_candidates, has_own_sequence, images_in
 from brainrl.imaging.finding.references import bids_parts, reference_files
 from brainrl.imaging.formats.addresses import digest
+from brainrl.imaging.formats.channels import is_images_folder
 from brainrl.imaging.formats.io import entries, is_image, own_name
 from brainrl.progress import Progress, silent, track
 from brainrl.storage.packed import check_not_packed

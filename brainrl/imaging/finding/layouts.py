@@ -11,17 +11,17 @@ from brainrl.imaging.dicom.headers import headers_in, is_dicom
 from brainrl.imaging.dicom.lookup import check_one_patient, find_series
 from brainrl.imaging.dicom.series import Series, group_series
 from brainrl.imaging.finding.candidates import FoundImage, ambiguity, by_role, why_no_sequence
-from brainrl.imaging.finding.channels import (
+from brainrl.imaging.finding.sidecars import Sidecar
+from brainrl.imaging.formats.addresses import address_of, hidden, split_address
+from brainrl.imaging.formats.channels import (
     channel_sequences,
     description_for,
     is_images_folder,
     numbered_channel,
 )
-from brainrl.imaging.finding.sidecars import Sidecar
-from brainrl.imaging.formats.addresses import address_of, hidden, split_address
-from brainrl.imaging.formats.images import locate
 from brainrl.imaging.formats.io import entries, is_image, stem_of
 from brainrl.imaging.formats.nifti import count_volumes, is_nifti
+from brainrl.imaging.images import locate
 from brainrl.imaging.sequences import MASK, OTHER, SEQUENCES, kind_of_file, role_of
 from brainrl.storage.packed import check_not_packed
 

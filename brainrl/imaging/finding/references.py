@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from brainrl.imaging.finding.candidates import by_role
-from brainrl.imaging.finding.channels import counterparts, numbered_channel
 from brainrl.imaging.finding.layouts import candidates_in, files_by_role, images_in
+from brainrl.imaging.formats.channels import counterparts, numbered_channel
 from brainrl.imaging.formats.io import entries, entries_named, is_image, stem_of
 from brainrl.imaging.sequences import MASK, role_of
 from brainrl.storage.outputs import is_own_output

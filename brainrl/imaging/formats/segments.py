@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.imaging.finding.channels import label_names
+from brainrl.imaging.formats.channels import label_names
 from brainrl.imaging.formats.io import check_file, stem_of
 from brainrl.imaging.formats.itk_files import read_with_itk
 from brainrl.imaging.formats.nifti import is_nifti, read_nifti

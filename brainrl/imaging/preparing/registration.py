@@ -17,7 +17,7 @@ from brainrl.imaging.geometry import (
     translation,
 )
 from brainrl.imaging.resample import block_means, resample, values_at
-from brainrl.imaging.synthetic.phantom import template
+from brainrl.imaging.template import template
 
 _VOXEL_MM = 3
 # The blur and the distance between samples of each level, in voxels of that size.

@@ -1,16 +1,14 @@
 """Synthetic studies: the ICBM152 template's anatomy, with made-up contrasts and lesions."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
-from brainrl.imaging.formats.io import read_volume
 from brainrl.imaging.geometry import Box, Volume, as_slices
 from brainrl.imaging.labels import EDEMA, ENHANCING, NECROSIS
 from brainrl.imaging.sequences import SEQUENCES
+from brainrl.imaging.template import template
 
 DEMO_NOTE = (
     "Synthetic study: the ICBM152 template with simulated contrasts and a synthetic lesion. Not a patient."
@@ -25,14 +23,6 @@ _SIGNALS = {
     "flair": ((130, 480, 380), (600, 820, 720)),
 }
 _NOISE = 14
-
-
-def template(tissue: str) -> Volume:
-    """ICBM152's `t1`, `gm` or `wm` image, from nilearn's own files. Importing nilearn would take seconds."""
-    nilearn = find_spec("nilearn")
-    assert nilearn and nilearn.origin
-    folder = Path(nilearn.origin).parent / "datasets" / "data"
-    return read_volume(folder / f"mni_icbm152_{tissue}_tal_nlin_sym_09a_converted.nii.gz")
 
 
 def demo_study() -> dict[str, Volume]:

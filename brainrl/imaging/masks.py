@@ -10,9 +10,9 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.imaging.dicom.seg_reading import read_dicom_seg
-from brainrl.imaging.formats.images import locate, read_images
 from brainrl.imaging.formats.segments import Segment, read_segment_file
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.images import locate, read_images
 from brainrl.imaging.labels import EDEMA, paint, tumor_label, tumor_part
 from brainrl.imaging.reference import Reference, as_reference, noted_regions, of_label_file, of_segments
 from brainrl.imaging.sequences import MASK

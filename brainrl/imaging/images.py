@@ -10,8 +10,8 @@ from brainrl.imaging.dicom.headers import is_dicom
 from brainrl.imaging.dicom.lookup import find_series
 from brainrl.imaging.dicom.series import Series
 from brainrl.imaging.dicom.voxels import read_series, stacked
-from brainrl.imaging.finding.channels import channel_sequences, check_decathlon_order, description_for
 from brainrl.imaging.formats.addresses import split_address
+from brainrl.imaging.formats.channels import channel_sequences, check_decathlon_order, description_for
 from brainrl.imaging.formats.io import is_image, read_volume
 from brainrl.imaging.formats.nifti import is_nifti, orientation_warnings, read_nifti
 from brainrl.imaging.geometry import Volume
