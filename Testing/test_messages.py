@@ -18,7 +18,8 @@ from brainrl.cohorts.running import Task, run_tasks
 from brainrl.errors import InputError
 from brainrl.imaging.cases import Case, list_cases
 from brainrl.imaging.formats.io import write_volume
-from brainrl.imaging.geometry import Volume
+from brainrl.imaging.geometry import Volume, translation
+from brainrl.imaging.masks import read_region
 from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.measure.radiomics.regions import naming
 from brainrl.messages import Message, Private
@@ -94,6 +95,23 @@ def test_a_mask_named_for_a_dicom_patient_is_in_no_table_or_error(coarse, tmp_pa
         with pytest.raises(InputError, match=r"mask\.nii\.gz.*is empty") as refused:
             job()
         assert "Hildegard" not in str(refused.value) and refused.value.__suppress_context__
+
+
+def test_a_misplaced_brain_mask_names_the_images_file_in_private(coarse, tmp_path):
+    flair = coarse[0]["flair"]
+    write_volume(flair, image := tmp_path / "Jane Doe.nii.gz")
+    beside = Volume(flair.array, translation([400, 0, 0]) @ flair.affine)
+    with pytest.raises(InputError, match="Jane Doe") as refused:
+        jobs.localize({"flair": image, "brain_mask": beside})
+    assert refused.value.cause == "the brain mask lies outside the head in the flair image"
+
+
+def test_a_missing_segment_names_the_others_in_private(coarse, tmp_path):
+    write_volume(Volume(coarse[1].array.clip(0, 1), coarse[1].affine), mask := tmp_path / "a_dseg.nii.gz")
+    (tmp_path / "a_dseg.tsv").write_text("index\tname\n1\tJane Doe\n")
+    with pytest.raises(InputError, match="only 1 Jane Doe") as refused:
+        read_region(mask, 2)
+    assert refused.value.cause == "has no segment 2, only 1"
 
 
 def test_a_cohorts_causes_name_no_file(coarse, tmp_path):

@@ -175,15 +175,15 @@ class _Cluster:
 
     def capacity(self) -> int:
         """Asked anew each time, since workers come and go. One item more makes an adaptive cluster grow."""
-        self._check_connected()
+        if self.client.status != "running":
+            raise self._lost()
         try:
             return int(sum(self.client.nthreads().values())) + 1
         except OSError as error:
             raise self._lost() from error
 
     def submit(self, attempt: _Attempt) -> Future:
-        future: Future = self.executor.submit(attempt, key=f"brainrl-{uuid.uuid4().hex}")
-        return future
+        return self.executor.submit(attempt, key=f"brainrl-{uuid.uuid4().hex}")
 
     def outcome(self, future: Future) -> tuple[Any, Exception | None]:
         if future.cancelled():
@@ -193,21 +193,16 @@ class _Cluster:
     def close(self) -> None:
         self.client.close()
 
-    def _check_connected(self) -> None:
-        if self.client.status != "running":
-            raise self._lost()
-
     def _lost(self) -> InputError:
         return InputError(f"--scheduler {self.address}: the connection was lost; run again to resume")
 
 
 def _outcome(future: Future, *deaths: type[Exception]) -> tuple[Any, Exception | None]:
     try:
-        outcome: tuple[Any, Exception | None] = future.result()
+        return future.result()
     except deaths:
         return None, WorkerLost()
     except Cancelled:
         raise
     except Exception as error:  # The item or its result cannot be pickled.
         return None, error
-    return outcome

@@ -8,16 +8,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from brainrl.errors import InputError
-from brainrl.imaging.dicom.lookup import check_drawn_on
-from brainrl.imaging.finding.archives import Found, find_cases
+from brainrl.imaging.finding.archives import FoundCase, find_cases
 from brainrl.imaging.finding.candidates import FoundImage, ambiguity, by_role, why_no_sequence
 from brainrl.imaging.finding.case_tables import Row, is_table_file, read_rows, row_patients
 from brainrl.imaging.finding.layouts import candidates_in
 from brainrl.imaging.finding.references import BOXES_SUFFIX, references_of
 from brainrl.imaging.formats.addresses import digest
 from brainrl.imaging.formats.io import is_image
-from brainrl.imaging.images import locate
-from brainrl.imaging.privacy import hiding_patient
+from brainrl.imaging.images import locate, locate_mask
+from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.sequences import MASK, SEQUENCES
 from brainrl.imaging.study import StudySource
 from brainrl.messages import Message, Private
@@ -71,12 +70,9 @@ class Case:
     def references(self) -> list[Path]:
         return references_of(self.folder) if self.images is None else list(self.masks)
 
+    @hides_patient
     def reference(self) -> Path:
         """The case's mask, for `brainrl.imaging.masks`, or, failing that, its file of boxes."""
-        with hiding_patient(self):
-            return self._only_reference()
-
-    def _only_reference(self) -> Path:
         found = self.references()
         if len(found) != 1:
             names = Message.joined(", ", (Private(locate(one, MASK).label) for one in found))
@@ -85,9 +81,10 @@ class Case:
             if is_table_file(self.folder):
                 needed = f"in the column {MASK} of the table"
             raise InputError(Message.of("{cause}; it needs one {needed}", cause=cause, needed=needed), self)
-        if self.images and (drawn := locate(found[0], MASK).series):
-            scanned = (locate(address, role).series for role, address in self.images if role in SEQUENCES)
-            check_drawn_on(drawn, scanned, self)
+        if self.images:
+            locate_mask(
+                found[0], (locate(path, role) for role, path in self.images if role in SEQUENCES), self
+            )
         return found[0]
 
 
@@ -116,15 +113,13 @@ def list_cases(data: Path) -> list[Case]:
         raise InputError(
             "no case folders here; each needs DICOM, or images such as <case>_t1ce.nii.gz", about=data
         )
-    for one in (one for one in found if one.is_buried):
-        raise InputError(
-            Message.of(
-                "its cases lie in further folders, such as {folder}; give one of those, "
-                "or list them all with `brainrl scan`",
-                folder=Private(one.source.parent.name, "a folder"),
-            ),
-            about=data,
+    if buried := [one for one in found if one.is_buried]:
+        cause = Message.of(
+            "its cases lie in further folders, such as {folder}; give one of those, "
+            "or list them all with `brainrl scan`",
+            folder=Private(buried[0].source.parent.name, "a folder"),
         )
+        raise InputError(cause, about=data)
     return [_of_visit(one) if one.visit else Case(one.name, one.source) for one in found]
 
 
@@ -179,14 +174,14 @@ def split_by_patient(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
     )
 
 
-def _of_visit(found: Found) -> Case:
+def _of_visit(found: FoundCase) -> Case:
     assert found.visit
     candidates = [FoundImage.of(series) for series in found.visit.series]
     roles = by_role(candidates)
     images = tuple((name, roles[name][0].address) for name in SEQUENCES if name in roles)
     masks = found.masks or tuple(one.address for one in roles.get(MASK, ()))
     problem = ambiguity(roles) if images else why_no_sequence(candidates)
-    if isinstance(problem, Message):  # It names the options that settle it.
+    if isinstance(problem, Message):  # It names the options that decide it.
         problem = Message.of("{problem}, or in the table that `brainrl scan` writes", problem=problem)
     patient = found.patient and digest(found.patient)
     return Case(found.name, found.source, () if problem else images, masks, patient, problem or "")

@@ -107,6 +107,14 @@ class Grid:
         corners = self.to_ijk(box.corners_ras_mm) + 0.5
         return np.array([corners.min(axis=0), corners.max(axis=0)])
 
+    def bounds_of_grid(self, other: "Grid") -> np.ndarray:
+        return self.bounds_of(other.box(other.bounds))
+
+    def overlap(self, other: "Grid", margin: float | np.ndarray = 0) -> np.ndarray:
+        """The bounds of this grid's voxels that lie within `margin` voxels of `other`."""
+        low, high = self.bounds_of_grid(other)
+        return np.clip([np.floor(low - margin), np.ceil(high + margin)], 0, self.shape).astype(int)
+
     def crop(self, bounds: np.ndarray) -> "Grid":
         """The part of this grid's lattice within whole-number `bounds`, which may reach outside it."""
         return Grid(tuple(int(n) for n in bounds[1] - bounds[0]), self.affine @ translation(bounds[0]))

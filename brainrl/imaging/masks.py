@@ -28,7 +28,7 @@ _DEFAULT_NAME = re.compile(r"(?:.*\b)?(?:segment|label)[ _-]?(\d{1,2})|(\d{1,2})
 
 def read_tumor_mask(source: MaskSource) -> Reference:
     """A tumor's labels, and the regions that they tell: by its segments' names, its file, or its values."""
-    found, name = read_segments(source), describe_mask(source)
+    found, name = _read_segments(source), describe_mask(source)
     if isinstance(source, Volume):
         return as_reference(source, name)
     if isinstance(found, Volume):
@@ -46,13 +46,13 @@ def read_mask(source: MaskSource, meaning: Meaning, expected: str = "what it out
     A plain label map stays as it is, and so do segments named like `Segment_2`. Where segments overlap, the
     smaller wins. For a name without meaning, the error asks the user to rename it to the `expected` names.
     """
-    found = read_segments(source)
+    found = _read_segments(source)
     return found if isinstance(found, Volume) else _painted(found, meaning, source, expected, None)
 
 
 def read_region(source: MaskSource, label: int | str | None = None) -> Volume:
     """A plain label map as it is. Of named segments: all, or those of this number or name, as one label."""
-    found = read_segments(source)
+    found = _read_segments(source)
     if isinstance(found, Volume):
         if isinstance(label, str):
             raise InputError("has no named segments; give the label's number", about=describe_mask(source))
@@ -61,13 +61,15 @@ def read_region(source: MaskSource, label: int | str | None = None) -> Volume:
         one for one in found if label in (None, one.number) or str(label).casefold() == one.name.casefold()
     ]
     if not wanted:
-        present = ", ".join(f"{one.number} {one.name}" for one in found)
-        raise InputError(f"has no segment {label}, only {present}", about=describe_mask(source))
+        numbers = ", ".join(str(one.number) for one in found)
+        present = Private(", ".join(f"{one.number} {one.name}" for one in found), numbers)
+        cause = Message.of("has no segment {label}, only {present}", label=label, present=present)
+        raise InputError(cause, about=describe_mask(source))
     inside = np.logical_or.reduce([one.mask for one in wanted])
     return Volume(inside * np.uint16(label if isinstance(label, int) else 1), wanted[0].layer.affine)
 
 
-def read_segments(source: MaskSource) -> Volume | list[Segment]:
+def _read_segments(source: MaskSource) -> Volume | list[Segment]:
     if isinstance(source, Volume):
         return source
     image = locate(Path(source), MASK)
@@ -102,15 +104,12 @@ def _painted(
             continue
         label = _meant(segment, meaning)
         if (label := outer if label is None and len(segments) == 1 else label) is None:
-            raise InputError(
-                Message.of(
-                    "the name {name} does not tell what that segment is; rename it to {expected}, "
-                    "or remove it",
-                    name=Private(f"'{segment.name}'", f"of segment {segment.number}"),
-                    expected=expected,
-                ),
-                about=describe_mask(source),
+            cause = Message.of(
+                "the name {name} does not tell what that segment is; rename it to {expected}, or remove it",
+                name=Private(f"'{segment.name}'", f"of segment {segment.number}"),
+                expected=expected,
             )
+            raise InputError(cause, about=describe_mask(source))
         layers.append((label, mask))
     labels = paint(segments[0].layer.array.shape, layers, outer)
     if layers and not labels.any():

@@ -9,21 +9,23 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from brainrl.errors import InputError
-from brainrl.imaging.dicom.patients import Patient
+from brainrl.imaging.dicom.patients import Patient, hidden
 from brainrl.imaging.finding.layouts import candidates_in
-from brainrl.imaging.formats.addresses import hidden
+from brainrl.imaging.images import patients_in
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
 def hides_patient(job: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """For a function that takes a `study`, an `image` or a `case`."""
+    """For a function that takes a `study`, an `image` or a `case`, and for a case's method."""
 
     @functools.wraps(job)
     def run(*arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
         given = inspect.signature(job).bind(*arguments, **named).arguments
-        with hiding_patient(next(given[name] for name in ("case", "study", "image") if name in given)):
+        with hiding_patient(
+            next(given[name] for name in ("case", "study", "image", "self") if name in given)
+        ):
             return job(*arguments, **named)
 
     return run
@@ -41,7 +43,7 @@ def hiding_patient(source: object) -> Iterator[None]:
 
 
 def without_names(path: str, people: set[Patient]) -> str:
-    return str(hidden(Path(path), lambda name: any(one.is_named_in(name) for one in people)))
+    return str(hidden(Path(path), people))
 
 
 def patients_of(source: Any) -> set[Patient]:
@@ -51,5 +53,5 @@ def patients_of(source: Any) -> set[Patient]:
         if isinstance(source, Mapping):
             return set().union(*map(patients_of, source.values()))
         if isinstance(source, str | PathLike):
-            return {one.series.tags.patient for one in candidates_in(Path(source)) if one.series}
+            return patients_in(candidates_in(Path(source)))
     return set()

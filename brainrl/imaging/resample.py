@@ -15,7 +15,7 @@ def resample(volume: Volume, grid: Grid, *, nearest: bool = False) -> Volume:
     """`volume` on `grid`, zero outside itself. Use `nearest` for labels; it keeps the data type."""
     order = "F" if volume.array.flags.f_contiguous else "C"
     result = np.zeros(grid.shape, volume.array.dtype if nearest else np.float32, order)  # type: ignore[call-overload]
-    covered = _whole_bounds(grid, volume.grid, -1e-3)
+    covered = grid.overlap(volume.grid, -1e-3)
     if (covered[1] > covered[0]).all():
         result[as_slices(covered)] = _sample(volume, grid.crop(covered), nearest)
     return Volume(result, grid.affine, grid.forms)
@@ -54,15 +54,9 @@ def block_means(volume: Volume, side_mm: float) -> Volume:
     return Volume(array / np.float32(sides.prod()), affine)
 
 
-def _whole_bounds(grid: Grid, other: Grid, margin: float | np.ndarray) -> np.ndarray:
-    """The voxels of `grid` within `margin` voxels of `other`."""
-    low, high = grid.bounds_of(other.box(other.bounds))
-    return np.clip([np.floor(low - margin), np.ceil(high + margin)], 0, grid.shape).astype(int)
-
-
 def _sample(volume: Volume, grid: Grid, nearest: bool) -> np.ndarray:
     ratios = np.linalg.norm((np.linalg.inv(volume.affine) @ grid.affine)[:3, :3], axis=1)
-    needed = _whole_bounds(volume.grid, grid, 2 * ratios + 1)
+    needed = volume.grid.overlap(grid, 2 * ratios + 1)
     if (needed[1] <= needed[0]).any():
         return np.zeros(grid.shape, volume.array.dtype)
     volume = cropped(volume, needed)

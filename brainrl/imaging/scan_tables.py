@@ -7,14 +7,16 @@ from pathlib import Path
 
 from brainrl.errors import InputError
 from brainrl.imaging.cases import patient_of
+from brainrl.imaging.dicom.patients import hidden
 from brainrl.imaging.dicom.voxels import stacked
-from brainrl.imaging.finding.archives import Found
+from brainrl.imaging.finding.archives import FoundCase
 from brainrl.imaging.finding.candidates import FoundImage, by_role
 from brainrl.imaging.finding.case_tables import CASE, EITHER, PATIENT
 from brainrl.imaging.finding.layouts import candidates_in
 from brainrl.imaging.finding.references import references_of
 from brainrl.imaging.finding.rules import Rules
-from brainrl.imaging.formats.addresses import address_of, digest, hidden
+from brainrl.imaging.formats.addresses import address_of, digest
+from brainrl.imaging.images import series_in
 from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES
 from brainrl.storage.tables.files import read_columns
 from brainrl.storage.tables.numbers import MISSING
@@ -23,18 +25,18 @@ ROLES = (*SEQUENCES, MASK, BRAIN_MASK)
 TO_DO, IMAGES, CHECKSUM = "to_do", "images", "checksum"
 
 
-def candidates_of(case: Found) -> list[FoundImage]:
+def candidates_of(case: FoundCase) -> list[FoundImage]:
     """A case's images, and the references that training would find for it."""
     if case.visit:
         masks, images = case.masks, [FoundImage.of(series) for series in case.visit.series]
     else:
         masks = tuple(references_of(case.source))
         images = [one for one in candidates_in(case.source) if one.role != MASK and one.address not in masks]
-    return [*images, *(FoundImage(path, MASK, -1) for path in masks)]
+    return [*images, *(FoundImage(path, role=MASK, doubt=-1) for path in masks)]
 
 
 def row_of(
-    case: Found, candidates: Sequence[FoundImage], rules: Rules, root: Path, home: Path
+    case: FoundCase, candidates: Sequence[FoundImage], rules: Rules, root: Path, home: Path
 ) -> dict[str, str]:
     """One case's cells, for a table in the folder `home`."""
     found, person = by_role(candidates, rules), case.visit.patient if case.visit else None
@@ -42,7 +44,7 @@ def row_of(
     def cell(one: FoundImage) -> str:
         series = one.series if one.series and not one.series.is_segmentation else None
         path = _seen_from(home, series.folder if series else one.address, root)
-        path = hidden(path, person.is_named_in) if person else path
+        path = hidden(path, [person]) if person else path
         text = (address_of(path, series.selector) if series else path).as_posix()
         return text if text[0].isalpha() or text[0] in "./" else f"./{text}"
 
@@ -56,7 +58,10 @@ def row_of(
         **{role: EITHER.join(map(cell, found.get(role, ()))) for role in ROLES},
         "age": str(int(age[1])) if age and int(age[1]) else "",
         TO_DO: "; ".join(_to_do(found)),
-        IMAGES: "; ".join(filter(None, map(_listed, candidates))),
+        # What the user can choose from. Files show in their folder, but series numbers do not.
+        IMAGES: "; ".join(
+            f"#{one.selector} {one.title or one.tags.modality}" for one in series_in(candidates)
+        ),
     }
 
 
@@ -95,14 +100,6 @@ def _to_do(found: Mapping[str, Sequence[FoundImage]]) -> list[str]:
             except InputError as error:
                 notes.append(f"{role}: {error.cause}")
     return notes
-
-
-def _listed(one: FoundImage) -> str:
-    """What the user can choose from. Files show in their folder, but series numbers do not."""
-    if not one.series:
-        return ""
-    description = one.label.partition("(")[2].removesuffix(")")
-    return f"#{one.series.selector} {description or one.series.tags.modality}"
 
 
 def _seen_from(home: Path, path: Path, root: Path) -> Path:

@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.imaging.dicom.lookup import check_drawn_on, check_one_patient
+from brainrl.imaging.dicom.lookup import check_one_patient
 from brainrl.imaging.finding.layouts import candidates_in, find_sequences, unread_dicom
 from brainrl.imaging.formats.io import check_file
 from brainrl.imaging.formats.limits import NO_ORIENTATION
 from brainrl.imaging.formats.nifti import is_declared_label_map, is_nifti
 from brainrl.imaging.formats.nifti_forms import has_known_sides
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.images import StoredImage, locate, read_images
+from brainrl.imaging.images import StoredImage, locate, locate_mask, patients_in, read_images, series_in
 from brainrl.imaging.masks import read_region
-from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES, reference_sequence
+from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES, reference_sequence
 
 MAX_EXTENT_MM = 600
 GIVEN_TWICE = "one image is given as two sequences, both {} and {}; leave one of them out"
@@ -84,11 +84,8 @@ class Study:
         """The files of a mask of this study. A DICOM SEG of another patient or visit is refused."""
         if isinstance(mask, Volume | None):
             return []
-        drawn = locate(Path(mask), MASK)
-        check_drawn_on(
-            drawn.series, (self.images[name].series for name in self.volumes if name in self.images)
-        )
-        return list(drawn.files)
+        scanned = (self.images[name] for name in self.volumes if name in self.images)
+        return list(locate_mask(Path(mask), scanned).files)
 
     def nameless(self, file_name: str) -> str:
         return nameless(file_name, self.images.values())
@@ -109,9 +106,7 @@ def load_study(source: StudySource) -> Study:
     volumes, warnings = read_images(list(images.values()))
     read = dict(zip(images, volumes, strict=True))
     if not isinstance(brain, Volume | None):
-        drawn = locate(Path(brain), MASK)
-        check_drawn_on(drawn.series, (image.series for image in images.values()))
-        images[BRAIN_MASK] = drawn
+        images[BRAIN_MASK] = locate_mask(Path(brain), images.values())
     if not isinstance(source, Mapping):
         warnings += _about_unread(Path(source))
     study = Study(
@@ -152,16 +147,15 @@ def load_volume(source: ImageSource) -> Volume:
 
 def nameless(label: str, images: Iterable[StoredImage]) -> str:
     """A file beside DICOM images, such as a mask, may be named for their patient."""
-    people = {image.series.tags.patient for image in images if image.series}
-    is_private = not label.startswith("DICOM series") and any(one.is_named_in(label) for one in people)
-    return "a file named for the patient" if is_private else label
+    is_named = any(one.is_named_in(label) for one in patients_in(images))
+    return "a file named for the patient" if is_named and not label.startswith("DICOM series") else label
 
 
 def _check_headers(images: dict[str, StoredImage]) -> None:
-    check_one_patient(image.series for image in images.values() if image.series)
+    check_one_patient(series_in(images.values()))
     for (first, image), (second, other) in combinations(images.items(), 2):
         if image.identity == other.identity:
-            raise InputError(f"{GIVEN_TWICE.format(first, second)}", about=image)
+            raise InputError(GIVEN_TWICE.format(first, second), about=image)
     for path in (image.path for image in images.values() if not image.series and image.path.is_file()):
         check_file(path)
         if path.suffix.lower() in _PICTURES:

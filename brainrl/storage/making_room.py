@@ -60,14 +60,15 @@ def check_room(out: Path, names: Collection[str], inputs: Collection[Path] = ())
         _check_no_input(target, inputs)
     card = read_output(out, CARD_FILE) if (out / CARD_FILE).is_file() else None
     if card and card.is_record and CARD_FILE not in names:
-        own = {METRICS_FILE, *card.files} - {REPORT_FILE}
-        for name in sorted(own.intersection(names)):
-            raise InputError(f"a model folder, whose own {name} would be lost; choose another", about=out)
+        lost = {METRICS_FILE, *card.files}.intersection(names) - {REPORT_FILE}
+        if lost:
+            raise InputError(
+                f"a model folder, whose own {min(lost)} would be lost; choose another", about=out
+            )
 
 
-def make_room(
-    arrival: Arrival, holding: list[Output], outdated: list[Output], inputs: Collection[Path]
-) -> list[Move]:
+def make_room(arrival: Arrival, inputs: Collection[Path]) -> list[Move]:
+    holding, outdated = arrival.holding, arrival.outdated
     out, names, earlier = arrival.out, arrival.digests.keys(), free_path(arrival.out, EARLIER)
     needed = {*names, *(name for name, shown in _SHOWS.items() if shown in names)}
 

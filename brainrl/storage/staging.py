@@ -14,7 +14,7 @@ from brainrl.storage.files import COHORT_FILE, RESULT_FILE, REVIEW_FILE, digest,
 from brainrl.storage.locks import Timeout, locked
 from brainrl.storage.making_room import Move, check_room, make_room
 from brainrl.storage.outputs import DIGESTS, RECORDS, Output, outputs_in
-from brainrl.storage.standing import Arrival, of_other_jobs
+from brainrl.storage.standing import Arrival
 
 _LOG = logging.getLogger(__name__)
 _WORK_PREFIX, _LOCK = ".brainrl-partial-", ".brainrl-lock"
@@ -56,7 +56,7 @@ def staged_output(
             _list_files(work / _NEW)
             arrival, read = Arrival.of(work / _NEW, out, renew), list(inputs)
             check_room(out, arrival.digests, read)
-            _commit(work, make_room(arrival, arrival.holding, arrival.outdated, read))
+            _commit(work, make_room(arrival, read))
 
 
 def check_output(out: Path, names: Collection[str], inputs: Collection[Path] = ()) -> None:
@@ -68,11 +68,9 @@ def check_output(out: Path, names: Collection[str], inputs: Collection[Path] = (
 def withdraw(out: Path, kind: str, inputs: Collection[Path] = ()) -> None:
     """After the job `kind` has failed, leave no `result.json` in `out` that could pass for its result."""
     with _work_folder(out) as work, locked(out / _LOCK):
-        present = outputs_in(out)
-        if results := [one for one in present if one.record == RESULT_FILE]:
-            holding = of_other_jobs(out, results, kind)
-            arrival = Arrival(out, present, None, {RESULT_FILE: None})
-            _commit(work, make_room(arrival, holding, [one for one in results if one not in holding], inputs))
+        arrival = Arrival.of_failure(out, kind)
+        if arrival.holding or arrival.outdated:
+            _commit(work, make_room(arrival, inputs))
 
 
 def bring_forward(output: Output, out: Path, finish: Callable[[Path], object]) -> None:
@@ -125,7 +123,8 @@ def _sweep(out: Path) -> None:
 
 def _list_files(new: Path) -> None:
     """A result's record gets the checksums of its files, by which later jobs know them and any edit."""
-    for output in (one for one in outputs_in(new)[:1] if one.record in (RESULT_FILE, COHORT_FILE)):
+    output = next(iter(outputs_in(new)), None)
+    if output and output.record in (RESULT_FILE, COHORT_FILE):
         others = sorted(path for path in new.iterdir() if path.name not in (output.record, REVIEW_FILE))
         write_json(new / output.record, output.content | {DIGESTS: {one.name: digest(one) for one in others}})
 

@@ -1,14 +1,22 @@
 """Which of a folder's outputs still hold beside a new one, and which files the new one makes spare."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from brainrl.storage.files import CARD_FILE, COHORT_FILE, REPORT_FILE, case_record, digest, is_sealed
+from brainrl.storage.files import (
+    CARD_FILE,
+    COHORT_FILE,
+    REPORT_FILE,
+    RESULT_FILE,
+    case_record,
+    digest,
+    is_sealed,
+)
 from brainrl.storage.outputs import BESIDE, DIGESTS, Output, outputs_in
 
 SAME_PLACE_MM = 0.1  # File formats round a position.
@@ -16,10 +24,16 @@ SAME_PLACE_MM = 0.1  # File formats round a position.
 
 @dataclass(frozen=True)
 class Arrival:
-    """Files that are about to move into `out`. `new` is their output, or None if they have no record."""
+    """Files that are about to move into `out`. `new` is their output, or None if they have no record.
+
+    Of the outputs that are `present`, `holding` are other jobs' on the same study or cohort, and `outdated`
+    are those that the new one takes the place of.
+    """
 
     out: Path
     present: list[Output]
+    holding: list[Output]
+    outdated: list[Output]
     new: Output | None
     digests: Mapping[str, str | None]
     renew: bool = False
@@ -27,23 +41,25 @@ class Arrival:
     @classmethod
     def of(cls, staging: Path, out: Path, renew: bool = False) -> "Arrival":
         digests = {path.name: digest(path) for path in staging.iterdir()}
-        return cls(out, outputs_in(out), next(iter(outputs_in(staging)), None), digests, renew)
+        present, new = outputs_in(out), next(iter(outputs_in(staging)), None)
+        if new is None:
+            return cls(out, present, [], [], None, digests, renew)
+        alike = [one for one in present if one.record == new.record]
+        same = alike if new.record == COHORT_FILE else _of_same_study(new, alike, out)
+        holding = _of_other_jobs(out, same, new.kind)
+        displaced = [one for one in present if one in alike or _is_in_the_way(one, out, digests)]
+        return cls(
+            out, present, holding, [one for one in displaced if one not in holding], new, digests, renew
+        )
 
-    @property
-    def holding(self) -> list[Output]:
-        """The outputs of other jobs on the same study or cohort."""
-        if self.new is None:
-            return []
-        alike = [one for one in self.present if one.record == self.new.record]
-        if self.new.record != COHORT_FILE:
-            alike = _of_same_study(self.new, alike, self.out)
-        return of_other_jobs(self.out, alike, self.new.kind)
-
-    @property
-    def outdated(self) -> list[Output]:
-        """The outputs that the new one takes the place of."""
-        holding = self.holding
-        return [one for one in self.present if one not in holding and self._displaces(one)]
+    @classmethod
+    def of_failure(cls, out: Path, kind: str) -> "Arrival":
+        """Nothing arrives, but the name `result.json` must be free, and no result of `kind` holds."""
+        present = outputs_in(out)
+        results = [one for one in present if one.record == RESULT_FILE]
+        holding = _of_other_jobs(out, results, kind)
+        outdated = [one for one in results if one not in holding]
+        return cls(out, present, holding, outdated, None, {RESULT_FILE: None})
 
     def is_spare(self, path: Path) -> bool:
         """Whether nothing is lost with this file."""
@@ -63,15 +79,13 @@ class Arrival:
             is_repeated = self.renew and is_unedited and path.name in self.digests
         return is_repeated or (path.is_file() and digest(path) in self.digests.values())
 
-    def _displaces(self, old: Output) -> bool:
-        if self.new is None:
-            return False
-        is_in_the_way = old.folder == self.out and not old.names.isdisjoint(self.digests)
-        is_movable = old.record != CARD_FILE and "format" in old.content  # Not a model, nor the user's own.
-        return old.record == self.new.record or (is_in_the_way and is_movable)
+
+def _is_in_the_way(old: Output, out: Path, names: Iterable[str]) -> bool:
+    is_movable = old.record != CARD_FILE and "format" in old.content  # Not a model, nor the user's own.
+    return is_movable and old.folder == out and not old.names.isdisjoint(names)
 
 
-def of_other_jobs(out: Path, outputs: list[Output], kind: str) -> list[Output]:
+def _of_other_jobs(out: Path, outputs: list[Output], kind: str) -> list[Output]:
     """Without any whose subfolder's name is taken: those can only go to `earlier-N`."""
     others = [one for one in outputs if one.kind not in ("", kind)]
     return [one for one in others if one.folder != out or not os.path.lexists(out / BESIDE.format(one.kind))]

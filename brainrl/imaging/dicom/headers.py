@@ -40,6 +40,10 @@ class Tags:
     is_ours: bool = False
     drawn_on: frozenset[str] = frozenset()
 
+    @property
+    def title(self) -> str:
+        return self.description or self.protocol
+
 
 @dataclass(frozen=True, slots=True)
 class Frame:

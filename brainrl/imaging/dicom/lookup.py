@@ -6,12 +6,12 @@ from pathlib import Path
 
 from brainrl.errors import InputError
 from brainrl.imaging.dicom.headers import headers_in
+from brainrl.imaging.dicom.patients import hidden
 from brainrl.imaging.dicom.series import Series, group_series
 from brainrl.imaging.dicom.weighting import is_mri_volume, verdict_on
-from brainrl.imaging.formats.addresses import hidden
 from brainrl.imaging.sequences import MASK
 from brainrl.messages import Message, Private
-from brainrl.storage.packed import check_not_packed
+from brainrl.storage.inputs import check_not_packed
 
 _MAX_LISTED = 12
 
@@ -28,13 +28,12 @@ def find_series(path: Path, selector: str = "", role: str | None = None) -> Seri
         if not found:
             check_not_packed(path)
             raise InputError("a folder without DICOM images, where an image is needed", about=path)
+    place = hidden(path, {series.tags.patient for series in found})
     if selector:
         meant = [series for series in found if selector in (series.tags.number, series.code)]
         if not meant:
-            raise InputError(
-                Message.of("has no series {number}, only {found}", number=selector, found=listed(found)),
-                about=_place(path, found),
-            )
+            cause = Message.of("has no series {number}, only {found}", number=selector, found=listed(found))
+            raise InputError(cause, about=place)
         found = meant
     usable = [
         one for one in found if (one.is_segmentation if role == MASK else one.frames and is_mri_volume(one))
@@ -45,10 +44,8 @@ def find_series(path: Path, selector: str = "", role: str | None = None) -> Seri
         least = min((verdict.doubt for verdict, _ in verdicts if verdict.role == role), default=0)
         found = [series for verdict, series in verdicts if verdict == (role, least)] or found
     if len(found) > 1:
-        raise InputError(
-            Message.of("holds several series; name one of {found}", found=listed(found)),
-            about=_place(path, found),
-        )
+        cause = Message.of("holds several series; name one of {found}", found=listed(found))
+        raise InputError(cause, about=place)
     return found[0]
 
 
@@ -83,7 +80,3 @@ def check_drawn_on(mask: Series | None, images: Iterable[Series | None], about: 
             "as at another visit; give the images that it was drawn on, or register it to these",
             about,
         )
-
-
-def _place(path: Path, found: Sequence[Series]) -> Path:
-    return hidden(path, lambda name: any(series.tags.patient.is_named_in(name) for series in found))

@@ -2,7 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
+
+from brainrl.imaging.formats.addresses import hidden_name
 
 _PLACEHOLDER = re.compile(r"anon[a-z]*|unknown|none|removed|patient|noname|0+|")
 _NO_NAMES = {"anon", "anonymous", "anonymized", "unknown", "patient", "subject", "case", "test", "phantom"}
@@ -46,6 +50,12 @@ class Patient:
             for word in telling
             if len(word) > 1 or not word.isascii()
         )
+
+
+def hidden(path: Path, people: Collection[Patient]) -> Path:
+    """With a digest for each part that holds a name. `revealed` finds the real path again."""
+    named = {part for part in path.parts for person in people if person.is_named_in(part)}
+    return Path(*(hidden_name(part) if part in named else part for part in path.parts))
 
 
 def _words(text: str) -> list[str]:

@@ -54,7 +54,7 @@ def _step_mm(heights_mm: np.ndarray, frame: Frame) -> float:
 
 
 def _coded_meaning(item: Any) -> str:
-    """Such as "Left Hippocampus"."""
+    """Such as "Left Amygdala"."""
     kinds = list(item.get("SegmentedPropertyTypeCodeSequence") or ())
     sides = [one for kind in kinds for one in kind.get("SegmentedPropertyTypeModifierCodeSequence") or ()]
     return " ".join(str(code.get("CodeMeaning", "")) for code in (*sides, *kinds))

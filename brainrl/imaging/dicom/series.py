@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from brainrl.imaging.dicom.headers import Frame, Header, Tags
-from brainrl.imaging.formats.addresses import address_of, digest, hidden
+from brainrl.imaging.dicom.patients import hidden
+from brainrl.imaging.formats.addresses import address_of, digest
 
 _SAME_DIRECTION = 0.01
 _MAX_SCOUT_SLICES = 15
@@ -35,18 +36,22 @@ class Series:
 
     def __str__(self) -> str:
         """How an error message names the series. It can be given back as an option."""
-        return str(address_of(hidden(self.folder, self.tags.patient.is_named_in), self.selector))
+        return str(address_of(hidden(self.folder, [self.tags.patient]), self.selector))
 
     @property
     def address(self) -> Path:
         return self.files[0] if self.is_segmentation else address_of(self.folder, self.selector)
 
     @property
+    def title(self) -> str:
+        """Its description, with neither the patient's name nor their ID."""
+        words = self.tags.title.split()
+        return " ".join(word for word in words if not self.tags.patient.is_identified_in(word))
+
+    @property
     def label(self) -> str:
-        """How a result names the series: no path, and neither the patient's name nor their ID."""
-        words = (self.tags.description or self.tags.protocol).split()
-        text = " ".join(word for word in words if not self.tags.patient.is_identified_in(word))
-        return f"DICOM series {self.tags.number}".strip() + (f" ({text})" if text else "")
+        """How a result names the series."""
+        return f"DICOM series {self.tags.number}".strip() + (f" ({self.title})" if self.title else "")
 
     @property
     def is_segmentation(self) -> bool:

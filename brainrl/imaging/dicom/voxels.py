@@ -12,7 +12,7 @@ import numpy as np
 from brainrl.errors import InputError
 from brainrl.imaging.dicom.headers import Frame, read_dataset, read_header
 from brainrl.imaging.dicom.series import Series
-from brainrl.imaging.dicom.weighting import MRI_MODALITIES
+from brainrl.imaging.dicom.weighting import MRI_MODALITIES, NOT_MRI
 from brainrl.imaging.formats.itk_files import quiet_itk
 from brainrl.imaging.formats.limits import NO_ORIENTATION, checked_shape
 from brainrl.imaging.geometry import LPS_TO_RAS, SCANNER_FORMS, Grid, Volume
@@ -69,15 +69,15 @@ def stacked(series: Series) -> tuple[list[Frame], Grid]:
 def check_series(series: Series) -> None:
     modality = series.tags.modality
     if modality not in (*MRI_MODALITIES, "SEG"):
-        raise InputError(f"its modality is {modality}, where an MRI is needed", about=series)
+        raise InputError(NOT_MRI.format(modality), about=series)
     if series.is_damaged:
-        raise InputError(f"{DAMAGED}", about=series)
+        raise InputError(DAMAGED, about=series)
     rows, columns = series.frames[0].shape_ji
     checked_shape(series, (columns, rows, len(series.frames)), 3 if series.tags.is_color else 1)
     if len({frame.is_inverted for frame in series.frames}) > 1:
         raise InputError("some of its slices are inverted (MONOCHROME1), and others are not", about=series)
     if not series.is_placed:
-        raise InputError(f"{NO_ORIENTATION}", about=series)
+        raise InputError(NO_ORIENTATION, about=series)
 
 
 def by_height(frames: Sequence[Frame]) -> tuple[list[Frame], np.ndarray]:

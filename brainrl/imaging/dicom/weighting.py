@@ -16,6 +16,7 @@ from brainrl.imaging.sequences import (
 )
 
 MRI_MODALITIES = ("MR", "OT", "")  # Converters write the last two.
+NOT_MRI = "its modality is {}, where an MRI is needed"
 
 _OTHER_TYPES = {
     "ADC", "TRACEW", "DIFFUSION", "PERFUSION", "MOSAIC", "MIP", "MNIP", "MIN IP", "PROJECTION IMAGE",

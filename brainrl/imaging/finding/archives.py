@@ -16,7 +16,7 @@ from brainrl.imaging.formats.addresses import digest
 from brainrl.imaging.formats.channels import is_images_folder
 from brainrl.imaging.formats.io import entries, is_image, own_name
 from brainrl.progress import Progress, silent, track
-from brainrl.storage.packed import check_not_packed
+from brainrl.storage.inputs import check_not_packed
 
 _BESIDE_CASES = {"derivatives", "sourcedata", "code", "__macosx"}
 _KEPT_OUTPUTS = re.compile(r"earlier-\d+|result-[a-z_]+")
@@ -30,7 +30,7 @@ _ANY_CASES_FOLDER = re.compile(r"dicom\w?|dcm|images?|data|export|mri?", re.IGNO
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class FoundCase:
     """A case in the folder or file `source`. Of DICOM, `visit` has the series, and `masks` the mask files.
 
     `is_buried` marks a case below folders that could be patients, sites, or a test set.
@@ -44,13 +44,13 @@ class Found:
     is_buried: bool = False
 
 
-def find_cases(root: Path, progress: Progress = silent) -> list[Found]:
+def find_cases(root: Path, progress: Progress = silent) -> list[FoundCase]:
     """Every case under `root`, or `root` itself if it is one. Names are unique, and hold no DICOM name."""
     if not root.is_dir():
         check_not_packed(root)
         raise InputError(f"no such {'folder' if root.exists() else 'file or folder'}", about=root)
     walked = list(_walk(root, frozenset()))
-    found = _with_context([one for one in walked if isinstance(one, Found)], root)
+    found = _with_context([one for one in walked if isinstance(one, FoundCase)], root)
     others = [one for one in walked if isinstance(one, Path)]
     headers = (
         one for at in track(others, "Reading headers", progress) for one in headers_in(at, nested=False)
@@ -63,7 +63,7 @@ def find_cases(root: Path, progress: Progress = silent) -> list[Found]:
     if found and not is_one_study:
         # Images that no name explains make a case that fails by name, and is not passed over.
         unnamed = (one for one in others if one.parent == root and one not in homes and one != root)
-        found += [Found(one.name, one) for one in unnamed if _has_own_images(one)]
+        found += [FoundCase(one.name, one) for one in unnamed if _has_own_images(one)]
     counts = Counter(one.name.casefold() for one in found)
     unique = (
         replace(one, name=f"{one.name}-{digest(one.source.relative_to(root).parts, one.patient)}")
@@ -74,15 +74,15 @@ def find_cases(root: Path, progress: Progress = silent) -> list[Found]:
     return sorted(unique, key=lambda one: one.name)
 
 
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Found | Path]:
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[FoundCase | Path]:
     """The cases in image files, and every other folder."""
     inside = [path for path in entries(folder) if path.is_dir()]
     training = next((path for path in inside if path.name.lower() == "imagestr"), folder)
     channels = channel_cases(training)
     if len(channels) > 1 or (channels and is_images_folder(training)):
-        yield from (Found(name, path) for name, path in channels.items())
+        yield from (FoundCase(name, path) for name, path in channels.items())
     elif has_own_sequence(folder, file_candidates(folder)):
-        yield Found("_".join(bids_parts(images_in(folder)[0].parent)) or own_name(folder), folder)
+        yield FoundCase("_".join(bids_parts(images_in(folder)[0].parent)) or own_name(folder), folder)
     elif (real := folder.resolve()) not in above:
         yield folder
         for path in (path for path in inside if not _is_beside_cases(path)):
@@ -101,7 +101,7 @@ def _has_own_images(folder: Path) -> bool:
     )
 
 
-def _with_context(found: list[Found], root: Path) -> list[Found]:
+def _with_context(found: list[FoundCase], root: Path) -> list[FoundCase]:
     """A folder such as `P07/baseline` is named for its parent too, which is its patient."""
     counts = Counter(one.name for one in found)
     result = []
@@ -120,7 +120,7 @@ def _with_context(found: list[Found], root: Path) -> list[Found]:
     return result
 
 
-def _of_visits(visits: list[Visit], root: Path) -> list[Found]:
+def _of_visits(visits: list[Visit], root: Path) -> list[FoundCase]:
     """A visit is named for the highest folder that holds its patient alone, unless that tells the name."""
     holders: dict[Path, list[Visit]] = defaultdict(list)
     by_patient: dict[object, list[Visit]] = defaultdict(list)
@@ -131,19 +131,19 @@ def _of_visits(visits: list[Visit], root: Path) -> list[Found]:
     found = []
     for visit in visits:
         person, home = visit.patient, common_folder(one.folder for one in visit.series)
-        ours, chain = by_patient[person.key or visit], _down_to(home, root)
-        own = (one for one in (*chain[1:], root) if all(other in ours for other in holders[one]))
+        ours, folders = by_patient[person.key or visit], _down_to(home, root)
+        own = (one for one in (*folders[1:], root) if all(other in ours for other in holders[one]))
         folder = next((one for one in own if not _ANY_CASES_FOLDER.fullmatch(own_name(one))), None)
         if folder and not person.is_named_in(name := own_name(folder)):
             ours = holders[folder]
         else:
             name = f"case-{digest(person.key or visit.series[0].tags.study_uid)}"
         name += f"_ses-{ours.index(visit) + 1}" * (len(ours) > 1)
-        masks = (path for one in chain if len(holders[one]) == 1 for path in reference_files(one))
-        found.append(Found(name, home, person.key, visit, tuple(masks)))
+        masks = (path for one in folders if len(holders[one]) == 1 for path in reference_files(one))
+        found.append(FoundCase(name, home, person.key, visit, tuple(masks)))
     return found
 
 
 def _down_to(folder: Path, root: Path) -> list[Path]:
     parts = folder.relative_to(root).parts
-    return [root.joinpath(*parts[:depth]) for depth in range(len(parts) + 1)]
+    return [root.joinpath(*parts[:level]) for level in range(len(parts) + 1)]

@@ -2,48 +2,38 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from brainrl.imaging.dicom.lookup import listed
 from brainrl.imaging.dicom.series import Series
-from brainrl.imaging.dicom.weighting import is_mri_volume, verdict_on
+from brainrl.imaging.dicom.weighting import NOT_MRI, is_mri_volume, verdict_on
 from brainrl.imaging.finding.rules import IGNORE, Rules
 from brainrl.imaging.finding.sidecars import Sidecar
-from brainrl.imaging.formats.addresses import split_address
+from brainrl.imaging.images import StoredImage, series_in
 from brainrl.imaging.sequences import OTHER, SEQUENCES
 from brainrl.messages import Message
 
 
-@dataclass(frozen=True, eq=False)
-class FoundImage:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FoundImage(StoredImage):
     """`role` is what its name or tags say it is: a sequence, `MASK`, `OTHER`, or None if they do not tell.
 
     `problem` is why a file's role cannot be relied on.
     """
 
-    address: Path
     role: str | None
     doubt: int = 0
-    series: Series | None = None
     sidecar: Sidecar | None = None
     problem: str = ""
 
     @classmethod
     def of(cls, series: Series) -> "FoundImage":
-        return cls(series.address, *verdict_on(series), series)
-
-    @property
-    def label(self) -> str:
-        return self.series.label if self.series else self.address.name
+        role, doubt = verdict_on(series)
+        return cls(series.files[0], series=series, role=role, doubt=doubt)
 
     @property
     def text(self) -> str:
         """What a rule is matched against."""
-        return self.series.tags.description or self.series.tags.protocol if self.series else self.address.name
-
-    @property
-    def files(self) -> tuple[Path, ...]:
-        return self.series.files if self.series else (split_address(self.address)[0],)
+        return self.series.tags.title if self.series else self.address.name
 
 
 def by_role(candidates: Iterable[FoundImage], rules: Rules | None = None) -> dict[str, list[FoundImage]]:
@@ -78,20 +68,20 @@ def ambiguity(found: Mapping[str, Sequence[FoundImage]]) -> Message | None:
 
 def why_no_sequence(candidates: Sequence[FoundImage]) -> Message | str:
     options = Message.joined(", ", map(Message.option, SEQUENCES))
-    series = [one.series for one in candidates if one.series and not one.series.is_segmentation]
+    series = [one for one in series_in(candidates) if not one.is_segmentation]
     if not series:
         is_numbered = any("_0000." in one.address.name for one in candidates)
-        hint = ", or add the dataset.json that names their channels" * is_numbered
+        more = ", or add the dataset.json that names their channels" if is_numbered else ""
         return Message.of(
-            "no image is named for a sequence; give the files with {options}{hint}",
+            "no image is named for a sequence; give the files with {options}{more}",
             options=options,
-            hint=hint,
+            more=more,
         )
     if all(one.is_damaged for one in series):
         return "unreadable, its DICOM files are truncated or damaged"
     modalities = sorted({one.tags.modality for one in series})
     if not any(map(is_mri_volume, series)) and "MR" not in modalities:
-        return f"its modality is {' and '.join(modalities)}, where an MRI is needed"
+        return NOT_MRI.format(" and ".join(modalities))
     if all(one.tags.is_color for one in series):
         return "a color (RGB) image, where one value per voxel is needed"
     return Message.of(

@@ -67,8 +67,8 @@ def read_rows(table: Table) -> Iterator[Row]:
     seen: dict[str, int] = {}
     for row, number in enumerate(table.row_numbers):
         cells = {role: column[row] for role, column in texts.items() if column[row]}
-        for role in (role for role, text in cells.items() if "\ufffd" in text):
-            raise table.cell_error(columns[role], row, "is not UTF-8; save the file as CSV UTF-8")
+        if garbled := [role for role, text in cells.items() if "\ufffd" in text]:
+            raise table.cell_error(columns[garbled[0]], row, "is not UTF-8; save the file as CSV UTF-8")
         name, patient = cells.pop(CASE, ""), cells.pop(PATIENT, "")
         if not cells and not (name and patient):
             continue  # A note under the table.

@@ -9,10 +9,11 @@ from pathlib import Path
 from brainrl.errors import InputError
 from brainrl.imaging.dicom.headers import headers_in, is_dicom
 from brainrl.imaging.dicom.lookup import check_one_patient, find_series
+from brainrl.imaging.dicom.patients import hidden
 from brainrl.imaging.dicom.series import Series, group_series
 from brainrl.imaging.finding.candidates import FoundImage, ambiguity, by_role, why_no_sequence
 from brainrl.imaging.finding.sidecars import Sidecar
-from brainrl.imaging.formats.addresses import address_of, hidden, split_address
+from brainrl.imaging.formats.addresses import split_address
 from brainrl.imaging.formats.channels import (
     channel_sequences,
     description_for,
@@ -21,9 +22,9 @@ from brainrl.imaging.formats.channels import (
 )
 from brainrl.imaging.formats.io import entries, is_image, stem_of
 from brainrl.imaging.formats.nifti import count_volumes, is_nifti
-from brainrl.imaging.images import locate
+from brainrl.imaging.images import locate, patients_in, series_in
 from brainrl.imaging.sequences import MASK, OTHER, SEQUENCES, kind_of_file, role_of
-from brainrl.storage.packed import check_not_packed
+from brainrl.storage.inputs import check_not_packed
 
 
 def find_sequences(
@@ -35,15 +36,14 @@ def find_sequences(
     """
     chosen, everything = dict(chosen or {}), candidates_in(source)
     taken = {locate(address, role).identity for role, address in chosen.items()}
-    free = [one for one in everything if not (taken and _identity(one) in taken)]
+    free = [one for one in everything if not (taken and one.identity in taken)]
     found = {
         role: several
         for role, several in by_role(free).items()
         if role in SEQUENCES and role not in chosen and (role in only or len(several) == 1)
     }
-    series = [one.series for several in found.values() for one in several if one.series]
-    people = {one.series.tags.patient for one in everything if one.series}
-    place = hidden(source, lambda name: any(person.is_named_in(name) for person in people))
+    series = series_in(one for several in found.values() for one in several)
+    place = hidden(source, patients_in(everything))
     if not found and not set(chosen) & set(SEQUENCES):
         if not everything:
             check_not_packed(source)
@@ -51,8 +51,9 @@ def find_sequences(
     check_one_patient(series, place, "; for separate cases, list them with `brainrl scan`")
     if cause := ambiguity(found):
         raise InputError(cause, about=place)
-    for one in (several[0] for several in found.values() if several[0].problem):
-        raise InputError(one.problem, about=one.address)
+    for (one,) in found.values():
+        if one.problem:
+            raise InputError(one.problem, about=one.address)
     if len({one.tags.date for one in series} - {""}) > 1:
         raise InputError(
             "its sequences are from different days; list the visits with `brainrl scan`, "
@@ -73,8 +74,8 @@ def candidates_in(source: Path) -> list[FoundImage]:
     path = path.parent if path.name.upper() == "DICOMDIR" and path.is_file() else path
     if path.is_file():
         check_not_packed(path)
-    if path.is_file() and is_image(path):
-        return _of_lone_file(path)
+        if is_image(path):
+            return _of_lone_file(path)
     if part or is_dicom(path):
         return [FoundImage.of(find_series(path, part))]
     files = file_candidates(path)
@@ -113,13 +114,9 @@ def file_candidates(folder: Path) -> list[FoundImage]:
     prefix = re.compile(rf"^{re.escape(folder.resolve().name)}[_ -](?=[a-z])", re.IGNORECASE)
     kinds = {path: kind_of_file(prefix.sub("", path.name)) or kind_of_file(path.name) for path in images}
     named = [_of_file(path, kind, "t1ce" in kinds.values()) for path, kind in kinds.items()]
-    if has_sequence(named):
+    if _has_sequence(named):
         return named
     return [one for file in named for one in (not file.role and _channels_of(file.address)) or [file]]
-
-
-def files_by_role(folder: Path) -> dict[str, list[Path]]:
-    return {role: [one.address for one in found] for role, found in by_role(file_candidates(folder)).items()}
 
 
 def is_one_image(source: Path) -> bool:
@@ -134,10 +131,10 @@ def is_whole_study(source: Path) -> bool:
     if path.is_file():
         return not part and is_nifti(path) and bool(_channels_of(path))
     found = candidates_in(path) if path.is_dir() and not part else []
-    return has_sequence(found) and sum(1 if one.series else 2 for one in found if one.role != MASK) > 1
+    return _has_sequence(found) and sum(1 if one.series else 2 for one in found if one.role != MASK) > 1
 
 
-def has_sequence(candidates: list[FoundImage]) -> bool:
+def _has_sequence(candidates: list[FoundImage]) -> bool:
     return any(one.role in SEQUENCES for one in candidates)
 
 
@@ -184,7 +181,7 @@ def _of_file(path: Path, named: str | None, is_t1ce_named: bool = False) -> Foun
     """`named` is what its name says. A file that is no sequence has no role, so that a warning lists it."""
     numbered = numbered_channel(path)
     if (numbered or is_images_folder(path.parent)) and (description := description_for(path)):
-        return FoundImage(path, description.sequences.get(numbered[1] if numbered else 0))
+        return FoundImage(path, role=description.sequences.get(numbered[1] if numbered else 0))
     role, doubt, sidecar, problem = named, 0, None, ""
     try:
         sidecar = None if named == MASK else Sidecar.beside(path)
@@ -196,7 +193,9 @@ def _of_file(path: Path, named: str | None, is_t1ce_named: bool = False) -> Foun
     is_users_t1 = sidecar and named == "t1" and is_t1ce_named and not sidecar.gave_name_to(path)
     if sidecar and named != OTHER and not is_users_t1:
         role, doubt = sidecar.verdict(named)
-    return FoundImage(path, None if role == OTHER else role, doubt, None, sidecar, problem)
+    return FoundImage(
+        path, role=None if role == OTHER else role, doubt=doubt, sidecar=sidecar, problem=problem
+    )
 
 
 def _is_converted(file: FoundImage, found: list[Series]) -> bool:
@@ -214,8 +213,4 @@ def _series_beside_files(folder: Path) -> list[Series]:
 def _channels_of(path: Path) -> list[FoundImage]:
     count = count_volumes(path) if is_nifti(path) else 1
     names = channel_sequences(path, count) if count > 1 else {}
-    return [FoundImage(address_of(path, name), name) for name in names.values()]
-
-
-def _identity(candidate: FoundImage) -> object:
-    return candidate.series.code if candidate.series else locate(candidate.address).identity
+    return [FoundImage(path, name, role=name) for name in names.values()]

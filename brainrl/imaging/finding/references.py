@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from brainrl.imaging.finding.candidates import by_role
-from brainrl.imaging.finding.layouts import candidates_in, files_by_role, images_in
+from brainrl.imaging.finding.candidates import FoundImage, by_role
+from brainrl.imaging.finding.layouts import candidates_in, file_candidates, images_in
 from brainrl.imaging.formats.channels import counterparts, numbered_channel
 from brainrl.imaging.formats.io import entries, entries_named, is_image, stem_of
 from brainrl.imaging.sequences import MASK, role_of
@@ -30,20 +30,11 @@ def references_of(source: Path) -> list[Path]:
             or counterparts(source, (numbered_channel(source) or (stem,))[0])
             or [path for path in own if is_image(path) and role_of(path.name.removeprefix(stem)) == MASK]
         )
-    return (
-        reference_files(source)
-        or _derivatives(source)
-        or [
-            one.address
-            for one in by_role(candidates_in(source)).get(MASK, [])
-            if not is_own_output(one.address)
-        ]
-    )
+    return reference_files(source) or _derivatives(source) or _masks_among(candidates_in(source))
 
 
 def reference_files(folder: Path) -> list[Path]:
-    # With `--out` at the case, a model would be scored against its own outline.
-    masks = [path for path in files_by_role(folder).get(MASK, []) if not is_own_output(path)]
+    masks = _masks_among(file_candidates(folder))
     return (
         [path for path in masks if not _OF_BRAIN.search(path.name)]
         or masks
@@ -58,6 +49,11 @@ def bids_parts(folder: Path) -> list[str]:
     parts = parts[:-1] if parts[-1].lower() == "anat" else parts
     wanted = parts[-2:] if parts[-1].lower().startswith("ses-") else parts[-1:]
     return wanted if wanted[0].lower().startswith("sub-") else []
+
+
+def _masks_among(candidates: list[FoundImage]) -> list[Path]:
+    """Without our own: with `--out` at the case, a model would be scored against its own outline."""
+    return [one.address for one in by_role(candidates).get(MASK, []) if not is_own_output(one.address)]
 
 
 def _derivatives(folder: Path) -> list[Path]:

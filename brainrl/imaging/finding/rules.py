@@ -8,6 +8,7 @@ from pathlib import Path
 
 from brainrl.errors import InputError
 from brainrl.imaging.sequences import BRAIN_MASK, MASK, SEQUENCES
+from brainrl.storage.inputs import check_is_file
 
 IGNORE = "ignore"
 _KEYS = (*SEQUENCES, MASK, BRAIN_MASK, IGNORE)
@@ -21,8 +22,7 @@ class Rules:
 
     @classmethod
     def load(cls, path: Path) -> "Rules":
-        if not path.is_file():
-            raise InputError("no such file", about=path)
+        check_is_file(path, "a file of rules")
         try:
             stored = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except ValueError as error:

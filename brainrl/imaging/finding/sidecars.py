@@ -65,7 +65,7 @@ class Sidecar(BaseModel):
         if self.series_uid:
             return self.series_uid == series.tags.series_uid
         ours = self.series_number, self.series_description or self.protocol_name
-        theirs = series.tags.number, series.tags.description or series.tags.protocol
+        theirs = series.tags.number, series.tags.title
         return all(ours) and list(map(words_of, ours)) == list(map(words_of, theirs))
 
     def gave_name_to(self, image: Path) -> bool:

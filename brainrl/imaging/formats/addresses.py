@@ -7,7 +7,6 @@ that reads `hidden-` and eight digits stands for the one entry of its folder who
 import hashlib
 import re
 import unicodedata
-from collections.abc import Callable
 from pathlib import Path
 
 _HIDDEN = re.compile(r"hidden-[0-9a-f]{8}")
@@ -31,20 +30,16 @@ def split_address(address: Path) -> tuple[Path, str]:
     return inner, part
 
 
-def hidden(path: Path, is_private: Callable[[str], bool]) -> Path:
-    return Path(*(_hidden_name(name) if is_private(name) else name for name in path.parts))
-
-
 def revealed(path: Path) -> Path:
     """The real path. It also finds a name whose accents macOS has encoded in its own way."""
     real = Path()
     for name in path.parts:
         is_lost = (_HIDDEN.fullmatch(name) or not name.isascii()) and not (real / name).exists()
-        wanted = name if _HIDDEN.fullmatch(name) else _hidden_name(name)
+        wanted = name if _HIDDEN.fullmatch(name) else hidden_name(name)
         entries = real.iterdir() if is_lost and real.is_dir() else ()
-        real = next((entry for entry in entries if _hidden_name(entry.name) == wanted), real / name)
+        real = next((entry for entry in entries if hidden_name(entry.name) == wanted), real / name)
     return real
 
 
-def _hidden_name(name: str) -> str:
+def hidden_name(name: str) -> str:
     return f"hidden-{digest(unicodedata.normalize('NFC', name))}"

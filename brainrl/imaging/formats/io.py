@@ -9,7 +9,7 @@ from brainrl.imaging.formats.nifti import FREESURFER_SUFFIXES, NIFTI_SUFFIXES, i
 from brainrl.imaging.formats.nifti_forms import as_nifti
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.reference import Reference
-from brainrl.storage.packed import check_not_packed
+from brainrl.storage.inputs import check_is_file
 
 IMAGE_SUFFIXES = (*NIFTI_SUFFIXES, *FREESURFER_SUFFIXES, *ITK_FORMATS)
 
@@ -43,9 +43,7 @@ def own_name(folder: Path) -> str:
 
 
 def check_file(path: Path) -> None:
-    if not path.is_file():
-        raise InputError(f"{'a folder, not an image file' if path.is_dir() else 'no such file'}", about=path)
-    check_not_packed(path)
+    check_is_file(path, "an image file")
     if path.stat().st_size == 0:
         raise InputError("the file is empty", about=path)
 

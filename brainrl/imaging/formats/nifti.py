@@ -13,7 +13,7 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.imaging.formats.limits import NO_ORIENTATION, checked_shape
-from brainrl.imaging.formats.nifti_forms import affine_mm, apart_mm, both_forms, forms_of, swap_sides
+from brainrl.imaging.formats.nifti_forms import affine_mm, forms_of
 from brainrl.imaging.geometry import Volume
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
@@ -23,7 +23,6 @@ _MGH_ORIENTED = slice(28, 30)  # Where this flag is off, nibabel makes an orient
 _LABEL_INTENT = 1002
 _MAX_DEFLATION = 1032  # No gzip stream unpacks to more times its size.
 _MAX_FOOTER_BYTES = 2**20
-_SAME_PLACE_MM = 2
 _DAMAGE = (
     OSError, EOFError, ValueError, zlib.error, nibabel.filebasedimages.ImageFileError,
     nibabel.spatialimages.HeaderDataError, nibabel.wrapstruct.WrapStructError,
@@ -42,7 +41,7 @@ def read_nifti(path: Path, *, channels: bool = False) -> list[Volume]:
         components = len(image.get_data_dtype().names or "v")
         shape = checked_shape(path, image.shape[:3] if count > 1 else image.shape, components)
         if not (image.header["sform_code"] or image.header["qform_code"]):
-            raise InputError(f"{NO_ORIENTATION}", about=path)
+            raise InputError(NO_ORIENTATION, about=path)
         room = path.stat().st_size * (_MAX_DEFLATION if isinstance(stream, gzip.GzipFile) else 1)
         if math.prod(image.shape) * image.get_data_dtype().itemsize > room:
             raise EOFError
@@ -67,19 +66,6 @@ def count_volumes(path: Path) -> int:
 def is_declared_label_map(path: Path) -> bool:
     with _opened(path) as (image, _):
         return int(image.header["intent_code"]) == _LABEL_INTENT
-
-
-def orientation_warnings(path: Path) -> list[str]:
-    with _opened(path) as (image, _):
-        forms = both_forms(image.header)
-    if not forms or (distance_mm := apart_mm(*forms, image.shape)) <= _SAME_PLACE_MM:
-        return []
-    how = (
-        "on which side is left, so no side is named"
-        if swap_sides(*forms)
-        else f"by up to {distance_mm:.0f} mm"
-    )
-    return [f"An image's sform and qform disagree {how}. Positions are given by the sform."]
 
 
 @contextmanager

@@ -14,7 +14,7 @@ _FIELDS = (
     "qoffset_x", "qoffset_y", "qoffset_z", "pixdim", "xyzt_units",
 )  # fmt: skip
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for meters and microns.
-_ROUNDING_MM = 0.1
+_ROUNDING_MM, _HARMLESS_MM = 0.1, 2
 
 
 def forms_of(header: Any) -> Forms:
@@ -28,38 +28,39 @@ def affine_mm(header: Any) -> np.ndarray:
     return affine
 
 
-def both_forms(header: Any) -> tuple[np.ndarray, np.ndarray] | None:
-    """The sform and the qform, if a program could use either."""
-    if not (header["sform_code"] and header["qform_code"]):
-        return None
-    try:
-        return header.get_sform(), header.get_qform()
-    except (ValueError, nibabel.spatialimages.HeaderDataError):
-        return None
-
-
 def apart_mm(first: np.ndarray, second: np.ndarray, shape: tuple[int, ...]) -> float:
     """The most that two affines disagree on where a voxel lies."""
     corners = list(itertools.product(*((0, length) for length in (*shape, 1, 1)[:3])))
     return float(np.linalg.norm(transform_points(first - second, corners), axis=1).max())
 
 
-def swap_sides(sform: np.ndarray, qform: np.ndarray) -> bool:
-    """Whether one mirrors the other, or is turned about by over 135 degrees. Registration does neither."""
+def has_known_sides(volume: Volume) -> bool:
+    """False if its file has two forms that swap left and right: nothing tells which of them is true.
+
+    They do if one mirrors the other, or is turned about by over 135 degrees. Registration does neither.
+    """
+    if not (forms := _both_forms(volume)):
+        return True
+    sform, qform = forms
     ours, theirs = sform[0, :3], qform[0, :3]
     is_reversed = ours @ theirs < -0.7 * np.linalg.norm(ours) * np.linalg.norm(theirs)
-    return bool(is_reversed or np.linalg.det(sform) * np.linalg.det(qform) < 0)
+    return not (is_reversed or np.linalg.det(sform) * np.linalg.det(qform) < 0)
 
 
-def has_known_sides(volume: Volume) -> bool:
-    """False if its file has two forms that swap left and right: nothing tells which of them is true."""
-    forms = both_forms(_header(volume.forms or SCANNER_FORMS))
-    return not (forms and swap_sides(*forms))
+def orientation_warnings(volume: Volume) -> list[str]:
+    """For a volume from a NIfTI file."""
+    forms = _both_forms(volume)
+    if not forms or (distance_mm := apart_mm(*forms, volume.array.shape)) <= _HARMLESS_MM:
+        return []
+    how = f"by up to {distance_mm:.0f} mm"
+    if not has_known_sides(volume):
+        how = "on which side is left, so no side is named"
+    return [f"An image's sform and qform disagree {how}. Positions are given by the sform."]
 
 
 def as_nifti(volume: Volume) -> Any:
     """With the very forms of the file that its grid came from; on another grid, with that file's codes."""
-    header = _header(volume.forms or SCANNER_FORMS)
+    header = _header(volume)
     if apart_mm(affine_mm(header), volume.affine, volume.array.shape) < _ROUNDING_MM:
         return nibabel.Nifti1Image(volume.array, None, header, dtype=volume.array.dtype)
     square, qform_code = volume.grid.unsheared(), int(header["qform_code"])
@@ -77,8 +78,19 @@ def as_nifti(volume: Volume) -> Any:
     return image
 
 
-def _header(forms: Forms) -> Any:
+def _both_forms(volume: Volume) -> tuple[np.ndarray, np.ndarray] | None:
+    """The sform and the qform, if a program could use either."""
+    header = _header(volume)
+    if not (header["sform_code"] and header["qform_code"]):
+        return None
+    try:
+        return header.get_sform(), header.get_qform()
+    except (ValueError, nibabel.spatialimages.HeaderDataError):
+        return None
+
+
+def _header(volume: Volume) -> Any:
     header = nibabel.Nifti1Header()
-    for name, value in forms.items():
+    for name, value in (volume.forms or SCANNER_FORMS).items():
         header[name] = value
     return header

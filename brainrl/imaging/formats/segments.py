@@ -42,8 +42,9 @@ def read_segment_file(path: Path) -> Volume | list[Segment]:
         return _slicer_segments(path, layers, fields)
     names = _OLD_BRATS_LABELS if _OLD_BRATS_NAME.match(path.name) else label_names(path) or _bids_names(path)
     named = {value for values in names.values() for value in values}
-    for value in sorted(set(np.unique(layers[0].array)) - {0, *named}) if names else ():
-        raise InputError(f"has the value {value:g}, which its data set's list of labels lacks", about=path)
+    if names and (others := set(np.unique(layers[0].array)) - {0, *named}):
+        cause = f"has the value {min(others):g}, which its data set's list of labels lacks"
+        raise InputError(cause, about=path)
     return [Segment(name, values[0], layers[0], values) for name, values in names.items()] or layers[0]
 
 

@@ -16,7 +16,7 @@ _ROUNDING = 0.02
 def check_no_copies(study: Study) -> None:
     for first, second in combinations(study.volumes, 2):
         if _is_same_image(study.volumes[first], study.volumes[second]):
-            raise InputError(f"{GIVEN_TWICE.format(first, second)}", about=study.describe(second))
+            raise InputError(GIVEN_TWICE.format(first, second), about=study.describe(second))
 
 
 def _is_same_image(first: Volume, second: Volume) -> bool:

@@ -70,8 +70,8 @@ def quick_agreement(
     return [_agreement(still, normals(moving, shift_mm)) for shift_mm in shifts_mm]
 
 
-class Target:
-    """The fixed image, sampled once for all the sequences that are registered to it."""
+class FixedImage:
+    """Sampled once for all the sequences that are registered to it."""
 
     def __init__(self, image: Volume, brain: Volume) -> None:
         image, rng, self._samples = finite(image), np.random.default_rng(0), {}
@@ -119,7 +119,7 @@ class Target:
                 return Registration(np.eye(4), 0.0, 0.0)
             edges = _Edges(image, grid, seen, level, moved[kept])
             to_moving = (
-                _climb(edges, moved[kept], normals[kept] @ to_moving[:3, :3].T, level.range_mm) @ to_moving
+                _optimize(edges, moved[kept], normals[kept] @ to_moving[:3, :3].T, level.range_mm) @ to_moving
             )
         moved = transform_points(to_moving, points)
         agreement = _agreement(normals[kept] @ to_moving[:3, :3].T, edges.at(moved[kept])[0])
@@ -187,14 +187,14 @@ def _around(brain: Grid, level: _Level, along: Grid | None = None) -> Grid:
     """A coarse grid over the brain and its surroundings, on the axes of `along`."""
     grid = (along or brain).isotropic(level.voxel_mm)
     border = np.array([[-1], [1]]) * (level.reach_mm + 2 * level.blur_mm + 4) / level.voxel_mm
-    return grid.crop((grid.bounds_of(brain.box(brain.bounds)) + border + 1e-3).round().astype(int))
+    return grid.crop((grid.bounds_of_grid(brain) + border + 1e-3).round().astype(int))
 
 
 def _seen(image: Grid, grid: Grid) -> np.ndarray:
     return resample(Volume(np.broadcast_to(True, image.shape), image.affine), grid, nearest=True).array
 
 
-def _climb(edges: _Edges, points_ras_mm: np.ndarray, normals: np.ndarray, range_mm: float) -> np.ndarray:
+def _optimize(edges: _Edges, points_ras_mm: np.ndarray, normals: np.ndarray, range_mm: float) -> np.ndarray:
     """The nearby rigid move of the points after which their normals are most parallel to `edges`."""
     from scipy.optimize import minimize  # Slow to import, and aligned studies do not need it.
 

@@ -16,8 +16,9 @@ from brainrl.imaging.preparing.brain import MAX_BRAIN_ML, MIN_BRAIN_ML, cut_axes
 from brainrl.imaging.preparing.drawn import drawn_on
 from brainrl.imaging.preparing.registration import Alignment, align_outline
 from brainrl.imaging.resample import coarsened, resample, trimmed
+from brainrl.imaging.sequences import role_text
 from brainrl.imaging.study import Study
-from brainrl.messages import Message
+from brainrl.messages import Message, Private
 
 FULL_COVERAGE = 0.9
 SEARCH_MARGIN_MM = 3
@@ -37,9 +38,7 @@ class Brain:
     @classmethod
     def of(cls, mask: Volume, study: Study, sequence: str, extracted: bool = False) -> "Brain":
         whole, mask = study.volumes[sequence].grid.isotropic(), trimmed(mask)
-        low, high = whole.bounds_of(mask.grid.box(mask.grid.bounds))
-        bounds = np.clip([np.floor(low), np.ceil(high)], 0, whole.shape).astype(int)
-        return cls(resample(mask, whole.crop(bounds), nearest=True), sequence, extracted)
+        return cls(resample(mask, whole.crop(whole.overlap(mask.grid)), nearest=True), sequence, extracted)
 
     @cached_property
     def volume_ml(self) -> float:
@@ -135,7 +134,8 @@ def _given(mask: Volume, study: Study, names: list[str], foregrounds: Mapping[st
     brain = next((one for one in others if FULL_COVERAGE * one.volume_ml > first.volume_ml), first)
     filled = resample(foregrounds[brain.sequence], brain.mask.grid, nearest=True).array & brain.mask.array
     if np.count_nonzero(filled) / 1000 < max(MIN_BRAIN_ML, _MIN_MASK_IN_IMAGE * brain.volume_ml):
-        raise InputError(f"the brain mask lies outside the head in {study.describe(brain.sequence)}")
+        image = Private(study.describe(brain.sequence), role_text(brain.sequence))
+        raise InputError(Message.of("the brain mask lies outside the head in {image}", image=image))
     return brain
 
 

@@ -11,7 +11,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.geometry import Grid, Volume, translation
 from brainrl.imaging.preparing.brain import checked_foreground, despiked
 from brainrl.imaging.preparing.copies import check_no_copies
-from brainrl.imaging.preparing.coregistration import Target, quick_agreement
+from brainrl.imaging.preparing.coregistration import FixedImage, quick_agreement
 from brainrl.imaging.preparing.drawn import drawn_on
 from brainrl.imaging.preparing.extraction import Brain, find_brain
 from brainrl.imaging.resample import resample
@@ -41,13 +41,13 @@ def find_motion(study: Study, foregrounds: Mapping[str, Volume], brain: Brain) -
     fixed, others = study.volumes[brain.sequence], [name for name in study.volumes if name != brain.sequence]
     if not others:
         return Motion()
-    target, probes = cache(lambda: Target(fixed, brain.mask)), _Probes(brain.mask)
+    sampled, probes = cache(lambda: FixedImage(fixed, brain.mask)), _Probes(brain.mask)
     moves, warnings = {}, []
     for name in others:
         is_processed = not brain.extracted and probes.share_outline(foregrounds[name])
         if is_processed and probes.lie_on_each_other(fixed, study.volumes[name]):
             continue
-        found = target().register(study.volumes[name], foregrounds[name])
+        found = sampled().register(study.volumes[name], foregrounds[name])
         if found.agreement < MIN_AGREEMENT and not is_processed:
             raise InputError(
                 f"not aligned with the {brain.sequence} image, and no rigid move "

@@ -154,7 +154,7 @@ def _brain_grid(reference: Grid, mask: Volume, source: Grid, axes: np.ndarray | 
         mask = resample(mask, whole, nearest=True)
     bounds = whole.bounds_of(mask.grid.box(mask_bounds(mask.array)))
     bounds = np.array([np.floor(bounds[0] + 1e-2) - MARGIN_MM, np.ceil(bounds[1] - 1e-2) + MARGIN_MM])
-    seen = whole.bounds_of(source.box(source.bounds)).round()
+    seen = whole.bounds_of_grid(source).round()
     return whole.crop(bounds.clip(*seen).astype(int)), is_turned
 
 

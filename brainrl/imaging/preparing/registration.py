@@ -28,7 +28,7 @@ _NEAR_TURNS = [np.eye(4), *(rotation(sign * _NEAR_DEGREES * axis) for sign in (1
 _FAR_TURNS = [rotation(degrees * axis) for degrees in (90, -90, 180) for axis in np.eye(3)]
 # Dice with the template. Brains reach the first; fitted back to front, they fall short by over the second.
 _GOOD_OUTLINE, _CLEAR_GAIN = 0.93, 0.02
-_MAX_STEPS, _SETTLED_MM, _RADIUS_MM = 30, 0.05, 70
+_MAX_STEPS, _CONVERGED_MM, _RADIUS_MM = 30, 0.05, 70
 _MAX_STRETCH = 1.8
 # How many standard deviations a T1 image's background lies below its mean.
 _BACKGROUND_Z = 3.0
@@ -191,6 +191,6 @@ def _descend(
         if np.linalg.det(moved) <= 0 or max(stretches[0], 1 / stretches[-1]) > _MAX_STRETCH:
             break
         to_study = moved
-        if np.abs(step * (_RADIUS_MM, _RADIUS_MM, _RADIUS_MM, 1)).max() < _SETTLED_MM:
+        if np.abs(step * (_RADIUS_MM, _RADIUS_MM, _RADIUS_MM, 1)).max() < _CONVERGED_MM:
             break
     return correlation, to_study

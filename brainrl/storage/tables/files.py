@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from brainrl.errors import InputError
-from brainrl.storage.packed import check_not_packed
+from brainrl.storage.inputs import check_is_file
 
 MAX_BYTES = 200_000_000
 MAX_ROWS = 20_000
@@ -26,19 +26,15 @@ Row = tuple[int, list[Any]]
 
 def read_columns(path: Path) -> tuple[dict[str, list[Any]], list[int]]:
     """The cells under each heading, and each row's number in the file. Titles and blank rows are left out."""
-    if not path.is_file():
-        raise InputError(f"{'a folder, not a table' if path.is_dir() else 'no such file'}", about=path)
-    check_not_packed(path)
+    check_is_file(path, "a table")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"over the limit of {MAX_BYTES // 10**6} MB for a table", about=path)
     rows = _excel_rows(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _text_rows(path)
-    if len(rows) < 2:
-        raise InputError("the table has no rows under a heading", about=path)
-    start = _heading_index(rows)
-    heading = rows[start][1]
-    body = [(number, cells) for number, cells in rows[start + 1 :] if _is_data(cells, heading)]
+    start = _heading_index(rows) if rows else 0
+    body = [(number, cells) for number, cells in rows[start + 1 :] if _is_data(cells, rows[start][1])]
     if not body:
         raise InputError("the table has no rows under a heading", about=path)
+    heading = rows[start][1]
     for number, cells in body:
         if _filled(cells[len(heading) :]):
             raise InputError(f"row {number} has {len(cells)} cells under {len(heading)} headings", about=path)
@@ -133,15 +129,11 @@ def _heading_index(rows: list[Row]) -> int:
     """The first row about as full as the data. A table's index column may have no heading."""
     sample = [cells for _, cells in rows[:_SAMPLE_ROWS]]
     usual = sorted(map(_filled, sample))[len(sample) * 3 // 4]
-    return next(
-        index
-        for index, cells in enumerate(sample)
-        if (
-            _filled(cells) + (cells[0] == "" and _filled(cells) > 1) >= usual
-            and not _is_comment(cells, usual)
-        )
-        or index == len(sample) - 1
-    )
+    for index, cells in enumerate(sample):
+        has_index = cells[0] == "" and _filled(cells) > 1
+        if _filled(cells) + has_index >= usual and not _is_comment(cells, usual):
+            return index
+    return len(sample) - 1
 
 
 def _is_comment(cells: list[Any], width: int) -> bool:
