@@ -15,7 +15,7 @@ from brainrl.localize.views import SearchImage
 
 
 def paper_environment(**changes):
-    settings = preset_for("hippocampus-2d", flat=True).agent.environment.model_copy(update=changes)
+    settings = preset_for("hippocampus-2d", is_2d=True).agent.environment.model_copy(update=changes)
     return BoxEnvironment(
         settings, [SearchImage(np.zeros((150, 145, 1, 4), np.int8), np.ones((150, 145, 1), bool))]
     )

@@ -25,14 +25,14 @@ def ring_lesion():
 
 
 def test_finds_the_parts_of_a_ring_lesion():
-    depth = first_segmentation(ring_lesion(), BRAIN, BOX, SEQUENCES)
-    assert min(dice(depth > level, level < DEPTH) for level in range(3)) > 0.9
+    levels = first_segmentation(ring_lesion(), BRAIN, BOX, SEQUENCES)
+    assert min(dice(levels > level, level < DEPTH) for level in range(3)) > 0.9
 
 
 def test_names_no_parts_without_contrast():
-    depth = first_segmentation(ring_lesion(), BRAIN, BOX, ("flair",))
-    assert dice(depth > 0, DEPTH > 0) > 0.9
-    assert not (depth == 3).any()
+    levels = first_segmentation(ring_lesion(), BRAIN, BOX, ("flair",))
+    assert dice(levels > 0, DEPTH > 0) > 0.9
+    assert not (levels == 3).any()
 
 
 @pytest.mark.parametrize("box", [BOX, BRAIN, ~BRAIN])
@@ -90,7 +90,7 @@ def test_specks_and_untouched_pieces_go():
 
 
 def test_a_trace_of_enhancement_goes_but_a_small_enhancing_lesion_stays():
-    depth = (RADIUS < 16).astype(np.uint8)
-    depth[22:25, 22:25, 22:25] = depth[:3, :3, :3] = 3
-    tidied = without_stray_enhancement(depth, 250)
+    levels = (RADIUS < 16).astype(np.uint8)
+    levels[22:25, 22:25, 22:25] = levels[:3, :3, :3] = 3
+    tidied = without_stray_enhancement(levels, 250)
     assert (tidied[23, 23, 23], tidied[1, 1, 1]) == (2, 3)

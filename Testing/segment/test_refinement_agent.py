@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from brainrl.rl.training import run_training, seeded
-from brainrl.segment.agent import KEEP, LOWER, RAISE, Refiner, Scene, action_logits
+from brainrl.segment.agent import KEEP, LOWER, RAISE, Refiner, RefinerInput, action_logits
 from brainrl.segment.environment import RefinementEnvironment
 from brainrl.segment.settings import SegmentSettings
 from brainrl.segment.training import Imitation, Reinforcement, validation_agreement
@@ -38,12 +38,12 @@ def test_no_voxel_can_leave_the_range_of_depths():
 
 
 @pytest.mark.parametrize("deepest", [1, 3])
-def test_an_untrained_agent_follows_the_advice_inside_the_brain(deepest):
+def test_an_untrained_agent_follows_the_advice_inside_the_brain(level_count):
     brain = torch.arange(8).view(-1, 1, 1).expand(SHAPE) < 6
     start, advice = torch.zeros(SHAPE, dtype=torch.uint8), torch.full((3, *SHAPE), 0.9)
-    depths = played(Refiner([16, 16]), Scene.of(torch.zeros(4, *SHAPE), brain, start, deepest, advice), 5)
-    assert [int(depth.max()) for depth in depths] == list(range(deepest + 1))
-    assert torch.equal(depths[-1][0], (brain * deepest).to(torch.uint8))
+    depths = played(Refiner([16, 16]), RefinerInput.of(torch.zeros(4, *SHAPE), brain, start, level_count, advice), 5)
+    assert [int(levels.max()) for levels in depths] == list(range(level_count + 1))
+    assert torch.equal(depths[-1][0], (brain * level_count).to(torch.uint8))
 
 
 def bright_blocks(count, device, rng):
@@ -53,10 +53,10 @@ def bright_blocks(count, device, rng):
     )
     brain = torch.ones(SHAPE, dtype=torch.bool)
     scenes = [
-        Scene.of((2.0 * one - 1).expand(4, *SHAPE), brain, first.to(torch.uint8), 1)
+        RefinerInput.of((2.0 * one - 1).expand(4, *SHAPE), brain, first.to(torch.uint8), 1)
         for one, first in zip(truth, start, strict=True)
     ]
-    return Scene.batch(scenes), truth.to(torch.uint8), torch.ones(count, 3)
+    return RefinerInput.batch(scenes), truth.to(torch.uint8), torch.ones(count, 3)
 
 
 @pytest.mark.parametrize("lesson", [Imitation, Reinforcement])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from brainrl.bilateral.images import is_flat, read_t1
+from brainrl.bilateral.images import is_single_slice, read_t1
 from brainrl.bilateral.results import LEFT, NAMES, RIGHT
 from brainrl.bilateral.settings import KINDS
 from brainrl.errors import InputError
@@ -79,20 +79,20 @@ def _lies_on_both(sides: np.ndarray) -> bool:
     return all(_share_beyond(sides, label) > _STRAY_SHARE for label in NAMES)
 
 
-def check_kind(case: Case, study: PreparedStudy, flat: bool) -> None:
-    if is_flat(study.grid) != flat:
-        raise InputError(f"only {KINDS[flat]} can be used here; keep slices and volumes apart", about=case)
+def check_kind(case: Case, study: PreparedStudy, is_2d: bool) -> None:
+    if is_single_slice(study.grid) != is_2d:
+        raise InputError(f"only {KINDS[is_2d]} can be used here; keep slices and volumes apart", about=case)
 
 
-def load_cases(cases: Sequence[Case], flat: bool, progress: Progress) -> list[LabelledCase]:
+def load_cases(cases: Sequence[Case], is_2d: bool, progress: Progress) -> list[LabelledCase]:
     loaded = []
     for case in track(cases, "Reading cases", progress):
         with hiding_patient(case):
             study = read_t1(case.study)[1]
-        check_kind(case, study, flat)
+        check_kind(case, study, is_2d)
         labels = reference_labels(case, study)
         # A slice can miss a hippocampus. A volume's reference that lacks one is unfinished.
-        for side in (side for label, side in NAMES.items() if not flat and label not in labels):
+        for side in (side for label, side in NAMES.items() if not is_2d and label not in labels):
             raise InputError(f"its reference has no {side}, and training would learn to miss it", about=case)
         loaded.append(LabelledCase(case.name, study, labels))
     return loaded

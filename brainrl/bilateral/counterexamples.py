@@ -22,9 +22,9 @@ _TEMPLATE_RANGE_MM = (-54, 6)
 _SHAPE = (136, 112, 112)
 
 
-def textures(count: int, flat: bool, rng: np.random.Generator) -> Iterator[LabelledCase]:
+def textures(count: int, is_2d: bool, rng: np.random.Generator) -> Iterator[LabelledCase]:
     """Synthetic egg-shaped objects that are not brains: smooth, banded or blotchy."""
-    shape = (_SHAPE[0], 1 if flat else _SHAPE[1], _SHAPE[2])
+    shape = (_SHAPE[0], 1 if is_2d else _SHAPE[1], _SHAPE[2])
     axes = np.meshgrid(*(np.linspace(-1, 1, n) * (n > 1) for n in shape), indexing="ij", sparse=True)
     for _ in range(count):
         inside = sum((axis / rng.uniform(0.8, 0.97)) ** 2 for axis in axes) < 1

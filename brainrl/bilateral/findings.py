@@ -84,7 +84,7 @@ def search(
         field,
         evidence,
         found,
-        [f"No {what} was found: {_NOT_FOUND[model.settings.flat]}."] * bool(missing),
+        [f"No {what} was found: {_NOT_FOUND[model.settings.is_2d]}."] * bool(missing),
     )
 
 
@@ -93,7 +93,7 @@ def _started(
 ) -> tuple[Side, np.ndarray]:
     if start.plane not in (None, model.plane):
         raise InputError("a hippocampus is searched in the whole volume, or in a coronal slice given alone")
-    if not model.settings.flat and not np.array_equal(
+    if not model.settings.is_2d and not np.array_equal(
         ijk := field.grid.to_ijk(start.box.center_ras_mm), ijk.clip(0, field.grid.shape)
     ):
         raise InputError("the start lies too far from where a hippocampus can be")

@@ -44,10 +44,10 @@ def load_t1(source: StudySource) -> Study:
 
 def read_t1(source: StudySource) -> tuple[Study, PreparedStudy]:
     study = load_t1(source)
-    return study, _prepared_slice(study) if is_flat(study.reference.grid) else prepare(study)
+    return study, _prepared_slice(study) if is_single_slice(study.reference.grid) else prepare(study)
 
 
-def is_flat(grid: Grid) -> bool:
+def is_single_slice(grid: Grid) -> bool:
     return min(grid.shape) == 1
 
 

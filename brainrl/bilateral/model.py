@@ -29,14 +29,14 @@ SLICE_MODEL = "hippocampus-slice"
 class BilateralModel(nn.Module):
     def __init__(self, settings: BilateralSettings) -> None:
         super().__init__()
-        self.settings, flat = settings, settings.flat
-        self.plane: str | None = "coronal" if flat else None
-        self._axes = [0, 2] if flat else [0, 1, 2]
+        self.settings, is_2d = settings, settings.is_2d
+        self.plane: str | None = "coronal" if is_2d else None
+        self._axes = [0, 2] if is_2d else [0, 1, 2]
         self.evidence = (
-            EvidenceNet(settings.evidence.widths, [SEQUENCE], 1, flat) if settings.evidence else None
+            EvidenceNet(settings.evidence.widths, [SEQUENCE], 1, is_2d) if settings.evidence else None
         )
         self.agent = Agent(settings.agent)
-        self.refiner = Refiner(settings.outlining.widths, flat) if settings.outlining else None
+        self.refiner = Refiner(settings.outlining.widths, is_2d) if settings.outlining else None
         self.calibration, self.mean_box = Calibration(), MeanBox()
 
     def look(self, study: PreparedStudy) -> tuple[list[Side], np.ndarray | None]:
@@ -94,11 +94,11 @@ def _on_own_image(episode: Episode) -> Episode:
 
 
 def load_hippocampus(
-    model: Path | str | None, flat: bool, device: str = "auto"
+    model: Path | str | None, is_2d: bool, device: str = "auto"
 ) -> tuple[BilateralModel, ModelCard]:
     """The shipped model for this kind of image, or the one in a model folder."""
-    folder = model_folder(SLICE_MODEL if flat else TASK, model)
+    folder = model_folder(SLICE_MODEL if is_2d else TASK, model)
     network, card = load_network(folder, TASK, BilateralSettings, BilateralModel, device)
-    if network.settings.flat != flat:
-        raise InputError(f"this model reads {KINDS[not flat]}, and not {KINDS[flat]}", about=folder)
+    if network.settings.is_2d != is_2d:
+        raise InputError(f"this model reads {KINDS[not is_2d]}, and not {KINDS[is_2d]}", about=folder)
     return network, card

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from brainrl.bilateral.findings import Search
-from brainrl.bilateral.images import is_flat
+from brainrl.bilateral.images import is_single_slice
 from brainrl.bilateral.model import BilateralModel
 from brainrl.bilateral.results import LEFT, NAMES, RIGHT, BilateralSegmentation
 from brainrl.errors import InputError
@@ -13,9 +13,9 @@ from brainrl.imaging.geometry import Grid, Volume, mask_bounds
 from brainrl.imaging.resample import resample
 from brainrl.progress import Stopwatch
 from brainrl.results import Localization
-from brainrl.segment.measuring import as_steps, stage_depths
+from brainrl.segment.measuring import as_steps, stage_levels
 from brainrl.segment.pipeline import Outline, SegmentationPipeline
-from brainrl.segment.prompts import hint_from_findings
+from brainrl.segment.prompts import prompt_from_findings
 from brainrl.segment.results import Lesion
 
 # Volumes hold to 5% up to here. In 5 mm slices they come out as much as 15% too small.
@@ -29,9 +29,9 @@ def outline(model: BilateralModel, searched: Search, stopwatch: Stopwatch | None
             "this hippocampus model only moves boxes; train one with the default preset to outline"
         )
     grid = searched.field.grid
-    hint = hint_from_findings([grid.box(bounds) for bounds in searched.bounds.values()], grid)
-    outliner = SegmentationPipeline(model.refiner, model.settings.outlining.chain)
-    return outliner.outline(searched.field, searched.evidence, hint, stopwatch)
+    prompt = prompt_from_findings([grid.box(bounds) for bounds in searched.bounds.values()], grid)
+    pipeline = SegmentationPipeline(model.refiner, model.settings.outlining.chain)
+    return pipeline.outline(searched.field, searched.evidence, prompt, stopwatch)
 
 
 def by_side(mask: Volume, searched: Search) -> Volume:
@@ -45,15 +45,15 @@ def by_side(mask: Volume, searched: Search) -> Volume:
 
 
 def measured(found: Localization, searched: Search, drawn: Outline, reference: Grid) -> BilateralSegmentation:
-    flat = is_flat(reference)
-    voxel_size = reference.voxel_mm3 / (reference.spacing_mm[reference.shape.index(1)] if flat else 1000)
-    if not flat and found.findings and (thickness_mm := reference.spacing_mm.max()) > _MAX_VOXEL_MM:
+    is_2d = is_single_slice(reference)
+    voxel_size = reference.voxel_mm3 / (reference.spacing_mm[reference.shape.index(1)] if is_2d else 1000)
+    if not is_2d and found.findings and (thickness_mm := reference.spacing_mm.max()) > _MAX_VOXEL_MM:
         raise InputError(
             f"slices of {thickness_mm:.2g} mm are too thick to measure the hippocampus, which needs "
             f"{_MAX_VOXEL_MM:.1g} mm or less; `localize` can still find it"
         )
-    depths = stage_depths(drawn, searched.field.grid, reference)
-    stages = {name: by_side(depth, searched) for name, depth in depths.items()}
+    depths = stage_levels(drawn, searched.field.grid, reference)
+    stages = {name: by_side(levels, searched) for name, levels in depths.items()}
     final = [Volume(np.zeros((1, 1, 1), np.uint8), reference.affine), *stages.values()][-1]
 
     def sizes(labels: np.ndarray) -> dict[str, float]:
@@ -61,7 +61,7 @@ def measured(found: Localization, searched: Search, drawn: Outline, reference: G
         return {NAMES[label]: round(float(count * voxel_size), 3) for label, count in counts.items()}
 
     def volumes_ml(labels: np.ndarray) -> dict[str, float]:
-        return {} if flat else sizes(labels)
+        return {} if is_2d else sizes(labels)
 
     own = {name: final.array * (final.array == label) for label, name in NAMES.items()}
     left, right = (np.count_nonzero(own[NAMES[label]]) for label in (LEFT, RIGHT))
@@ -79,7 +79,7 @@ def measured(found: Localization, searched: Search, drawn: Outline, reference: G
         labels=resample(final, reference, nearest=True),
         segments=NAMES,
         volumes_ml=volumes_ml(final.array),
-        areas_mm2=sizes(final.array) if flat else {},
+        areas_mm2=sizes(final.array) if is_2d else {},
         asymmetry=round(float(2 * (right - left) / (right + left)), 4) if left and right else None,
         lesions=parts,
         steps=as_steps(stages, volumes_ml),

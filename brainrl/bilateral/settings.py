@@ -29,7 +29,7 @@ class BilateralSettings(Settings):
     practice_images: PositiveInt = 96
 
     @property
-    def flat(self) -> bool:
+    def is_2d(self) -> bool:
         return self.agent.environment.dimensions == 2
 
     @model_validator(mode="after")
@@ -39,12 +39,12 @@ class BilateralSettings(Settings):
         return self
 
 
-def preset_for(preset: str | Path, flat: bool) -> BilateralSettings:
+def preset_for(preset: str | Path, is_2d: bool) -> BilateralSettings:
     """`default` stands for the shipped model's settings for this kind of image."""
-    name = ("slice" if flat else "volume") if preset == "default" else preset
+    name = ("slice" if is_2d else "volume") if preset == "default" else preset
     settings = load_preset(TASK, name, BilateralSettings)
-    if settings.flat != flat:
+    if settings.is_2d != is_2d:
         raise InputError(
-            f"the preset {preset} is for {KINDS[settings.flat]}, and these cases are {KINDS[flat]}"
+            f"the preset {preset} is for {KINDS[settings.is_2d]}, and these cases are {KINDS[is_2d]}"
         )
     return settings

@@ -27,7 +27,7 @@ from brainrl.localize.views import PLANE_AXES
 from brainrl.nets.training import EvidenceTrainer, validation_dice
 from brainrl.rl.dqn import DQNLearner
 from brainrl.rl.training import Curve, TrainingRun
-from brainrl.segment.episodes import EpisodeSource
+from brainrl.segment.episodes import EpisodeDataset
 from brainrl.segment.training import train_refiner
 
 _ROOM_TO_TURN_MM = 8
@@ -55,13 +55,13 @@ def train_model(
     settings, curves = model.settings, {}
     learned, held_out = packed(training, settings), packed(validation, settings)
     if model.evidence and settings.evidence:
-        others = packed(_without_hippocampus(settings.flat, run.seed), settings)
+        others = packed(_without_hippocampus(settings.is_2d, run.seed), settings)
         source = AugmentedDataset(learned + others, settings.augmentation, drop_sequences=False)
         trainer = EvidenceTrainer(model.evidence, source, settings.evidence)
         validate = partial(validation_dice, model.evidence, held_out)
         curves["evidence"] = run.stage("evidence network", trainer, settings.evidence.steps, validate)
         held_out += packed(
-            list(textures(_TEXTURES[settings.flat] // 2, settings.flat, np.random.default_rng(1))), settings
+            list(textures(_TEXTURES[settings.is_2d] // 2, settings.is_2d, np.random.default_rng(1))), settings
         )
 
     count = min(settings.practice_images, run.scaled(settings.practice_images, least=2))
@@ -77,7 +77,7 @@ def train_model(
         _calibrate(model, checks + _hard_checks(model, _outlined(held_out), count, run))
     if model.refiner and settings.outlining:
         sources = (
-            EpisodeSource(_outlined(part) or _outlined(learned), settings.outlining)
+            EpisodeDataset(_outlined(part) or _outlined(learned), settings.outlining)
             for part in (learned, held_out)
         )
         curves |= train_refiner(model.refiner, next(sources), next(sources), run)
@@ -155,12 +155,12 @@ def _calibrate(model: BilateralModel, checks: Practice) -> None:
     model.calibration.fit(np.array(features), np.array(is_right))
 
 
-def _without_hippocampus(flat: bool, seed: int) -> list[LabelledCase]:
+def _without_hippocampus(is_2d: bool, seed: int) -> list[LabelledCase]:
     return [
-        *textures(_TEXTURES[flat], flat, np.random.default_rng([seed, 2])),
-        *(template_slices() if flat else ()),
+        *textures(_TEXTURES[is_2d], is_2d, np.random.default_rng([seed, 2])),
+        *(template_slices() if is_2d else ()),
     ]
 
 
 def _outlined(cases: list[PackedCase]) -> list[PackedCase]:
-    return [case for case in cases if len(case.tumor_points)]
+    return [case for case in cases if len(case.target_points)]

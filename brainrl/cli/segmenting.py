@@ -15,7 +15,7 @@ Boxes = Annotated[
     list[str] | None,
     Option("--box", metavar="R,A,S,W,L,H", help="Outline inside this box only: its center and size in mm."),
 ]
-Chain = Annotated[str | None, Option(help="Run this preset's chain, such as dtcwt-drl, or a TOML file's.")]
+PipelineSettings = Annotated[str | None, Option(help="Run this preset's chain, such as dtcwt-drl, or a TOML file's.")]
 TumorModel = Annotated[
     Path | None, Option(help="The model for findings and evidence, in place of the shipped one.")
 ]
@@ -34,7 +34,7 @@ def segment(
     mask: Annotated[
         Path | None, Option(help="Refine this rough mask, in place of searching; for many cases, a pattern.")
     ] = None,
-    preset: Chain = None,
+    preset: PipelineSettings = None,
     model: options.Model = None,
     tumor_model: TumorModel = None,
     min_confidence: localizing.MinConfidence = 0.5,
@@ -100,7 +100,7 @@ def train_segment(
 def evaluate_segment(
     data: options.Data,
     out: options.Out,
-    preset: Chain = None,
+    preset: PipelineSettings = None,
     model: options.Model = None,
     tumor_model: TumorModel = None,
     thorough: Annotated[bool, Option("--thorough", help="Add noise and fewer sequences.")] = False,

@@ -14,11 +14,11 @@ from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.localize.localizer import LIKELY, Localizer
-from brainrl.segment.labels import depth_from, to_depth
+from brainrl.segment.labels import levels_from, to_levels
 from brainrl.segment.pipeline import SegmentationPipeline, cleaned
-from brainrl.segment.prompts import Hint, hint_from_findings
+from brainrl.segment.prompts import Prompt, prompt_from_findings
 from brainrl.segment.rough import rough_mask
-from brainrl.segment.settings import Chain
+from brainrl.segment.settings import PipelineSettings
 
 PROTOCOL = (
     "Boxes come from the tumor model; the reference only makes the simulated rough masks. Scores are at "
@@ -46,65 +46,65 @@ _COMPARISONS = {
 class SegmentationScores:
     """`default` stands for the outliner's own chain, and `wavelet` for `paper`."""
 
-    def __init__(self, localizer: Localizer, outliner: SegmentationPipeline, paper: Chain, seed: int) -> None:
+    def __init__(self, localizer: Localizer, pipeline: SegmentationPipeline, paper: PipelineSettings, seed: int) -> None:
         self.localizer, self.rng = localizer, np.random.default_rng(seed)
-        self.outliners = {"default": outliner, "wavelet": replace(outliner, chain=paper)}
+        self.pipelines = {"default": pipeline, "wavelet": replace(pipeline, chain=paper)}
         self.scores: defaultdict[str, dict[str, dict[str, float]]] = defaultdict(dict)
         self.patients: dict[str, str] = {}
 
     def add_case(self, case: LabelledCase, patient: str, thorough: bool) -> np.ndarray:
         """Returns the depths that the outliner's own chain drew."""
         self.patients[case.name] = patient
-        study, truth = case.study, to_depth(case.labels)
+        study, truth = case.study, to_levels(case.labels)
         # Separate streams, so that `thorough` changes no other figure.
         painting, noise = self.rng.spawn(2)
 
-        def score(stage: str, depth: np.ndarray, sequences: tuple[str, ...] = study.sequences) -> None:
+        def score(stage: str, levels: np.ndarray, sequences: tuple[str, ...] = study.sequences) -> None:
             regions = self.scored_regions(case, sequences)
             self.scores[stage][case.name] = _scores(
-                depth, truth, study.brain, regions, stage.endswith("final")
+                levels, truth, study.brain, regions, stage.endswith("final")
             )
 
-        evidence, hint = self._search(study)
-        alone = depth_from(evidence >= 0.5)
+        evidence, prompt = self._search(study)
+        alone = levels_from(evidence >= 0.5)
         score("evidence map alone", alone)
-        score(BASELINE, cleaned(alone, self.outliners["default"].chain))
-        outlines = {name: one.outline(study, evidence, hint) for name, one in self.outliners.items()}
+        score(BASELINE, cleaned(alone, self.pipelines["default"].chain))
+        outlines = {name: one.outline(study, evidence, prompt) for name, one in self.pipelines.items()}
         drawn = outlines["default"].final
         for name, outline in outlines.items():
             score(f"{name}: start", outline.start)
             score(f"{name}: agent", outline.last)
             score(f"{name}: final", outline.final)
         if truth.any() and "whole" in case.regions:
-            painted = Hint("painted piece", rough_mask(truth > 0, painting).view(np.uint8))
-            score("rough mask: start", painted.depth * study.brain, ())
+            painted = Prompt("painted piece", rough_mask(truth > 0, painting).view(np.uint8))
+            score("rough mask: start", painted.levels * study.brain, ())
             for stage, seen in (("agent", evidence), ("agent without evidence", None)):
-                score(f"rough mask: {stage}", self.outliners["default"].outline(study, seen, painted).final)
+                score(f"rough mask: {stage}", self.pipelines["default"].outline(study, seen, painted).final)
         if not thorough:
             return drawn
         noisy = with_noise(study, NOISE_SHARE, noise)
-        evidence, hint = self._search(noisy)
-        for name, outliner in self.outliners.items():
+        evidence, prompt = self._search(noisy)
+        for name, pipeline in self.pipelines.items():
             for stage, denoise in (("denoised", True), ("not denoised", False)):
-                varied = replace(outliner, chain=outliner.chain.model_copy(update={"denoise": denoise}))
-                score(f"noise: {name}, {stage}", varied.outline(noisy, evidence, hint).final)
+                varied = replace(pipeline, chain=pipeline.chain.model_copy(update={"denoise": denoise}))
+                score(f"noise: {name}, {stage}", varied.outline(noisy, evidence, prompt).final)
         for sequences in FEWER_SEQUENCES:
             if set(sequences) < set(study.sequences):
                 fewer = study.only(sequences)
-                outline = self.outliners["default"].outline(fewer, *self._search(fewer))
+                outline = self.pipelines["default"].outline(fewer, *self._search(fewer))
                 score(f"only {' + '.join(sequences)}", outline.final, sequences)
         return drawn
 
     def scored_regions(self, case: LabelledCase, sequences: tuple[str, ...]) -> list[str]:
-        return [region for region in self.outliners["default"].regions(sequences) if region in case.regions]
+        return [region for region in self.pipelines["default"].regions(sequences) if region in case.regions]
 
-    def _search(self, study: PreparedStudy) -> tuple[np.ndarray, Hint]:
+    def _search(self, study: PreparedStudy) -> tuple[np.ndarray, Prompt]:
         image, evidence = self.localizer.look(study)
         assert evidence is not None
         found = [
             one for one in detections_in(self.localizer, image, study.sequences) if one.confidence >= LIKELY
         ]
-        return evidence, hint_from_findings([study.grid.box(one.bounds) for one in found], study.grid)
+        return evidence, prompt_from_findings([study.grid.box(one.bounds) for one in found], study.grid)
 
     def figures(self) -> dict[str, Any]:
         changes = {
@@ -141,18 +141,18 @@ def with_noise(study: PreparedStudy, share: float, rng: np.random.Generator) -> 
 
 
 def _scores(
-    depth: np.ndarray, truth: np.ndarray, brain: np.ndarray, regions: list[str], in_full: bool
+    levels: np.ndarray, truth: np.ndarray, brain: np.ndarray, regions: list[str], in_full: bool
 ) -> dict[str, float]:
     scores = {}
     levels = [REGIONS.index(region) for region in regions]
     for level, region in zip(levels, regions, strict=True):
-        scores[f"dice_{region}"] = overlap.dice(depth > level, truth > level)
-        if in_full and (errors := overlap.boundary_errors_mm(depth > level, truth > level)):
+        scores[f"dice_{region}"] = overlap.dice(levels > level, truth > level)
+        if in_full and (errors := overlap.boundary_errors_mm(levels > level, truth > level)):
             scores[f"hd95_mm_{region}"], scores[f"boundary_error_mm_{region}"] = errors
     if in_full and "whole" in regions:
         scores["f_value"] = scores["dice_whole"]
     if in_full and regions:
-        predicted, reference = (np.searchsorted(levels, one[brain]) for one in (depth, truth))
+        predicted, reference = (np.searchsorted(levels, one[brain]) for one in (levels, truth))
         scores["rand_index"] = overlap.rand_index(predicted, reference)
         scores["variation_of_information_bits"] = overlap.variation_of_information(predicted, reference)
     return scores

@@ -56,7 +56,7 @@ def classify_dementia(
 
     network, card = load_dementia(model, device)
     settings, years = network.settings, checked_age(age, network.settings)
-    finder, finder_card = load_hippocampus(hippocampus_model, settings.flat, device)
+    finder, finder_card = load_hippocampus(hippocampus_model, settings.is_2d, device)
     with stopwatch.stage("hippocampus"):
         sample = read_sample(prepared, loaded.reference, finder, loaded.describe(SEQUENCE))
     with stopwatch.stage("prediction"):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from brainrl.bilateral.cases import check_kind, read_reference, side_labels
-from brainrl.bilateral.images import SEQUENCE, is_flat, load_t1, read_t1
+from brainrl.bilateral.images import SEQUENCE, is_single_slice, load_t1, read_t1
 from brainrl.bilateral.model import BilateralModel, load_hippocampus
 from brainrl.evaluate.bilateral import BilateralScores
 from brainrl.evaluate.poses import on_zero_background, other_poses
@@ -48,7 +48,7 @@ def evaluate_hippocampus(
         case.reference()  # A missing reference should fail now, not after minutes.
     if out is not None:
         check_evaluation_folder(Path(out))
-    network, card = load_hippocampus(model, is_flat(load_t1(cases[0].study).reference.grid), device)
+    network, card = load_hippocampus(model, is_single_slice(load_t1(cases[0].study).reference.grid), device)
     metrics = {"format": RESULT_FORMAT, "scope": card.scope, "model": card.summary}
     gallery = None if out is None else Gallery(seed)
     metrics |= measure(network, cases, progress, np.random.default_rng(seed) if thorough else None, gallery)
@@ -70,7 +70,7 @@ def measure(
         with hiding_patient(case):
             study, prepared = read_t1(case.study)
             mask = read_reference(case)
-            check_kind(case, prepared, model.settings.flat)
+            check_kind(case, prepared, model.settings.is_2d)
             labels = side_labels(mask, prepared, describe_mask(case.reference()))
         scores.add(LabelledCase(case.name, prepared, labels), case.patient)
         if not poses:

@@ -20,8 +20,8 @@ from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
 from brainrl.report.gallery import Gallery
 from brainrl.results import RESULT_FORMAT
-from brainrl.segment.labels import to_depth
-from brainrl.segment.model import TASK, load_outliner
+from brainrl.segment.labels import to_levels
+from brainrl.segment.model import TASK, load_pipeline
 from brainrl.segment.pipeline import SegmentationPipeline
 from brainrl.segment.settings import SegmentSettings
 from brainrl.storage.files import Folder
@@ -58,16 +58,16 @@ def evaluate_segment(
     if out is not None:
         check_evaluation_folder(Path(out))
     localizer, tumor_card = load_localizer(tumor_model, device)
-    outliner, card = load_outliner(model, preset, localizer)
+    pipeline, card = load_pipeline(model, preset, localizer)
     models = {"localizer": tumor_card.summary, "refiner": card.summary}
     metrics: dict[str, Any] = {
         "format": RESULT_FORMAT,
         "scope": card.scope,
         "models": models,
-        "chain": outliner.chain.model_dump(),
+        "chain": pipeline.chain.model_dump(),
     }
     gallery = None if out is None else Gallery(seed)
-    metrics |= score_cases(localizer, outliner, cases, seed, progress, thorough, gallery)
+    metrics |= score_cases(localizer, pipeline, cases, seed, progress, thorough, gallery)
     if not any(metrics["cases"].values()):
         raise InputError(f"no case can be scored: {_UNSCORED}")
     if out is not None and gallery:
@@ -85,7 +85,7 @@ def outlined_cases(data: Folder) -> list[Case]:
 
 def score_cases(
     localizer: Localizer,
-    outliner: SegmentationPipeline,
+    pipeline: SegmentationPipeline,
     cases: Sequence[Case],
     seed: int,
     progress: Progress,
@@ -93,7 +93,7 @@ def score_cases(
     gallery: Gallery | None = None,
 ) -> dict[str, Any]:
     scores = SegmentationScores(
-        localizer, outliner, load_preset(TASK, "dtcwt-drl", SegmentSettings).chain, seed
+        localizer, pipeline, load_preset(TASK, "dtcwt-drl", SegmentSettings).chain, seed
     )
     unscored = 0
     for case in track(cases, "Evaluating", progress):
@@ -109,5 +109,5 @@ def score_cases(
 
 def _show(gallery: Gallery, case: LabelledCase, drawn: np.ndarray, level: int) -> None:
     """The outermost region that is scored. Where only the core is outlined, edema is no miss."""
-    shown, mask = replace(case, labels=to_depth(case.labels) > level), drawn > level
+    shown, mask = replace(case, labels=to_levels(case.labels) > level), drawn > level
     gallery.add(shown, mask_examples(mask, ScanReference.of("", shown)), mask)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from brainrl.bilateral.images import is_flat, read_t1
+from brainrl.bilateral.images import is_single_slice, read_t1
 from brainrl.bilateral.results import BilateralSegmentation
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.privacy import hides_patient
@@ -53,7 +53,7 @@ def localize_hippocampus(
     from brainrl.bilateral.findings import as_localization, search
     from brainrl.bilateral.model import load_hippocampus
 
-    network, card = load_hippocampus(model, is_flat(prepared.grid), device)
+    network, card = load_hippocampus(model, is_single_slice(prepared.grid), device)
     searched = search(network, prepared, stopwatch, starts, min_confidence)
     result = as_localization(network, card, loaded, searched, stopwatch, step_gradcams or scene)
     if out is not None:
@@ -85,7 +85,7 @@ def segment_hippocampus(
     from brainrl.bilateral.model import load_hippocampus
     from brainrl.bilateral.outlining import measured, outline
 
-    network, card = load_hippocampus(model, is_flat(prepared.grid), device)
+    network, card = load_hippocampus(model, is_single_slice(prepared.grid), device)
     searched = search(network, prepared, stopwatch, min_confidence=min_confidence)
     found = as_localization(network, card, loaded, searched, stopwatch)
     drawn = outline(network, searched, stopwatch)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from brainrl.bilateral.findings import Search, as_localization, search
-from brainrl.bilateral.images import is_flat, read_t1
+from brainrl.bilateral.images import is_single_slice, read_t1
 from brainrl.bilateral.model import load_hippocampus
 from brainrl.bilateral.outlining import measured, outline
 from brainrl.bilateral.results import NAMES, BilateralSegmentation
@@ -42,7 +42,7 @@ def outline_hippocampus(
     stopwatch = Stopwatch(progress)
     with stopwatch.stage("prepare"):
         loaded, prepared = read_t1(study)
-    network, card = load_hippocampus(model, is_flat(prepared.grid), device)
+    network, card = load_hippocampus(model, is_single_slice(prepared.grid), device)
     sides = {label_of_box(box, prepared, "the box"): box for box in boxes}
     if len(sides) < len(boxes):
         raise InputError("two boxes are on the same side; keep one for each hippocampus")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from brainrl.bilateral.cases import side_labels, side_named
-from brainrl.bilateral.images import SEQUENCE, is_flat, read_t1
+from brainrl.bilateral.images import SEQUENCE, is_single_slice, read_t1
 from brainrl.bilateral.model import load_hippocampus
 from brainrl.bilateral.results import LEFT, NAMES, RIGHT
 from brainrl.errors import InputError
@@ -55,7 +55,7 @@ def score_hippocampus(
     stopwatch = Stopwatch(progress)
     with stopwatch.stage("prepare"):
         prepared = read_t1(study)[1]
-    network, card = load_hippocampus(model, is_flat(prepared.grid), device)
+    network, card = load_hippocampus(model, is_single_slice(prepared.grid), device)
     grid, labels = prepared.grid, _labels(reference, segments, prepared)
     targets = {NAMES[label]: mask_bounds(labels == label) for label in NAMES if (labels == label).any()}
     with stopwatch.stage("search"):
@@ -107,8 +107,8 @@ def trace_hippocampus(
     grid, side = prepared.grid, _labels(reference, segments, prepared) == _LABELS[finding.label]
     if not side.any():
         raise InputError(f"the reference has no {finding.label} to compare this search with")
-    reward = load_hippocampus(model, is_flat(grid), "cpu")[0].settings.agent.environment.reward
-    axes = list(PLANE_AXES["coronal"][:2] if is_flat(grid) else range(3))
+    reward = load_hippocampus(model, is_single_slice(grid), "cpu")[0].settings.agent.environment.reward
+    axes = list(PLANE_AXES["coronal"][:2] if is_single_slice(grid) else range(3))
     boxes = np.array([grid.bounds_of(step.box) for step in finding.trajectory]).round(3)[..., axes]
     target = mask_bounds(side)[:, axes]
     rewards = trajectory_rewards(reward, boxes, target, tuple(grid.shape[axis] for axis in axes))

@@ -22,7 +22,7 @@ from brainrl.jobs.study_files import write_findings
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.segment.labels import to_labels, volumes_ml
-from brainrl.segment.prompts import hint_from_boxes, hint_from_findings, hint_from_mask
+from brainrl.segment.prompts import prompt_from_boxes, prompt_from_findings, prompt_from_mask
 from brainrl.segment.results import Segmentation
 from brainrl.storage.files import Folder
 
@@ -81,17 +81,17 @@ def segment(
             warnings_about,
             without_empty,
         )
-        from brainrl.segment.model import load_outliner
+        from brainrl.segment.model import load_pipeline
 
         localizer, tumor_card = load_localizer(tumor_model, device)
-        outliner, card = load_outliner(model, preset, localizer)
+        pipeline, card = load_pipeline(model, preset, localizer)
         loaded, prepared = reading.result()
     grid, sequences, mask_files = loaded.reference.grid, prepared.sequences, loaded.mask_files(mask)
-    hint = hint_from_boxes(boxes, prepared, grid, findings) if boxes or findings else None
+    prompt = prompt_from_boxes(boxes, prepared, grid, findings) if boxes or findings else None
     if mask is not None:
         painted = read_tumor_mask(mask)
         moved = prepared.to_reference.get(drawn_on(painted, loaded.volumes), np.eye(4))
-        hint = hint_from_mask(replace(painted, affine=moved @ painted.affine), describe_mask(mask), prepared)
+        prompt = prompt_from_mask(replace(painted, affine=moved @ painted.affine), describe_mask(mask), prepared)
     found, evidence = localize_prepared(
         localizer,
         tumor_card,
@@ -99,19 +99,19 @@ def segment(
         prepared,
         stopwatch,
         min_confidence=min_confidence,
-        search=hint is None,
+        search=prompt is None,
         keep_prepared=keep_prepared,
     )
     assert evidence is not None
-    hint = hint or hint_from_findings([finding.box for finding in found.findings], prepared.grid)
-    outline = outliner.outline(prepared, evidence, hint, stopwatch)
+    prompt = prompt or prompt_from_findings([finding.box for finding in found.findings], prepared.grid)
+    outline = pipeline.outline(prepared, evidence, prompt, stopwatch)
     with stopwatch.stage("measure"):
-        regions = outliner.regions(sequences)
+        regions = pipeline.regions(sequences)
         tumor = to_labels(outline.final, regions) > 0
         check_covered(Volume(tumor, prepared.grid.affine), grid, loaded.reference_name)
         steps = refinement_steps(outline, prepared.grid, grid, regions)
         final = steps[-1].labels if steps else Volume(np.zeros((1, 1, 1), np.uint8), grid.affine)
-        found, lesions = without_empty(found, lesions_of(final, hint.boxes, regions))
+        found, lesions = without_empty(found, lesions_of(final, prompt.boxes, regions))
         denoising = [f"wavelet denoising of {', '.join(outline.denoised)}"] if outline.denoised else []
         added: dict[str, Any] = {
             "models": {**found.models, "refiner": card.summary},
@@ -126,7 +126,7 @@ def segment(
             steps=steps if lesions else [],
             seen_share=seen_share(evidence, tumor),
         )
-        result.warnings.extend(warnings_about(outline, hint, result, evidence, sequences, regions))
+        result.warnings.extend(warnings_about(outline, prompt, result, evidence, sequences, regions))
     if out is not None:
         write_findings(out, loaded, prepared, result, scene, mask_files)
     return result

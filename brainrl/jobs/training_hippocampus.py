@@ -5,7 +5,7 @@ from typing import Any
 
 from brainrl.bilateral.cases import load_cases
 from brainrl.bilateral.counterexamples import coronal_slices
-from brainrl.bilateral.images import SEQUENCE, is_flat, load_t1
+from brainrl.bilateral.images import SEQUENCE, is_single_slice, load_t1
 from brainrl.bilateral.model import BilateralModel
 from brainrl.bilateral.results import SCOPE
 from brainrl.bilateral.settings import KINDS, TASK, preset_for
@@ -52,15 +52,15 @@ def train_hippocampus(
     for case in [*cases, *extra]:
         case.reference()  # A missing reference should fail now, not after minutes.
     training, validation = split_by_patient(cases)
-    flat = is_flat(load_t1(cases[0].study).reference.grid)
-    if extra and not flat:
+    is_2d = is_single_slice(load_t1(cases[0].study).reference.grid)
+    if extra and not is_2d:
         raise InputError(f"--volumes adds slices to a slice model, and {data} holds volumes itself")
-    settings = preset_for(preset, flat)
+    settings = preset_for(preset, is_2d)
     command = training_command(TASK, preset, seed, steps_scale) + " --volumes VOLUMES" * bool(extra)
     check_model_folder(out, command)
     checkpoints = checkpoint_folder(out, [command, settings.model_dump_json()], files_of([*cases, *extra]))
 
-    learned, held_out = (load_cases(part, flat, progress) for part in (training, validation))
+    learned, held_out = (load_cases(part, is_2d, progress) for part in (training, validation))
     if not any(case.labels.any() for case in held_out):
         raise InputError(
             "no case that is held out to validate has a hippocampus; add more", about=validation[0]
@@ -77,7 +77,7 @@ def train_hippocampus(
     figures = measure(model.eval(), validation, progress)
     del figures["cases"]  # A model folder is passed on to others, and case names can name patients.
 
-    counts = f"{len(training)} {KINDS[flat]} to train, {len(validation)} to validate"
+    counts = f"{len(training)} {KINDS[is_2d]} to train, {len(validation)} to validate"
     counts += f", and slices of {len(extra)} volumes" * bool(extra)
     card = ModelCard(
         task=TASK,

@@ -20,7 +20,7 @@ from brainrl.results import RESULT_FORMAT, TUMOR_SCOPE
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import TrainingRun, checkpoint_folder, seeded
 from brainrl.segment.agent import Refiner
-from brainrl.segment.episodes import EpisodeSource
+from brainrl.segment.episodes import EpisodeDataset
 from brainrl.segment.model import TASK, require_volume_search
 from brainrl.segment.pipeline import SegmentationPipeline
 from brainrl.segment.settings import SegmentSettings
@@ -66,8 +66,8 @@ def train_segment(
     checkpoints = checkpoint_folder(out, [command, settings.model_dump_json()], files_of(training))
 
     practice = _with_tumor(training, "training", progress)
-    source = EpisodeSource(practice, settings)
-    held_out = EpisodeSource(_with_tumor(validation, "validation", progress), settings)
+    source = EpisodeDataset(practice, settings)
+    held_out = EpisodeDataset(_with_tumor(validation, "validation", progress), settings)
     with seeded(seed):
         agent = Refiner(settings.widths).to(device_of(localizer))
     curves = train_refiner(agent, source, held_out, TrainingRun(checkpoints, seed, steps_scale, progress))
@@ -100,7 +100,7 @@ def train_segment(
 
 def _with_tumor(listed: list[Case], role: str, progress: Progress) -> list[PackedCase]:
     packed = (PackedCase.of(load_case(case)) for case in track(listed, f"Reading {role} cases", progress))
-    cases = [case for case in packed if len(case.tumor_points)]
+    cases = [case for case in packed if len(case.target_points)]
     if not cases:
         raise InputError(f"no {role} case has a tumor in its mask")
     return cases

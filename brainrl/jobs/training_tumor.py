@@ -121,7 +121,7 @@ def train_tumor(
 
 
 def _teaches_parts(case: PackedCase) -> bool:
-    return "t1ce" in case.sequences and set(CORE_ONLY) <= set(case.regions) and len(case.tumor_points) > 0
+    return "t1ce" in case.sequences and set(CORE_ONLY) <= set(case.regions) and len(case.target_points) > 0
 
 
 def _starting_point(

@@ -116,7 +116,7 @@ class BoxEnvironment:
         shapes = self._shapes[states[:, IMAGE]]
         return action_rewards(self.settings.reward, self.outcomes(states), targets_of(states), shapes)
 
-    def merits(self, states: np.ndarray) -> np.ndarray:
+    def potentials(self, states: np.ndarray) -> np.ndarray:
         return bounds_iou(boxes_of(states), targets_of(states))
 
     def moved(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:

@@ -47,5 +47,5 @@ class GymBoxEnv(gymnasium.Env):
     def _info(self) -> dict[str, Any]:
         return {
             "bounds": boxes_of(self._states)[0].copy(),
-            "iou": float(self.environment.merits(self._states)[0]),
+            "iou": float(self.environment.potentials(self._states)[0]),
         }

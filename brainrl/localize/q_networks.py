@@ -12,7 +12,7 @@ from brainrl.localize.actions import STOP
 from brainrl.localize.environment import EnvironmentSettings
 from brainrl.localize.views import BOX_CHANNEL, LOG_ODDS_CHANNEL, view_axes
 from brainrl.presets import Settings
-from brainrl.rl.heads import MERIT, QHead
+from brainrl.rl.heads import POTENTIAL, QHead
 
 
 class NetworkSettings(Settings):
@@ -119,9 +119,9 @@ class FaceNet(BoxNet):
         faces = self.face_in_box(torch.cat([faces, whole[:, None].expand(-1, faces.shape[1], -1)], dim=2))
         of_box, of_faces = self.box_head(whole), self.face_head(faces.flatten(0, 1))
         values = torch.cat([of_box, of_faces.reshape(count, -1, of_box.shape[2])], dim=1)
-        # Stopping changes nothing and has no future, so it is worth the box's merit exactly.
+        # Stopping changes nothing and has no future, so it is worth the box's potential exactly.
         values[:, STOP] = 0
-        return torch.cat([values[..., :MERIT], of_box[:, :1, MERIT:].expand(-1, values.shape[1], -1)], dim=2)
+        return torch.cat([values[..., :POTENTIAL], of_box[:, :1, POTENTIAL:].expand(-1, values.shape[1], -1)], dim=2)
 
     def _profile(self, maps: Tensor, across: int) -> Tensor:
         """[picture, feature, position]: each feature's maximum and mean across the width of the box."""

@@ -44,10 +44,10 @@ def train_localizer(
 ) -> dict[str, Curve]:
     """Train `localizer` in place, and return each stage's learning curves."""
     settings, curves = localizer.settings, {}
-    if not any(len(case.tumor_points) for case in training):
+    if not any(len(case.target_points) for case in training):
         raise InputError("no training case has a tumor in its reference")
     # A mask of the core alone teaches the evidence network, but gives the agents no box.
-    with_tumor = [case for case in training if len(case.tumor_points) and "whole" in case.regions]
+    with_tumor = [case for case in training if len(case.target_points) and "whole" in case.regions]
     boxed = [case for case in validation if "whole" in case.regions]
     if not (with_tumor and boxed):
         raise InputError(f"no {'validation' if with_tumor else 'training'} case {NEEDS_WHOLE}")
@@ -55,7 +55,7 @@ def train_localizer(
     if (
         localizer.evidence
         and settings.evidence
-        and any(case.outlined and len(case.tumor_points) for case in training)
+        and any(case.outlined and len(case.target_points) for case in training)
     ):
         trainer = EvidenceTrainer(
             localizer.evidence, source(training, settings.augmentation), settings.evidence
@@ -69,7 +69,7 @@ def train_localizer(
         return practice_images(variants, localizer.evidence, count, lesions, run.seed, stage, run.progress)
 
     lesions = settings.synthetic_lesions
-    some_healthy = [case for case in training if not len(case.tumor_points)][: len(with_tumor) // 6]
+    some_healthy = [case for case in training if not len(case.target_points)][: len(with_tumor) // 6]
     variants = source(with_tumor + some_healthy, settings.augmentation)
     practice = images("practice", variants, settings.practice_images, lesions)
     if settings.plain_images:

@@ -119,15 +119,15 @@ def render_views(image: SearchImage, box: np.ndarray, slice_index: int, settings
         area = rows.run, columns.run
         if dimensions == 2:
             near = slice(max(slice_index - _NEIGHBOR_SLICES, 0), slice_index + _NEIGHBOR_SLICES + 1)
-            deepest = reduce(np.maximum, image.evidence[(*area, near)].transpose(2, 0, 1))
+            level_count = reduce(np.maximum, image.evidence[(*area, near)].transpose(2, 0, 1))
         else:
             slabs = slice(box[0, depth] // _SLAB_MM, -(-box[1, depth] // _SLAB_MM))
-            deepest = image.slab_maxima[depth][slabs, rows.run].max(axis=0)[:, columns.run]
+            level_count = image.slab_maxima[depth][slabs, rows.run].max(axis=0)[:, columns.run]
         view[..., LOG_ODDS_CHANNEL] = image.evidence[plane][nearest] * in_image * (1 / 255)
-        for channel, codes in ((_PLANE_CHANNEL, image.evidence[plane][area]), (_DEEPEST_CHANNEL, deepest)):
+        for channel, codes in ((_PLANE_CHANNEL, image.evidence[plane][area]), (_DEEPEST_CHANNEL, level_count)):
             view[..., channel] = rows.weights @ PROBABILITY_OF_CODE.take(codes) @ columns.weights.T
         in_rows, in_columns = rows.within(box[:, row_axis]), columns.within(box[:, column_axis])
-        tumor = (deepest if dimensions == 3 else image.evidence[plane][area]) >= TUMOR_CODE
+        tumor = (level_count if dimensions == 3 else image.evidence[plane][area]) >= TUMOR_CODE
         reach = rows.weights @ tumor[:, in_columns].any(axis=1), columns.weights @ tumor[in_rows].any(axis=0)
         view[..., _REACH_CHANNEL] = np.outer(*reach)
         view[..., BOX_CHANNEL] = np.outer(

@@ -34,25 +34,25 @@ class EvidenceSettings(Settings):
     settling_patch_mm: int = Field(80, gt=0, multiple_of=16)
 
 
-def per_axis(size: int, flat: bool) -> tuple[int, int, int]:
+def per_axis(size: int, is_2d: bool) -> tuple[int, int, int]:
     """A kernel, stride or patch. A flat image is one coronal slice, and is one voxel deep."""
-    return size, 1 if flat else size, size
+    return size, 1 if is_2d else size, size
 
 
 def convolution(
-    inputs: int, outputs: int, kernel: int, stride: int, flat: bool, bias: bool = True
+    inputs: int, outputs: int, kernel: int, stride: int, is_2d: bool, bias: bool = True
 ) -> nn.Conv3d:
-    x, y, z = ((length - 1) // 2 for length in per_axis(kernel, flat))
-    return nn.Conv3d(inputs, outputs, per_axis(kernel, flat), per_axis(stride, flat), (x, y, z), bias=bias)
+    x, y, z = ((length - 1) // 2 for length in per_axis(kernel, is_2d))
+    return nn.Conv3d(inputs, outputs, per_axis(kernel, is_2d), per_axis(stride, is_2d), (x, y, z), bias=bias)
 
 
-def doubled(features: Tensor, flat: bool) -> Tensor:
-    return functional.interpolate(features, scale_factor=tuple(map(float, per_axis(2, flat))))
+def doubled(features: Tensor, is_2d: bool) -> Tensor:
+    return functional.interpolate(features, scale_factor=tuple(map(float, per_axis(2, is_2d))))
 
 
 class _Layer(nn.Sequential):
-    def __init__(self, inputs: int, outputs: int, flat: bool, kernel: int = 3, stride: int = 1) -> None:
-        weights = convolution(inputs, outputs, kernel, stride, flat, bias=False)
+    def __init__(self, inputs: int, outputs: int, is_2d: bool, kernel: int = 3, stride: int = 1) -> None:
+        weights = convolution(inputs, outputs, kernel, stride, is_2d, bias=False)
         super().__init__(weights, nn.BatchNorm3d(outputs, momentum=0.02), nn.ReLU(inplace=True))
 
     def forward(self, features: Tensor) -> Tensor:
@@ -76,21 +76,21 @@ class EvidenceNet(nn.Module):
         widths: Sequence[int],
         sequences: Sequence[str] = SEQUENCES,
         regions: int = len(REGIONS),
-        flat: bool = False,
+        is_2d: bool = False,
     ) -> None:
         super().__init__()
         self.channels = [SEQUENCES.index(name) for name in sequences]
-        self.regions, self.flat, self.strides = regions, flat, per_axis(2 ** len(widths), flat)
+        self.regions, self.is_2d, self.strides = regions, is_2d, per_axis(2 ** len(widths), is_2d)
         self.down = nn.ModuleList(
             nn.Sequential(
-                _Layer(inputs, outputs, flat, 2 if level else 4, stride=2),
-                *(_Layer(outputs, outputs, flat) for _ in range(1 if level < 2 else 2)),
+                _Layer(inputs, outputs, is_2d, 2 if level else 4, stride=2),
+                *(_Layer(outputs, outputs, is_2d) for _ in range(1 if level < 2 else 2)),
             )
             for level, (inputs, outputs) in enumerate(pairwise([len(sequences) + 1, *widths]))
         )
         self.narrow = nn.ModuleList(nn.Conv3d(coarse, fine, 1) for fine, coarse in pairwise(widths))
-        self.up = nn.ModuleList(_Layer(width, width, flat) for width in widths[:-1])
-        self.head = nn.Conv3d(widths[0], regions * math.prod(per_axis(2, flat)), 1)
+        self.up = nn.ModuleList(_Layer(width, width, is_2d) for width in widths[:-1])
+        self.head = nn.Conv3d(widths[0], regions * math.prod(per_axis(2, is_2d)), 1)
         self.head.bias.data.fill_(-3.0)  # type: ignore[union-attr]
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
@@ -100,8 +100,8 @@ class EvidenceNet(nn.Module):
             features = stage(features)
             skips.append(features)
         for level in reversed(range(len(self.up))):
-            features = self.up[level](doubled(self.narrow[level](features), self.flat).add_(skips[level]))
-        cells = self.head(features).unflatten(1, (self.regions, *per_axis(2, self.flat)))
+            features = self.up[level](doubled(self.narrow[level](features), self.is_2d).add_(skips[level]))
+        cells = self.head(features).unflatten(1, (self.regions, *per_axis(2, self.is_2d)))
         return cells.permute(0, 1, 5, 2, 6, 3, 7, 4).reshape(len(cells), self.regions, *shape)
 
     @torch.inference_mode()

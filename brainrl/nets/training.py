@@ -28,8 +28,8 @@ class EvidenceTrainer:
         self.network, self.source, self.settings = network, source, settings
         self.optimizer = Optimizer(network, settings.optimizer, settings.weight_decay)
         outlined = [case for case in source.cases if case.outlined]
-        self.healthy = [case for case in outlined if len(case.tumor_points) == 0]
-        self.with_tumor = [case for case in outlined if len(case.tumor_points)]
+        self.healthy = [case for case in outlined if len(case.target_points) == 0]
+        self.with_tumor = [case for case in outlined if len(case.target_points)]
 
     def update(self, step: int, steps: int, rng: np.random.Generator) -> dict[str, float]:
         settling = step >= (1 - self.settings.settling_share) * steps
@@ -55,9 +55,9 @@ class EvidenceTrainer:
         cases = self.healthy if healthy else self.with_tumor
         case = cases[rng.integers(len(cases))]
         on_tumor = not healthy and rng.random() < _TUMOR_PATCH_SHARE
-        points = case.tumor_points if on_tumor else case.brain_points
+        points = case.target_points if on_tumor else case.brain_points
         center = points[rng.integers(len(points))] + rng.integers(-side // 4, side // 4, 3) * on_tumor
-        shape = per_axis(side, self.network.flat)
+        shape = per_axis(side, self.network.is_2d)
         lesions = rng.integers(1, 7) if rng.random() < (0.5 if on_tumor else 0.7) else 0
         return self.source.draw(case, center, shape, int(lesions) * self.settings.synthetic_lesions, rng)
 

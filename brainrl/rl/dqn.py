@@ -12,8 +12,8 @@ from torch.nn import functional
 
 from brainrl.devices import device_of, fast_precision
 from brainrl.presets import Settings
-from brainrl.rl.environment import Environment, KnownMerit, KnownRewards
-from brainrl.rl.heads import MERIT, REWARD, q_values, shaped_values
+from brainrl.rl.environment import Environment, KnownPotential, KnownRewards
+from brainrl.rl.heads import POTENTIAL, REWARD, q_values, shaped_values
 from brainrl.rl.optimizer import Optimizer, OptimizerName, annealed
 from brainrl.rl.replay import ReplayBuffer
 
@@ -114,8 +114,8 @@ class DQNLearner:
             predicted = outputs[..., REWARD] if outputs.ndim == 3 else outputs
             rewards = outputs.new_tensor(environment.all_rewards(states))
             loss = loss + self.settings.known_reward_weight * self._error(predicted, rewards)
-        if outputs.ndim == 3 and isinstance(environment, KnownMerit):
-            loss = loss + self._error(outputs[:, 0, MERIT], outputs.new_tensor(environment.merits(states)))
+        if outputs.ndim == 3 and isinstance(environment, KnownPotential):
+            loss = loss + self._error(outputs[:, 0, POTENTIAL], outputs.new_tensor(environment.potentials(states)))
         return loss
 
     @torch.no_grad()

@@ -44,7 +44,7 @@ class KnownRewards(Protocol):
 
 
 @runtime_checkable
-class KnownMerit(Protocol):
-    """An environment whose rewards are changes in a state's merit, which it can tell."""
+class KnownPotential(Protocol):
+    """An environment whose rewards are changes in a state's potential, which it can tell."""
 
-    def merits(self, states: np.ndarray) -> np.ndarray: ...
+    def potentials(self, states: np.ndarray) -> np.ndarray: ...

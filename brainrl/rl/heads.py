@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-FUTURE, REWARD, MERIT = range(3)
+FUTURE, REWARD, POTENTIAL = range(3)
 # Shaped rewards are small differences. Scaling the outputs keeps them above the optimizer's noise.
 _SHAPED_SCALE = 0.1
 
@@ -11,7 +11,7 @@ _SHAPED_SCALE = 0.1
 class QHead(nn.Module):
     """Features to [batch, action] values, plain or dueling.
 
-    With `in_parts`, values come as [batch, action, part], and their sum is the Q-value: the state's MERIT,
+    With `in_parts`, values come as [batch, action, part], and their sum is the Q-value: the state's POTENTIAL,
     the action's own REWARD, and the FUTURE after it. The first two can be fitted to known answers.
     """
 
@@ -30,8 +30,8 @@ class QHead(nn.Module):
             values = outputs[:, -1:] + values - values.mean(dim=1, keepdim=True)
         if not self.in_parts:
             return values
-        rewards, merit = outputs[:, self.actions : 2 * self.actions], outputs[:, 2 * self.actions, None]
-        return torch.stack([values * _SHAPED_SCALE, rewards * _SHAPED_SCALE, merit.expand_as(values)], dim=-1)
+        rewards, potential = outputs[:, self.actions : 2 * self.actions], outputs[:, 2 * self.actions, None]
+        return torch.stack([values * _SHAPED_SCALE, rewards * _SHAPED_SCALE, potential.expand_as(values)], dim=-1)
 
 
 def q_values(outputs: Tensor) -> Tensor:
@@ -40,12 +40,12 @@ def q_values(outputs: Tensor) -> Tensor:
 
 
 def shaped_values(outputs: Tensor) -> Tensor:
-    """The values that obey the Bellman equation. Merit is the same for all actions, and changes no choice."""
-    return outputs[..., :MERIT].sum(dim=-1) if outputs.ndim == 3 else outputs
+    """The values that obey the Bellman equation. The potential is the same for all actions."""
+    return outputs[..., :POTENTIAL].sum(dim=-1) if outputs.ndim == 3 else outputs
 
 
 def policy_of(outputs: Tensor) -> tuple[Tensor, Tensor]:
     """A Q-network read as an actor and a critic. The likeliest action is still the one of highest Q-value."""
     if outputs.ndim == 3:
-        return shaped_values(outputs) / _SHAPED_SCALE, outputs[:, 0, MERIT]
+        return shaped_values(outputs) / _SHAPED_SCALE, outputs[:, 0, POTENTIAL]
     return outputs, outputs.mean(dim=1)  # A softmax ignores the mean, which leaves it free.

@@ -18,14 +18,14 @@ LOWER, KEEP, RAISE = range(3)
 _INPUTS = len(SEQUENCES) + 1 + len(REGIONS)
 
 
-def as_regions(depth: Tensor) -> Tensor:
+def as_regions(levels: Tensor) -> Tensor:
     """From depths [batch, ...] to whether each of `REGIONS` holds the voxel, [batch, region, ...]."""
-    levels = torch.arange(len(REGIONS), dtype=depth.dtype, device=depth.device)
-    return depth.unsqueeze(1) > levels.view(-1, *[1] * (depth.ndim - 1))
+    levels = torch.arange(len(REGIONS), dtype=levels.dtype, device=levels.device)
+    return levels.unsqueeze(1) > levels.view(-1, *[1] * (levels.ndim - 1))
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class RefinerInput:
     """What stays the same during a batch of episodes, and the depths that they start from.
 
     `prior` is added to the agent's own logit for each region. It forbids what lies outside the brain, and
@@ -38,30 +38,30 @@ class Scene:
 
     @classmethod
     def of(
-        cls, image: Tensor, brain: Tensor, start: Tensor, deepest: int, advice: Tensor | None = None
-    ) -> "Scene":
+        cls, image: Tensor, brain: Tensor, start: Tensor, level_count: int, advice: Tensor | None = None
+    ) -> "RefinerInput":
         """One episode. `image` is [sequence, x, y, z], and `advice` holds logits [region, x, y, z]."""
-        start = (start.clamp(max=deepest) * brain)[None]
+        start = (start.clamp(max=level_count) * brain)[None]
         inputs = torch.empty((1, *brain.shape, _INPUTS)).movedim(-1, 1)
         inputs[0, : len(image)], inputs[0, len(image) :] = (
             image,
             torch.cat([brain[None], as_regions(start)[0]]),
         )
         prior = torch.full((len(REGIONS), *brain.shape), FORBIDDEN)
-        prior[:deepest] = torch.where(brain, 0.0 if advice is None else advice[:deepest], FORBIDDEN)
+        prior[:level_count] = torch.where(brain, 0.0 if advice is None else advice[:level_count], FORBIDDEN)
         return cls(inputs, prior[None], start)
 
     @classmethod
-    def batch(cls, scenes: Sequence["Scene"]) -> "Scene":
-        columns = zip(*((one.inputs, one.prior, one.start) for one in scenes), strict=True)
+    def batch(cls, episodes: Sequence["RefinerInput"]) -> "RefinerInput":
+        columns = zip(*((one.inputs, one.prior, one.start) for one in episodes), strict=True)
         return cls(*map(torch.cat, columns))
 
-    def to(self, device: torch.device) -> "Scene":
-        return Scene(self.inputs.to(device), self.prior.to(device), self.start.to(device))
+    def to(self, device: torch.device) -> "RefinerInput":
+        return RefinerInput(self.inputs.to(device), self.prior.to(device), self.start.to(device))
 
 
-def _convolution(inputs: int, outputs: int, flat: bool, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    layer = convolution(inputs, outputs, kernel, stride, flat)
+def _convolution(inputs: int, outputs: int, is_2d: bool, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    layer = convolution(inputs, outputs, kernel, stride, is_2d)
     nn.init.kaiming_normal_(layer.weight, nonlinearity="leaky_relu", a=0.5)
     return nn.Sequential(layer, nn.ReLU(inplace=True))
 
@@ -69,20 +69,20 @@ def _convolution(inputs: int, outputs: int, flat: bool, kernel: int = 3, stride:
 class Refiner(nn.Module):
     """A U-Net reads the scene once; at each step a small head reads its features and the current mask."""
 
-    def __init__(self, widths: Sequence[int], flat: bool = False) -> None:
+    def __init__(self, widths: Sequence[int], is_2d: bool = False) -> None:
         super().__init__()
-        self.flat = flat
-        self.stem = _convolution(_INPUTS, widths[0], flat)
+        self.is_2d = is_2d
+        self.stem = _convolution(_INPUTS, widths[0], is_2d)
         self.contract = nn.ModuleList(
             nn.Sequential(
-                _convolution(fine, coarse, flat, 2, 2),
-                *(_convolution(coarse, coarse, flat) for _ in range(min(level, 2))),
+                _convolution(fine, coarse, is_2d, 2, 2),
+                *(_convolution(coarse, coarse, is_2d) for _ in range(min(level, 2))),
             )
             for level, (fine, coarse) in enumerate(pairwise(widths), 1)
         )
         self.project = nn.ModuleList(nn.Conv3d(coarse, fine, 1) for fine, coarse in pairwise(widths))
-        self.expand = nn.ModuleList(_convolution(width, width, flat) for width in widths[:-1])
-        self.neighbors = convolution(len(REGIONS) + 1, widths[0], 3, 1, flat)
+        self.expand = nn.ModuleList(_convolution(width, width, is_2d) for width in widths[:-1])
+        self.neighbors = convolution(len(REGIONS) + 1, widths[0], 3, 1, is_2d)
         self.head = nn.Conv3d(widths[0], len(REGIONS) + 1, 1)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)  # Untrained, the agent has no opinion of its own.
@@ -100,48 +100,48 @@ class Refiner(nn.Module):
                 pyramid.append(stage(pyramid[-1]))
             features = pyramid.pop()
             for project, expand in zip(self.project[::-1], self.expand[::-1], strict=True):
-                features = expand(doubled(project(features), self.flat).add_(pyramid.pop()))
+                features = expand(doubled(project(features), self.is_2d).add_(pyramid.pop()))
         return features
 
-    def judge(self, features: Tensor, prior: Tensor, depth: Tensor) -> tuple[Tensor, Tensor]:
+    def judge(self, features: Tensor, prior: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
         """The logit that each voxel belongs in each region, and the critic's value."""
-        state = functional.embedding(depth.int(), torch.ones(4, 4).tril().to(features)).movedim(-1, 1)
+        state = functional.embedding(levels.int(), torch.ones(4, 4).tril().to(features)).movedim(-1, 1)
         with fast_precision(features.device):
             outputs = self.head(self.neighbors(state).add_(features).relu_())
         outputs = outputs.contiguous().float()
         return outputs[:, :-1] + prior, outputs[:, -1]
 
-    def policy(self, features: Tensor, prior: Tensor, depth: Tensor) -> tuple[Tensor, Tensor]:
+    def policy(self, features: Tensor, prior: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
         """Action logits [batch, action, x, y, z], and values."""
-        belonging, value = self.judge(features, prior, depth)
-        return action_logits(belonging, depth), value
+        belonging, value = self.judge(features, prior, levels)
+        return action_logits(belonging, levels), value
 
     def forward(self, inputs: Tensor, prior: Tensor, depths: Tensor) -> tuple[Tensor, Tensor]:
         """The policy on whole episodes: `depths` is [batch, step, x, y, z]."""
         features = self.encode(inputs)
         logits, values = zip(
-            *(self.policy(features, prior, depth) for depth in depths.unbind(1)), strict=True
+            *(self.policy(features, prior, levels) for levels in depths.unbind(1)), strict=True
         )
         return torch.stack(logits, 2), torch.stack(values, 1)
 
     @torch.no_grad()
-    def play(self, features: Tensor, prior: Tensor, depth: Tensor, steps: int) -> Iterator[Tensor]:
+    def play(self, features: Tensor, prior: Tensor, levels: Tensor, steps: int) -> Iterator[Tensor]:
         """The depths after each step of likeliest actions, until no voxel moves."""
         for _ in range(steps):
-            belonging, _ = self.judge(features, prior, depth)
+            belonging, _ = self.judge(features, prior, levels)
             # Only the few voxels that are not where they belong can prefer a move.
-            restless = ((belonging > 0) ^ as_regions(depth)).any(dim=1).nonzero(as_tuple=True)
-            logits = action_logits(belonging.movedim(1, -1)[restless], depth[restless])
+            restless = ((belonging > 0) ^ as_regions(levels)).any(dim=1).nonzero(as_tuple=True)
+            logits = action_logits(belonging.movedim(1, -1)[restless], levels[restless])
             moves = (logits.argmax(dim=1) - KEEP) * (logits.amax(dim=1) > 0)
             if not moves.any():
                 return
-            depth = depth.index_put(restless, (depth[restless] + moves).to(depth.dtype))
-            yield depth
+            levels = levels.index_put(restless, (levels[restless] + moves).to(levels.dtype))
+            yield levels
 
 
-def action_logits(belonging: Tensor, depth: Tensor) -> Tensor:
+def action_logits(belonging: Tensor, levels: Tensor) -> Tensor:
     """A voxel rises as far as it belongs in the next region, and sinks as far as it does not in its own."""
     # Every voxel belongs to the image, and none to a region below the innermost.
     edge = torch.full_like(belonging[:, :1], FORBIDDEN)
-    ladder, rung = torch.cat([-edge, belonging, edge], 1), depth[:, None].long()
+    ladder, rung = torch.cat([-edge, belonging, edge], 1), levels[:, None].long()
     return torch.cat([-ladder.gather(1, rung), torch.zeros_like(edge), ladder.gather(1, rung + 1)], 1)

@@ -14,7 +14,7 @@ class RefinementEnvironment:
     """Depths are uint8 [episode, x, y, z]. All episodes end together, after `steps` steps."""
 
     def __init__(self, start: Tensor, truth: Tensor, steps: int) -> None:
-        self.start, self.depth, self.steps, self.taken = start, start, steps, 0
+        self.start, self.levels, self.steps, self.taken = start, start, steps, 0
         regions = as_regions(truth).float()
         # The root tempers Dice's own weighting, under which one speck would outweigh a whole batch.
         weights = (_USUAL_VOXELS / (regions.sum(dim=(2, 3, 4), keepdim=True) + _FEWEST_VOXELS)).sqrt()
@@ -22,15 +22,15 @@ class RefinementEnvironment:
         self.worth = torch.cat([torch.zeros_like(gains[:, :1]), gains.cumsum(dim=1)], 1)
 
     def observe(self) -> tuple[Tensor, ...]:
-        return (self.depth,)
+        return (self.levels,)
 
     def step(self, actions: Tensor) -> tuple[Tensor, Tensor]:
-        moved = (self.depth + actions - KEEP).clamp_(0, self.worth.shape[1] - 1).to(torch.uint8)
-        rewards = self._agreement(moved) - self._agreement(self.depth)
+        moved = (self.levels + actions - KEEP).clamp_(0, self.worth.shape[1] - 1).to(torch.uint8)
+        rewards = self._agreement(moved) - self._agreement(self.levels)
         self.taken += 1
         ended = self.taken % self.steps == 0
-        self.depth = self.start if ended else moved
+        self.levels = self.start if ended else moved
         return rewards, torch.full((len(moved),), ended, device=moved.device)
 
-    def _agreement(self, depth: Tensor) -> Tensor:
-        return self.worth.gather(1, depth[:, None].long())[:, 0]
+    def _agreement(self, levels: Tensor) -> Tensor:
+        return self.worth.gather(1, levels[:, None].long())[:, 0]

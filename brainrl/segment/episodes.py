@@ -15,8 +15,8 @@ from brainrl.imaging.synthetic.dataset import AugmentedDataset
 from brainrl.nets.evidence import per_axis
 from brainrl.papers.markov import first_segmentation
 from brainrl.rl.ppo import FORBIDDEN
-from brainrl.segment.agent import Scene
-from brainrl.segment.labels import deepest, depth_from
+from brainrl.segment.agent import RefinerInput
+from brainrl.segment.labels import level_count, levels_from
 from brainrl.segment.rough import rough_mask
 from brainrl.segment.settings import SegmentSettings
 from brainrl.segment.windows import MARGIN_MM
@@ -25,7 +25,7 @@ _BOX_ERROR_MM = 4
 _PAINTED_PARTS_CHANCE = 0.5
 
 
-class EpisodeSource:
+class EpisodeDataset:
     """Starts are wavelet segmentations and rough masks, never the evidence map.
 
     That map is nearly right on the patients that it was trained on, and would teach the agent to copy it.
@@ -38,37 +38,37 @@ class EpisodeSource:
 
     def draw(
         self, count: int, device: torch.device, rng: np.random.Generator
-    ) -> tuple[Scene, Tensor, Tensor]:
+    ) -> tuple[RefinerInput, Tensor, Tensor]:
         """Scenes, their reference depths, and [episode, region]: 1 where the reference knows the region."""
-        scenes, truths, known = zip(*(self._episode(rng) for _ in range(count)), strict=True)
+        episodes, truths, known = zip(*(self._episode(rng) for _ in range(count)), strict=True)
         return (
-            Scene.batch(scenes).to(device),
+            RefinerInput.batch(episodes).to(device),
             torch.stack(truths).to(device),
             torch.tensor(known, device=device).float(),
         )
 
-    def _episode(self, rng: np.random.Generator) -> tuple[Scene, Tensor, list[bool]]:
+    def _episode(self, rng: np.random.Generator) -> tuple[RefinerInput, Tensor, list[bool]]:
         index, wavelet = int(rng.integers(len(self.cases))), rng.random() < self.settings.wavelet_start_share
         case = self._wavelet_case(index) if wavelet else self.cases[index]
         synthetic = not wavelet and rng.random() < self.settings.synthetic_lesion_share
-        points, side = case.brain_points if synthetic else case.tumor_points, self.settings.patch_mm
+        points, side = case.brain_points if synthetic else case.target_points, self.settings.patch_mm
         center = points[rng.integers(len(points))] + rng.integers(-side // 3, side // 3, 3)
-        shape = per_axis(side, flat=case.tissue.shape[1] == 1)
+        shape = per_axis(side, is_2d=case.tissue.shape[1] == 1)
         image, tissue, sequences, _, known = self.variants.draw(case, center, shape, 3 * synthetic, rng)
-        depth = min(deepest(sequences), int(np.max(np.flatnonzero(known), initial=0)) + 1)
-        truth = (tissue - BRAIN).clamp_(0, depth).to(torch.uint8)
+        levels = min(level_count(sequences), int(np.max(np.flatnonzero(known), initial=0)) + 1)
+        truth = (tissue - BRAIN).clamp_(0, levels).to(torch.uint8)
         if wavelet:
             start = image[len(SEQUENCES)].round().clamp_(min=0).to(torch.uint8)
         else:
             levels = range(len(REGIONS) if rng.random() < _PAINTED_PARTS_CHANCE else 1)
             start = torch.from_numpy(
-                depth_from(np.array([rough_mask(truth.numpy() > n, rng) for n in levels]))
+                levels_from(np.array([rough_mask(truth.numpy() > n, rng) for n in levels]))
             )
-        scene = Scene.of(image[: len(SEQUENCES)], tissue >= BRAIN, start, depth)
-        for level in (level for level in range(depth) if not known[level]):
+        given = RefinerInput.of(image[: len(SEQUENCES)], tissue >= BRAIN, start, levels)
+        for level in (level for level in range(levels) if not known[level]):
             # No voxel may enter or leave a region that the reference does not know: it could not be paid.
-            scene.prior[0, level] = torch.where(scene.start[0] > level, -FORBIDDEN, FORBIDDEN)
-        return scene, truth, known
+            given.prior[0, level] = torch.where(given.start[0] > level, -FORBIDDEN, FORBIDDEN)
+        return given, truth, known
 
     def _wavelet_case(self, index: int) -> PackedCase:
         """The case with the wavelet start as one more channel, so that augmentation moves it along."""

@@ -42,15 +42,15 @@ def _shows_edema(sequences: Collection[str]) -> bool:
     return "t2" in sequences or "flair" in sequences
 
 
-def to_labels(depth: np.ndarray, regions: Collection[str]) -> np.ndarray:
+def to_labels(levels: np.ndarray, regions: Collection[str]) -> np.ndarray:
     """The labels of `depth`, with nothing but `regions`."""
     if "core" not in regions:
-        return (depth > 0) * np.uint8(EDEMA)
-    return (_LABEL_OF_DEPTH * np.isin(_LABEL_OF_DEPTH, list(segments_of(regions))))[depth]
+        return (levels > 0) * np.uint8(EDEMA)
+    return (_LABEL_OF_DEPTH * np.isin(_LABEL_OF_DEPTH, list(segments_of(regions))))[levels]
 
 
-def to_depth(labels: np.ndarray) -> np.ndarray:
-    return depth_from(np.array(list(region_masks(labels).values())))
+def to_levels(labels: np.ndarray) -> np.ndarray:
+    return levels_from(np.array(list(region_masks(labels).values())))
 
 
 def volumes_ml(labels: np.ndarray, voxel_mm3: float, regions: Collection[str]) -> dict[str, float]:
@@ -63,14 +63,14 @@ def volumes_ml(labels: np.ndarray, voxel_mm3: float, regions: Collection[str]) -
     }
 
 
-def deepest(sequences: Collection[str]) -> int:
+def level_count(sequences: Collection[str]) -> int:
     """Core and enhancing tumor are defined on contrast T1."""
     return len(REGIONS) if "t1ce" in sequences else 1
 
 
-def depth_from(regions: np.ndarray) -> np.ndarray:
+def levels_from(regions: np.ndarray) -> np.ndarray:
     """Depths for masks [region, ...], outermost first. A region counts only inside the one before it."""
-    depth = np.zeros(regions.shape[1:], np.uint8)
+    levels = np.zeros(regions.shape[1:], np.uint8)
     for level, region in enumerate(regions):
-        depth += region & (depth == level)
-    return depth
+        levels += region & (levels == level)
+    return levels

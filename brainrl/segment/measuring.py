@@ -10,9 +10,9 @@ from brainrl.imaging.geometry import Box, Grid, Volume, as_slices, mask_bounds
 from brainrl.imaging.labels import SPECK_MM3, components
 from brainrl.imaging.resample import resample
 from brainrl.results import Localization
-from brainrl.segment.labels import depth_from, limits, to_labels, volumes_ml
+from brainrl.segment.labels import levels_from, limits, to_labels, volumes_ml
 from brainrl.segment.pipeline import Outline
-from brainrl.segment.prompts import Hint
+from brainrl.segment.prompts import Prompt
 from brainrl.segment.results import Lesion, RefinementStep, Segmentation
 from brainrl.segment.windows import pieces_touching
 
@@ -35,7 +35,7 @@ def refinement_steps(
     outline: Outline, prepared: Grid, reference: Grid, regions: tuple[str, ...]
 ) -> list[RefinementStep]:
     """Every stage on one crop of the reference grid. The last one is the final mask."""
-    depths = stage_depths(outline, prepared, reference)
+    depths = stage_levels(outline, prepared, reference)
     labels = {name: Volume(to_labels(one.array, regions), one.affine) for name, one in depths.items()}
     return as_steps(labels, lambda values: volumes_ml(values, reference.voxel_mm3, regions))
 
@@ -50,9 +50,9 @@ def as_steps(
     return steps
 
 
-def stage_depths(outline: Outline, prepared: Grid, reference: Grid) -> dict[str, Volume]:
+def stage_levels(outline: Outline, prepared: Grid, reference: Grid) -> dict[str, Volume]:
     stages = {" and ".join(outline.start_names): outline.start}
-    stages |= {f"agent step {number}": depth for number, depth in enumerate(outline.steps, 1)}
+    stages |= {f"agent step {number}": levels for number, levels in enumerate(outline.steps, 1)}
     if not np.array_equal(outline.final, list(stages.values())[-1]):
         stages["clean-up"] = outline.final
     touched = np.any(list(stages.values()), axis=0)
@@ -65,10 +65,10 @@ def stage_depths(outline: Outline, prepared: Grid, reference: Grid) -> dict[str,
         np.clip([np.floor(low + 1e-3), np.ceil(high - 1e-3)], 0, reference.shape).astype(int)
     )
     depths = {}
-    for name, depth in stages.items():
+    for name, levels in stages.items():
         # Interpolating each region, not the labels, keeps a finer image's outline smooth.
-        regions = [Volume(depth[as_slices(bounds)] > level, source.affine) for level in range(3)]
-        moved = depth_from(np.array([_mostly_inside(region, crop) for region in regions]))
+        regions = [Volume(levels[as_slices(bounds)] > level, source.affine) for level in range(3)]
+        moved = levels_from(np.array([_mostly_inside(region, crop) for region in regions]))
         depths[name] = Volume(moved, crop.affine)
     return depths
 
@@ -113,13 +113,13 @@ def without_empty(found: Localization, lesions: list[Lesion]) -> tuple[Localizat
 
 def warnings_about(
     outline: Outline,
-    hint: Hint,
+    prompt: Prompt,
     result: Segmentation,
     evidence: np.ndarray,
     sequences: tuple[str, ...],
     regions: tuple[str, ...],
 ) -> list[str]:
-    warnings = limits(sequences, regions) if hint.boxes else []
+    warnings = limits(sequences, regions) if prompt.boxes else []
     if not result.lesions:
         warnings.append("No finding, so the mask is empty.")
     if result.dismissed and "whole" not in regions:
@@ -129,7 +129,7 @@ def warnings_about(
             "does not enhance: give t2 or flair."
         )
     empty: dict[str, list[str]] = {}
-    for (kind, number), lesion in zip(hint.numbered, result.lesions, strict=False):
+    for (kind, number), lesion in zip(prompt.numbered, result.lesions, strict=False):
         if lesion.is_empty:
             empty.setdefault(kind, []).append(str(number))
     warnings += [f"Nothing was outlined for {kind} {', '.join(numbers)}." for kind, numbers in empty.items()]
@@ -141,9 +141,9 @@ def warnings_about(
         stray_mm3 := np.count_nonzero((outline.last > outline.final) & (outline.final > 0))
     ):
         warnings.append(f"A trace of enhancement, {stray_mm3} mm3, is counted as non-enhancing core.")
-    if hint.kind == "box":
+    if prompt.kind == "box":
         tumor = pieces_touching(evidence[0] >= 0.5, outline.final > 0)
-        left_out = tumor & (hint.depth == 0) & (outline.final == 0)
+        left_out = tumor & (prompt.levels == 0) & (outline.final == 0)
         if np.count_nonzero(left_out) > _CUT_OFF_SHARE * np.count_nonzero(tumor):
             warnings.append("The tumor seems to go on outside the box. Only the part inside is measured.")
     return warnings

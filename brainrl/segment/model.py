@@ -15,7 +15,7 @@ from brainrl.storage.models import ModelCard, model_folder
 TASK = "segment"
 
 
-def load_outliner(
+def load_pipeline(
     model: Path | str | None, preset: str | Path | None, localizer: Localizer
 ) -> tuple[SegmentationPipeline, ModelCard]:
     """The model's agent on the localizer's device, in the preset's chain or else in the model's own."""

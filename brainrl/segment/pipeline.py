@@ -1,4 +1,4 @@
-"""From a prepared study and a hint of where its tumors are to the mask after every stage."""
+"""From a prepared study and a prompt of where its tumors are to the mask after every stage."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -16,10 +16,10 @@ from brainrl.nets.evidence import per_axis
 from brainrl.papers.denoise import denoise, noise_sigma
 from brainrl.papers.markov import first_segmentation
 from brainrl.progress import Stopwatch
-from brainrl.segment.agent import Refiner, Scene
-from brainrl.segment.labels import deepest, depth_from, regions_shown
-from brainrl.segment.prompts import FINDING, Hint
-from brainrl.segment.settings import Chain
+from brainrl.segment.agent import Refiner, RefinerInput
+from brainrl.segment.labels import level_count, levels_from, regions_shown
+from brainrl.segment.prompts import FINDING, Prompt
+from brainrl.segment.settings import PipelineSettings
 from brainrl.segment.windows import pieces_touching, windows_around
 
 _SUREST_LOGIT = 6.0
@@ -51,27 +51,27 @@ class SegmentationPipeline:
     """`parts_learned` is the tumor model's: without it, its evidence tells only the whole tumor."""
 
     agent: Refiner
-    chain: Chain
+    chain: PipelineSettings
     parts_learned: bool = True
 
     def regions(self, sequences: Collection[str]) -> tuple[str, ...]:
         return regions_shown(sequences, self.parts_learned or self.chain.start != "evidence")
 
     def outline(
-        self, study: PreparedStudy, evidence: np.ndarray | None, hint: Hint, watch: Stopwatch | None = None
+        self, study: PreparedStudy, evidence: np.ndarray | None, prompt: Prompt, watch: Stopwatch | None = None
     ) -> Outline:
         """`evidence` is the evidence network's answer for `study`, which a wavelet chain does not read."""
-        watch, hint = watch or Stopwatch(), replace(hint, depth=hint.depth * study.brain)
+        watch, prompt = watch or Stopwatch(), replace(prompt, levels=prompt.levels * study.brain)
         evidence = evidence if self.chain.start == "evidence" else None
-        tumor = _seen_tumor(hint, evidence)
+        tumor = _seen_tumor(prompt, evidence)
         masks = np.zeros((1 + self.chain.steps, *tumor.shape), np.uint8)
         start_names, longest, without_evidence = {}, 0, False
-        denoised = study.sequences if self.chain.denoise and hint.depth.any() else ()
+        denoised = study.sequences if self.chain.denoise and prompt.levels.any() else ()
         sigmas = {
             name: noise_sigma(study.image[..., SEQUENCES.index(name)], study.brain) for name in denoised
         }
-        for window in map(as_slices, windows_around(_reach(hint, tumor), self.agent.stride)):
-            brain, marked = np.ascontiguousarray(study.brain[window]), replace(hint, depth=hint.depth[window])
+        for window in map(as_slices, windows_around(_reach(prompt, tumor), self.agent.stride)):
+            brain, marked = np.ascontiguousarray(study.brain[window]), replace(prompt, levels=prompt.levels[window])
             with watch.stage("denoise"):
                 image = _denoised(study.image[window], brain, sigmas)
             with watch.stage("first segmentation"):
@@ -85,7 +85,7 @@ class SegmentationPipeline:
             start_names[name], longest = True, max(longest, len(played))
             without_evidence |= evidence is not None and seen is None and bool(masks[-1][window].any())
         with watch.stage("refine"):
-            final = self._tidied(masks[-1], masks[0], tumor, hint, study.grid)
+            final = self._tidied(masks[-1], masks[0], tumor, prompt, study.grid)
         return Outline(
             masks[0], list(masks[1:longest]), final, list(start_names), without_evidence, list(sigmas)
         )
@@ -101,7 +101,7 @@ class SegmentationPipeline:
     ) -> list[np.ndarray]:
         """The start as far as the sequences support it, and the depths after each step."""
         x, y, z = brain.shape
-        strides = per_axis(self.agent.stride, self.agent.flat)
+        strides = per_axis(self.agent.stride, self.agent.is_2d)
         padding = [n for size, stride in zip((z, y, x), strides, strict=True) for n in (0, -size % stride)]
 
         def padded(array: np.ndarray) -> torch.Tensor:
@@ -112,62 +112,62 @@ class SegmentationPipeline:
         if evidence is not None:
             weights = torch.tensor(self.chain.evidence_weights[: len(evidence)]).view(-1, 1, 1, 1)
             advice = padded(evidence).logit().clamp_(-_SUREST_LOGIT, _SUREST_LOGIT).mul_(weights)
-        scene = Scene.of(
-            padded(np.moveaxis(image, -1, 0)), padded(brain), padded(start), deepest(sequences), advice
+        given = RefinerInput.of(
+            padded(np.moveaxis(image, -1, 0)), padded(brain), padded(start), level_count(sequences), advice
         )
-        scene, depths = scene.to(device_of(self.agent)), [scene.start]
+        given, depths = given.to(device_of(self.agent)), [given.start]
         if self.chain.steps:
             depths += self.agent.play(
-                self.agent.encode(scene.inputs), scene.prior, scene.start, self.chain.steps
+                self.agent.encode(given.inputs), given.prior, given.start, self.chain.steps
             )
-        return [depth[0, :x, :y, :z].cpu().numpy() for depth in depths]
+        return [levels[0, :x, :y, :z].cpu().numpy() for levels in depths]
 
     def _tidied(
-        self, last: np.ndarray, start: np.ndarray, tumor: np.ndarray, hint: Hint, grid: Grid
+        self, last: np.ndarray, start: np.ndarray, tumor: np.ndarray, prompt: Prompt, grid: Grid
     ) -> np.ndarray:
-        """Without pieces that the hint does not touch, and without specks, unless a speck is the lesion."""
-        final = last * pieces_touching(last > 0, hint.depth > 0, self.chain.smallest_island_mm3)
-        for box in hint.boxes:
+        """Without pieces that the prompt does not touch, and without specks, unless a speck is the lesion."""
+        final = last * pieces_touching(last > 0, prompt.levels > 0, self.chain.smallest_island_mm3)
+        for box in prompt.boxes:
             where = as_slices(grid.bounds_of(box).round().clip(0, grid.shape))
             if not final[where].any():
                 final[where] = last[where] * tumor[where]
-            if not final[where].any() and hint.kind == "finding":
+            if not final[where].any() and prompt.kind == "finding":
                 # Whether a finding is a lesion is for its confidence and the reader to say: it keeps a mask.
                 final[where] = start[where]
         return without_stray_enhancement(final, self.chain.least_enhancing_mm3)
 
 
-def cleaned(depth: np.ndarray, chain: Chain) -> np.ndarray:
-    """The chain's clean-up for a mask that has no hint: without specks and stray enhancement."""
-    kept = depth * pieces_touching(depth > 0, depth > 0, chain.smallest_island_mm3)
+def cleaned(levels: np.ndarray, chain: PipelineSettings) -> np.ndarray:
+    """The chain's clean-up for a mask that has no prompt: without specks and stray enhancement."""
+    kept = levels * pieces_touching(levels > 0, levels > 0, chain.smallest_island_mm3)
     return without_stray_enhancement(kept, chain.least_enhancing_mm3)
 
 
-def without_stray_enhancement(depth: np.ndarray, least_mm3: int) -> np.ndarray:
+def without_stray_enhancement(levels: np.ndarray, least_mm3: int) -> np.ndarray:
     """A trace of enhancement in a large tumor is mostly vessels, and counts as core."""
-    depth = depth.copy()
-    for piece in components(depth > 0):
-        part = depth[as_slices(piece.bounds)]
+    levels = levels.copy()
+    for piece in components(levels > 0):
+        part = levels[as_slices(piece.bounds)]
         enhancing = (part == len(REGIONS)) & piece.mask
         if np.count_nonzero(enhancing) < min(least_mm3, _STRAY_SHARE * piece.voxels):
             part[enhancing] -= 1
-    return depth
+    return levels
 
 
-def _seen_tumor(hint: Hint, evidence: np.ndarray | None) -> np.ndarray:
-    """What the evidence network takes for tumor at the hint. A speck in a large box does not count."""
+def _seen_tumor(prompt: Prompt, evidence: np.ndarray | None) -> np.ndarray:
+    """What the evidence network takes for tumor at the prompt. A speck in a large box does not count."""
     if evidence is None:
-        return np.zeros(hint.depth.shape, bool)
-    smallest = min(SPECK_MM3, int(np.count_nonzero(hint.depth)) // 50)
-    return pieces_touching(evidence[0] >= 0.5, hint.depth > 0, smallest)
+        return np.zeros(prompt.levels.shape, bool)
+    smallest = min(SPECK_MM3, int(np.count_nonzero(prompt.levels)) // 50)
+    return pieces_touching(evidence[0] >= 0.5, prompt.levels > 0, smallest)
 
 
-def _reach(hint: Hint, tumor: np.ndarray) -> np.ndarray:
+def _reach(prompt: Prompt, tumor: np.ndarray) -> np.ndarray:
     """Where the agent works: at the tumor that is seen, and all over a mark in which none is."""
-    reach = _within(hint, tumor).copy()
-    for mark in components(hint.depth > 0):
+    reach = _within(prompt, tumor).copy()
+    for mark in components(prompt.levels > 0):
         where = as_slices(mark.bounds)
-        if hint.kind == "painted piece" or not tumor[where][mark.mask].any():
+        if prompt.kind == "painted piece" or not tumor[where][mark.mask].any():
             reach[where] |= mark.mask
     return reach
 
@@ -181,16 +181,16 @@ def _denoised(image: np.ndarray, brain: np.ndarray, sigmas: dict[str, float]) ->
 
 
 def _start(
-    hint: Hint, evidence: np.ndarray | None, image: np.ndarray, brain: np.ndarray, sequences: tuple[str, ...]
+    prompt: Prompt, evidence: np.ndarray | None, image: np.ndarray, brain: np.ndarray, sequences: tuple[str, ...]
 ) -> tuple[str, np.ndarray]:
-    if hint.kind == "painted piece":
-        return "painted mask", hint.depth
+    if prompt.kind == "painted piece":
+        return "painted mask", prompt.levels
     if evidence is not None:
-        return "evidence map", depth_from(evidence >= 0.5)
-    return "wavelet segmentation", first_segmentation(image, brain, hint.depth > 0, sequences)
+        return "evidence map", levels_from(evidence >= 0.5)
+    return "wavelet segmentation", first_segmentation(image, brain, prompt.levels > 0, sequences)
 
 
-def _within(hint: Hint, depth: np.ndarray) -> np.ndarray:
-    if hint.kind != "box":
-        return depth
-    return depth * ((hint.depth > 0) | pieces_touching(depth > 0, hint.depth == FINDING))
+def _within(prompt: Prompt, levels: np.ndarray) -> np.ndarray:
+    if prompt.kind != "box":
+        return levels
+    return levels * ((prompt.levels > 0) | pieces_touching(levels > 0, prompt.levels == FINDING))

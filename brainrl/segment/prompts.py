@@ -1,4 +1,4 @@
-"""From findings, drawn boxes or a painted mask to a hint on the prepared grid."""
+"""From findings, drawn boxes or a painted mask to a prompt on the prepared grid."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +13,13 @@ from brainrl.imaging.labels import components
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.reference import Reference
 from brainrl.imaging.resample import resample
-from brainrl.segment.labels import to_depth
+from brainrl.segment.labels import to_levels
 
 FINDING = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Hint:
+class Prompt:
     """Where to outline: `depth` holds the filled boxes, or what the user painted. Each lesion has a box.
 
     A tumor may reach beyond a finding's box or a painted mask, but never beyond a box that the user drew.
@@ -27,7 +27,7 @@ class Hint:
     """
 
     kind: Literal["finding", "box", "painted piece"]
-    depth: np.ndarray
+    levels: np.ndarray
     boxes: Sequence[Box] = ()
     findings: int = 0
 
@@ -41,15 +41,15 @@ def _numbered(kind: str, count: int) -> list[tuple[str, int]]:
     return [(kind, number) for number in range(1, count + 1)]
 
 
-def hint_from_findings(boxes: Sequence[Box], grid: Grid) -> Hint:
-    return Hint("finding", fill_boxes(boxes, grid), boxes)
+def prompt_from_findings(boxes: Sequence[Box], grid: Grid) -> Prompt:
+    return Prompt("finding", fill_boxes(boxes, grid), boxes)
 
 
-def hint_from_boxes(
+def prompt_from_boxes(
     boxes: Sequence[Box], study: PreparedStudy, image: Grid, findings: Sequence[Box] = ()
-) -> Hint:
+) -> Prompt:
     """The boxes may be turned any way. `image` is the reference image's grid."""
-    depth, every_box = np.zeros(study.grid.shape, np.uint8), [*findings, *boxes]
+    levels, every_box = np.zeros(study.grid.shape, np.uint8), [*findings, *boxes]
     numbered = _numbered("finding", len(findings)) + _numbered("box", len(boxes))
     for (kind, number), box in zip(numbered, every_box, strict=True):
         name = f"{kind} {number}" if len(every_box) > 1 else f"the {kind}"
@@ -64,17 +64,17 @@ def hint_from_boxes(
             place = "brain" if bounds_overlap(image.bounds_of(box), image.bounds).all() else "image"
             center = ", ".join(f"{position:.0f}" for position in box.center_ras_mm)
             raise InputError(f"{name} at RAS ({center}) mm lies outside the {place}")
-        depth |= filled
+        levels |= filled
     if not boxes:
-        return hint_from_findings(findings, study.grid)
-    depth = np.maximum(depth, FINDING * fill_boxes(findings, study.grid))
-    return Hint("box", depth, every_box, len(findings))
+        return prompt_from_findings(findings, study.grid)
+    levels = np.maximum(levels, FINDING * fill_boxes(findings, study.grid))
+    return Prompt("box", levels, every_box, len(findings))
 
 
-def hint_from_mask(mask: Reference, name: str, study: PreparedStudy) -> Hint:
+def prompt_from_mask(mask: Reference, name: str, study: PreparedStudy) -> Prompt:
     if not mask.array.any():
         raise InputError("the mask is empty; paint over the tumor first", about=name)
-    depth = to_depth(labels_on(mask, study.grid, name) * study.brain)
-    if not depth.any():
+    levels = to_levels(labels_on(mask, study.grid, name) * study.brain)
+    if not levels.any():
         raise InputError("the mask lies outside the brain in these images", about=name)
-    return Hint("painted piece", depth, [study.grid.box(piece.bounds) for piece in components(depth > 0)])
+    return Prompt("painted piece", levels, [study.grid.box(piece.bounds) for piece in components(levels > 0)])

@@ -10,7 +10,7 @@ from brainrl.rl.optimizer import OptimizerName
 from brainrl.rl.ppo import PPOSettings
 
 
-class Chain(Settings):
+class PipelineSettings(Settings):
     """The stages between a box and its mask.
 
     With `start = "wavelet"` no stage sees the evidence map. Otherwise `evidence_weights` says how much that
@@ -47,7 +47,7 @@ class ReinforcementSettings(PPOSettings):
 class SegmentSettings(Settings):
     """The agent first imitates the reference's actions, and then learns from rewards with PPO."""
 
-    chain: Chain = Chain()
+    chain: PipelineSettings = PipelineSettings()
     widths: list[PositiveInt] = Field([16, 32, 48, 64], min_length=2, max_length=4)
     patch_mm: int = Field(48, ge=16, multiple_of=16)
     episode_steps: PositiveInt = 3

@@ -15,14 +15,14 @@ from brainrl.rl.optimizer import Optimizer, annealed
 from brainrl.rl.training import Curve, Trainer, TrainingRun
 from brainrl.segment.agent import Refiner, as_regions
 from brainrl.segment.environment import RefinementEnvironment
-from brainrl.segment.episodes import EpisodeSource
+from brainrl.segment.episodes import EpisodeDataset
 
 _DICE_SMOOTHING_VOXELS = 200
 _VALIDATION_EPISODES = 16
 
 
-class _Lesson:
-    def __init__(self, agent: Refiner, source: EpisodeSource) -> None:
+class _RefinerTrainer:
+    def __init__(self, agent: Refiner, source: EpisodeDataset) -> None:
         self.agent, self.source, self.settings = agent, source, source.settings
         self.optimizer = Optimizer(agent, self.settings.optimizer, weight_decay=0.02)
 
@@ -34,17 +34,17 @@ class _Lesson:
         self.optimizer.load_state_dict(state["optimizer"])
 
 
-class Imitation(_Lesson):
+class Imitation(_RefinerTrainer):
     """Fits the right action at states that the agent itself reaches."""
 
     def update(self, step: int, steps: int, rng: np.random.Generator) -> dict[str, float]:
         schedule = self.settings.imitation
-        scene, truth, known = self.source.draw(schedule.batch, device_of(self.agent), rng)
-        features = self.agent.encode(scene.inputs)
+        given, truth, known = self.source.draw(schedule.batch, device_of(self.agent), rng)
+        features = self.agent.encode(given.inputs)
         played = self.agent.play(
-            features, scene.prior, scene.start, int(rng.integers(self.settings.episode_steps))
+            features, given.prior, given.start, int(rng.integers(self.settings.episode_steps))
         )
-        belonging, _ = self.agent.judge(features, scene.prior, [scene.start, *played][-1])
+        belonging, _ = self.agent.judge(features, given.prior, [given.start, *played][-1])
         regions = as_regions(truth).float()
         loss = 4 * functional.binary_cross_entropy_with_logits(
             belonging, regions, known[..., None, None, None]
@@ -54,23 +54,23 @@ class Imitation(_Lesson):
         return {"loss": loss.item()}
 
 
-class Reinforcement(_Lesson):
+class Reinforcement(_RefinerTrainer):
     """Plays a batch of episodes with sampled actions, and improves on them with PPO."""
 
     def update(self, step: int, steps: int, rng: np.random.Generator) -> dict[str, float]:
         schedule, length = self.settings.reinforcement, self.settings.episode_steps
-        scene, truth, _ = self.source.draw(schedule.batch, device_of(self.agent), rng)
+        given, truth, _ = self.source.draw(schedule.batch, device_of(self.agent), rng)
         with torch.no_grad():
-            policy = partial(self.agent.policy, self.agent.encode(scene.inputs), scene.prior)
-        played = ppo.collect(policy, RefinementEnvironment(scene.start, truth, length), length, schedule)
-        episodes = replace(played, observations=(scene.inputs, scene.prior, *played.observations))
+            policy = partial(self.agent.policy, self.agent.encode(given.inputs), given.prior)
+        played = ppo.collect(policy, RefinementEnvironment(given.start, truth, length), length, schedule)
+        episodes = replace(played, observations=(given.inputs, given.prior, *played.observations))
         rate = annealed(schedule.learning_rate, step / steps)
         measured = ppo.improve(self.agent, self.optimizer, episodes, rate, schedule, rng)
         return {"reward": played.rewards.sum(dim=1).mean().item(), **measured}
 
 
 def train_refiner(
-    agent: Refiner, source: EpisodeSource, held_out: EpisodeSource, run: TrainingRun
+    agent: Refiner, source: EpisodeDataset, held_out: EpisodeDataset, run: TrainingRun
 ) -> dict[str, Curve]:
     validate, settings = partial(validation_agreement, agent, held_out), source.settings
     lessons: dict[str, tuple[Trainer, int]] = {
@@ -81,17 +81,17 @@ def train_refiner(
 
 
 @torch.no_grad()
-def validation_agreement(agent: Refiner, source: EpisodeSource) -> dict[str, float]:
+def validation_agreement(agent: Refiner, source: EpisodeDataset) -> dict[str, float]:
     """Dice over the known regions of the same patches each time, before and after the agent acts."""
     rng, scores = np.random.default_rng(0), []
     for _ in range(_VALIDATION_EPISODES):
-        scene, truth, known = source.draw(1, device_of(agent), rng)
+        given, truth, known = source.draw(1, device_of(agent), rng)
         played = agent.play(
-            agent.encode(scene.inputs), scene.prior, scene.start, source.settings.episode_steps
+            agent.encode(given.inputs), given.prior, given.start, source.settings.episode_steps
         )
-        ends = (scene.start, [scene.start, *played][-1])
+        ends = (given.start, [given.start, *played][-1])
         scores.append(
-            [_soft_dice(as_regions(depth).float(), as_regions(truth).float(), known).item() for depth in ends]
+            [_soft_dice(as_regions(levels).float(), as_regions(truth).float(), known).item() for levels in ends]
         )
     before, after = np.mean(scores, axis=0).tolist()
     return {"validation_dice_at_start": before, "validation_dice": after}

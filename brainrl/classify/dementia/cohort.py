@@ -56,7 +56,7 @@ def load_cohort(
     if needs_age:
         records.need("age")
     cases, ages = with_patients(cases_of(records), records.tables[0]), records.ages()
-    finder = load_hippocampus(hippocampus_model, settings.flat, device)[0]
+    finder = load_hippocampus(hippocampus_model, settings.is_2d, device)[0]
     causes = {
         "no diagnosis": classes < 0,
         f"no age, or under {settings.min_age:g}": (classes >= 0) & needs_age & ~(ages >= settings.min_age),

@@ -82,7 +82,7 @@ def _out_of_fold(
 
 
 def _plain_features(cohort: DementiaCohort, settings: DementiaSettings) -> dict[str, np.ndarray]:
-    size = "area" if settings.flat else "volume"
+    size = "area" if settings.is_2d else "volume"
     features = {f"{size}_alone": cohort.sizes[:, None]}
     if not np.isnan(cohort.ages).any():
         features |= {"age_alone": cohort.ages[:, None], f"{size}_and_age": np.c_[cohort.sizes, cohort.ages]}

@@ -30,7 +30,7 @@ class Inputs(NamedTuple):
     def of(cls, samples: Sequence[Sample], ages: Sequence[float], settings: DementiaSettings) -> "Inputs":
         crops = torch.from_numpy(np.array([sample.crops(settings.crop_mm) for sample in samples]))
         halved = [
-            functional.avg_pool3d(torch.from_numpy(sample.intensity)[None], per_axis(2, settings.flat))
+            functional.avg_pool3d(torch.from_numpy(sample.intensity)[None], per_axis(2, settings.is_2d))
             for sample in samples
         ]
         return cls(crops, torch.stack(halved), torch.tensor(ages, dtype=torch.float32))
@@ -49,13 +49,13 @@ class Inputs(NamedTuple):
 class FlattenedBranch(nn.Module):
     """The paper's three convolutions and two dense layers."""
 
-    def __init__(self, shape: tuple[int, ...], outputs: int, flat: bool) -> None:
+    def __init__(self, shape: tuple[int, ...], outputs: int, is_2d: bool) -> None:
         super().__init__()
-        self.outputs, self.pool = outputs, nn.MaxPool3d(per_axis(2, flat), ceil_mode=True)
+        self.outputs, self.pool = outputs, nn.MaxPool3d(per_axis(2, is_2d), ceil_mode=True)
         self.convolutions = nn.Sequential(
-            *(convolution(1, 32, 5, 2, flat), nn.LeakyReLU(), self.pool),
-            *(convolution(32, 64, 5, 1, flat), nn.LeakyReLU(), nn.MaxPool3d((2, 1, 2), ceil_mode=True)),
-            *(convolution(64, 64, 3, 2, flat), nn.LeakyReLU()),
+            *(convolution(1, 32, 5, 2, is_2d), nn.LeakyReLU(), self.pool),
+            *(convolution(32, 64, 5, 1, is_2d), nn.LeakyReLU(), nn.MaxPool3d((2, 1, 2), ceil_mode=True)),
+            *(convolution(64, 64, 3, 2, is_2d), nn.LeakyReLU()),
         )
         size = self.pool(self.convolutions(torch.zeros(1, 1, *shape))).numel()
         self.dense = nn.Sequential(nn.Linear(size, 256), nn.ReLU(), nn.Linear(256, outputs), nn.Sigmoid())
@@ -73,10 +73,10 @@ class PooledBranch(nn.Module):
     It never sees the intensities themselves, from which it would learn the scanner.
     """
 
-    def __init__(self, flat: bool) -> None:
+    def __init__(self, is_2d: bool) -> None:
         super().__init__()
         widths = pairwise([len(_MEASURED), *_POOLED_WIDTHS])
-        layers = (part for pair in widths for part in (convolution(*pair, 4, 2, flat), nn.LeakyReLU()))
+        layers = (part for pair in widths for part in (convolution(*pair, 4, 2, is_2d), nn.LeakyReLU()))
         self.convolutions, self.outputs = nn.Sequential(*layers), len(_MEASURED) + _POOLED_WIDTHS[-1]
         self.scale = nn.BatchNorm1d(self.outputs, eps=1e-8, affine=False, momentum=0.2)
 
@@ -96,17 +96,17 @@ class DementiaNet(nn.Module):
 
     def __init__(self, settings: DementiaSettings) -> None:
         super().__init__()
-        self.settings, flat = settings, settings.flat
+        self.settings, is_2d = settings, settings.is_2d
         self.branches = nn.ModuleDict()
         for name, kind, shape, outputs in (
             ("roi", settings.roi, settings.crop_mm, 512),
             ("whole", settings.whole, _WHOLE_SHAPE, 1024),
         ):
             if kind == "pooled":
-                self.branches[name] = PooledBranch(flat)
+                self.branches[name] = PooledBranch(is_2d)
             elif kind == "flattened":
                 self.branches[name] = FlattenedBranch(
-                    (shape[0], 1 if flat else shape[1], shape[2]), outputs, flat
+                    (shape[0], 1 if is_2d else shape[1], shape[2]), outputs, is_2d
                 )
         width = sum(branch.outputs for branch in self.branches.values()) + settings.uses_age  # type: ignore[misc]
         is_fusion = settings.roi == settings.whole == "flattened"

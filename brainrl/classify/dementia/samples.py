@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from brainrl.bilateral.findings import Search, search
-from brainrl.bilateral.images import CHANNEL, is_flat, z_scored
+from brainrl.bilateral.images import CHANNEL, is_single_slice, z_scored
 from brainrl.bilateral.model import BilateralModel
 from brainrl.bilateral.results import LEFT, NAMES
 from brainrl.classify.dementia.space import MAX_OFF_PLANE_MM, off_plane_mm, slice_frame, volume_frame
@@ -76,20 +76,20 @@ class Sample:
 def read_sample(study: PreparedStudy, scanned: Volume, finder: BilateralModel, name: str) -> Sample:
     """`scanned` is the user's own image. `finder` tells whether one slice is read, or the whole volume."""
     _check_resolution(scanned.grid, name)
-    flat, warnings = finder.settings.flat, list(study.warnings)
-    if is_flat(study.grid):
-        if not flat:
+    is_2d, warnings = finder.settings.is_2d, list(study.warnings)
+    if is_single_slice(study.grid):
+        if not is_2d:
             raise InputError("one slice, where this 3D model needs a volume", about=name)
         frame, is_scaled = slice_frame(study, _both_sides(search(finder, study), name).bounds)
         steps, warnings = ["scaling to the template"] * is_scaled, warnings + [_SCALED] * is_scaled
     else:
-        frame = volume_frame(study, flat, name)
-        steps = ["affine alignment to the template", *["choice of the coronal slice"] * flat]
+        frame = volume_frame(study, is_2d, name)
+        steps = ["affine alignment to the template", *["choice of the coronal slice"] * is_2d]
     framed = _framed(study, scanned, frame, name)
     searched = _both_sides(search(finder, framed), name)
     outline = resample(Volume(_found_evidence(searched), searched.field.grid.affine), framed.grid).array
     intensity = _on_tissue_scale(framed, outline >= 0.5, name)
-    if is_flat(study.grid) and abs(forward_mm := off_plane_mm(intensity)) > MAX_OFF_PLANE_MM:
+    if is_single_slice(study.grid) and abs(forward_mm := off_plane_mm(intensity)) > MAX_OFF_PLANE_MM:
         place = f"{abs(forward_mm)} mm {'in front of' if forward_mm > 0 else 'behind'}"
         raise InputError(
             f"this slice lies about {place} the plane through the hippocampal head that the model "

@@ -34,7 +34,7 @@ class DementiaSettings(Settings):
     repeats: PositiveInt = 5
 
     @property
-    def flat(self) -> bool:
+    def is_2d(self) -> bool:
         return self.dimensions == 2
 
     @property

@@ -32,18 +32,18 @@ _LEVEL_WINDOW, _LEVEL_SHIFTS_MM = np.s_[35:125, 44:85], range(-4, 5, 2)
 MAX_OFF_PLANE_MM = 6
 
 
-def volume_frame(study: PreparedStudy, flat: bool, name: str) -> Grid:
+def volume_frame(study: PreparedStudy, is_2d: bool, name: str) -> Grid:
     """By affine alignment to the template. Its shear is dropped, since viewers and files have none."""
     affine = study.grid.affine
     alignment = align_to_template(Volume(study.image[..., CHANNEL], affine), Volume(study.brain, affine))
     if alignment.similarity < _MIN_SIMILARITY:
         raise InputError("does not match a T1 image of a brain, so it cannot be aligned", about=name)
-    standard = _standard_grid(flat)
+    standard = _standard_grid(is_2d)
     exact = np.linalg.inv(alignment.to_template) @ standard.affine
     order = [0, 2, 1]  # The coronal plane is kept exactly.
     directions, triangle = np.linalg.qr(exact[:3, order])
     axes = (directions * np.diag(triangle))[:, order]
-    anchor = _BETWEEN + np.array([0, 0 if flat else PLANE_MM - _CORNER_MM[1], 0])
+    anchor = _BETWEEN + np.array([0, 0 if is_2d else PLANE_MM - _CORNER_MM[1], 0])
     frame = translation(Grid(standard.shape, exact).to_ras_mm(anchor) - axes @ anchor)
     frame[:3, :3] = axes
     return Grid(standard.shape, frame)
@@ -73,10 +73,10 @@ def off_plane_mm(values: np.ndarray) -> int:
     return int(_LEVELS_MM[(shifted @ slices.T).max(axis=0).argmax()])
 
 
-def _standard_grid(flat: bool, forward_mm: float = 0) -> Grid:
+def _standard_grid(is_2d: bool, forward_mm: float = 0) -> Grid:
     x, y, z = _CORNER_MM
     return Grid(
-        _SLICE_SHAPE if flat else _VOLUME_SHAPE, translation((x, PLANE_MM + forward_mm if flat else y, z))
+        _SLICE_SHAPE if is_2d else _VOLUME_SHAPE, translation((x, PLANE_MM + forward_mm if is_2d else y, z))
     )
 
 

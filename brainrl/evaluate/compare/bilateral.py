@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from brainrl.bilateral.cases import load_cases
-from brainrl.bilateral.images import is_flat, read_t1
+from brainrl.bilateral.images import is_single_slice, read_t1
 from brainrl.bilateral.model import BilateralModel
 from brainrl.bilateral.settings import TASK, BilateralSettings
 from brainrl.bilateral.training import agent_environment, packed, practice
@@ -36,9 +36,9 @@ def agent_of(preset: str) -> AgentSettings:
 
 def ground(training: Sequence[Case], splits: dict[str, list[Case]], progress: Progress) -> Ground:
     """The images are those of the paper's preset for this kind of case."""
-    flat = is_flat(read_t1(training[0].study)[1].grid)
-    settings = load_preset(TASK, "hippocampus-2d" if flat else "hippocampus-3d", BilateralSettings)
-    model, cases = BilateralModel(settings), load_cases(training, flat, progress)
+    is_2d = is_single_slice(read_t1(training[0].study)[1].grid)
+    settings = load_preset(TASK, "hippocampus-2d" if is_2d else "hippocampus-3d", BilateralSettings)
+    model, cases = BilateralModel(settings), load_cases(training, is_2d, progress)
     model.mean_box.fit(cases)
     unsaved = TrainingRun(checkpoints=Path(), seed=0, steps_scale=1, progress=progress)
     lessons = practice(model, packed(cases, settings), len(cases), "practice", unsaved)
@@ -55,7 +55,7 @@ def _trial(model: BilateralModel, split: str, cases: Sequence[Case], progress: P
     agent, rng = model.settings.agent, np.random.default_rng(0)
     axes = list(PLANE_AXES[model.plane or "axial"][: agent.environment.dimensions])
     images, starts, patients, baseline = [], [], [], []
-    for listed, case in zip(cases, load_cases(cases, model.settings.flat, progress), strict=True):
+    for listed, case in zip(cases, load_cases(cases, model.settings.is_2d, progress), strict=True):
         for side in model.look(case.study)[0]:
             if not (reference := case.labels == side.label).any():
                 continue

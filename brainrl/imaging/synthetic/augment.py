@@ -68,7 +68,7 @@ class PackedCase:
         return np.argwhere(self.tissue[::4, ::4, ::4] >= BRAIN) * 4
 
     @cached_property
-    def tumor_points(self) -> np.ndarray:
+    def target_points(self) -> np.ndarray:
         return np.argwhere(self.tissue[::2, ::2, ::2] >= WHOLE) * 2
 
 

@@ -67,7 +67,7 @@ class AugmentedDataset:
     ) -> AugmentedCase:
         sequences = self._some_of(case.sequences, rng)
         image, tissue = warped(case, center, shape, self.augmentation, rng)
-        healthy = len(case.tumor_points) == 0
+        healthy = len(case.target_points) == 0
         tried = [self._add_lesion(image, tissue, sequences, healthy, rng) for _ in range(lesions)]
         placed = [one for one in tried if one]
         if rng.random() < self.augmentation.loose_mask_chance:

@@ -31,12 +31,12 @@ def _matrix_features(counts: np.ndarray, levels: np.ndarray) -> dict[str, float]
     variance = marginal @ (levels - mean) ** 2
     covariance = shares @ ((first - mean) * (second - mean))
     joint_entropy, level_entropy = entropy_bits(shares), entropy_bits(marginal)
-    is_flat = np.count_nonzero(marginal) == 1
-    information = 0.0 if is_flat else max(2 * level_entropy - joint_entropy, 0.0)
+    is_single_slice = np.count_nonzero(marginal) == 1
+    information = 0.0 if is_single_slice else max(2 * level_entropy - joint_entropy, 0.0)
     return {
         "Autocorrelation": shares @ (first * second),
-        "Correlation": 1.0 if is_flat else covariance / variance,
-        "Imc1": 0.0 if is_flat else -information / level_entropy,
+        "Correlation": 1.0 if is_single_slice else covariance / variance,
+        "Imc1": 0.0 if is_single_slice else -information / level_entropy,
         "Imc2": np.sqrt(-np.expm1(-2 * information)),
         "JointAverage": mean,
         "JointEnergy": shares @ shares,
