@@ -25,6 +25,7 @@ from brainrl.measure.radiomics.regions import naming
 from brainrl.messages import Message, Private
 from brainrl.progress import silent
 from brainrl.storage.tables.table import Table
+from brainrl.targets.hippocampus import HIPPOCAMPUS
 from brainrl.worker import wire
 
 
@@ -158,7 +159,7 @@ def test_a_wrong_hippocampus_mask_names_no_patient(coarse, named_case):
     data, mask = named_case.parent, named_case / "seg.nii.gz"
     write_volume(coarse[1], mask)
     refusal(lambda: jobs.evaluate_hippocampus(data), r"seg\.nii\.gz: has the label")
-    refusal(lambda: load_cases(list_cases(data), False, silent), r"seg\.nii\.gz: has the label")
+    refusal(lambda: load_cases(HIPPOCAMPUS, list_cases(data), False, silent), r"seg\.nii\.gz: has the label")
     mask.write_bytes(b"damaged")
     refusal(lambda: jobs.evaluate_hippocampus(data), r"seg\.nii\.gz")
 

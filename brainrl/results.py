@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from brainrl.imaging.geometry import Box, Volume
+from brainrl.targets import target_named
+from brainrl.targets.tumor import TUMOR
 
 RESULT_FORMAT = 1
-TUMOR_SCOPE = (
-    "For research only, not for diagnosis. Trained on untreated gliomas. No finding does not exclude disease."
-)
 # A finding's label. The second answers a start of the user's from which the agent came to no lesion.
 LESION, NOTHING_HERE = "lesion", "nothing here"
 
@@ -87,11 +86,16 @@ class Localization:
     preprocessing: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     timings_s: dict[str, float] = field(default_factory=dict)
-    scope: str = TUMOR_SCOPE
+    scope: str = TUMOR.scope
     rightward_ras: np.ndarray | None = None
     prepared: dict[str, Volume] = field(default_factory=dict)
     dismissed: list[Finding] = field(default_factory=list)
     brain: Volume | None = None
+    target: str = TUMOR.name
+
+    @property
+    def kind(self) -> str:
+        return target_named(self.target).job("localize")
 
     def side(self, box: Box) -> str:
         return side_of(box, self.midline_ras_mm, self.rightward_ras)

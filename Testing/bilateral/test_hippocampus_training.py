@@ -12,6 +12,7 @@ from brainrl.imaging.geometry import Volume, bounds_size
 from brainrl.localize.actions import STOP
 from brainrl.localize.environment import BoxEnvironment, boxes_of, initial_states
 from brainrl.localize.views import SearchImage
+from brainrl.targets.hippocampus import HIPPOCAMPUS
 
 
 def paper_environment(**changes):
@@ -152,4 +153,4 @@ def test_segment_names_tell_the_side():
         "hippocampus",
         "Segment_1",
     ]
-    assert [side_named(name) for name in names] == [1, 2, 2, 1, 0, None, None]
+    assert [side_named(HIPPOCAMPUS, name) for name in names] == [1, 2, 2, 1, 0, None, None]

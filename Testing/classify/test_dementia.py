@@ -29,9 +29,9 @@ def test_the_papers_loss():
 @pytest.mark.parametrize("preset", preset_names("dementia"))
 def test_a_network_reads_its_own_branches_only(preset):
     settings = load_preset("dementia", preset, DementiaSettings)
-    (x, y, z), flat = settings.crop_mm, settings.flat
-    crops = torch.rand(1, 2, 3, x, 1 if flat else y, z, requires_grad=True)
-    whole = torch.rand(1, 1, 80, 1 if flat else 96, 88, requires_grad=True)
+    (x, y, z), is_2d = settings.crop_mm, settings.is_2d
+    crops = torch.rand(1, 2, 3, x, 1 if is_2d else y, z, requires_grad=True)
+    whole = torch.rand(1, 1, 80, 1 if is_2d else 96, 88, requires_grad=True)
     DementiaNet(settings).eval()(Inputs(crops, whole, torch.tensor([70.0]))).backward()
     assert (crops.grad is not None, whole.grad is not None) == (
         "global" not in preset,

@@ -12,7 +12,7 @@ from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.localize.environment import boxes_of
 from brainrl.localize.gradcam import within_brain
 from brainrl.localize.localizer import load_localizer
-from brainrl.localize.trajectory import as_finding
+from brainrl.localize.trajectory import Answer
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_a_map_of_the_margin_fails_the_peak_and_the_deletion(searched, monkeypat
 def test_every_steps_map_stays_in_the_brain(searched):
     agent, study, image, _, from_afar = searched
     canvas = np.zeros(study.grid.shape, np.float32)
-    for step in as_finding("lesion", agent, image, from_afar, study.grid, canvas, True).trajectory:
+    for step in Answer("lesion", agent, image, from_afar).finding(study.grid, canvas, True).trajectory:
         warm = study.grid.to_ijk(step.gradcam.grid.to_ras_mm(np.argwhere(step.gradcam.array > 0)))
         assert step.gradcam.array.max() == 1
         assert study.brain[tuple(np.floor(warm + 0.5 + 1e-6).astype(int).T)].all()

@@ -12,7 +12,7 @@ from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import Box, Grid, as_slices
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.synthetic.phantom import phantom_study
-from brainrl.jobs.evaluation_files import write_evaluation
+from brainrl.jobs.evaluation import run_evaluation
 from brainrl.report.gallery import PER_KIND, Gallery
 
 LESION = np.array([[4, 6, 2], [44, 26, 12]])
@@ -75,12 +75,17 @@ def test_the_sample_is_equal_spread_over_cases_and_prefers_whole_scans(tmp_path)
     assert (written["kinds"]["success"]["in_scans"], written["kinds"]["miss"]["on_slices"]) == (12, 12)
 
 
+def evaluate(out, gallery):
+    metrics = {"format": 1, "scope": "", "methods": {"agent": {}}}
+    run_evaluation(out, lambda: (metrics, lambda folder: metrics.update(gallery=gallery.write(folder))))
+
+
 def test_a_second_evaluation_sets_the_first_aside_and_leaves_the_users_files(tmp_path):
     (tmp_path / "gallery-miss-1 with my notes.mrb").touch()
     for example in (Example(None, LESION), Example(LESION, LESION)):
         gallery = Gallery()
         gallery.add(case_of("a", filled(LESION)), [example])
-        write_evaluation(tmp_path, {"format": 1, "scope": "", "methods": {"agent": {}}}, gallery)
+        evaluate(tmp_path, gallery)
     assert {path.name for path in tmp_path.iterdir()} == {
         "metrics.json",
         "report.html",

@@ -16,7 +16,7 @@ from brainrl.imaging.resample import resample
 from brainrl.imaging.synthetic.phantom import DEMO_LESION, phantom_study
 from brainrl.localize.localizer import load_localizer
 from brainrl.localize.views import SearchImage
-from brainrl.results import Start
+from brainrl.results import Finding, Start, Step
 
 
 def iou(box, labels):
@@ -96,7 +96,7 @@ def test_an_agent_walks_from_the_users_start_by_the_actions_it_reports(phantom):
         growth = after.box.size_mm.sum() - before.box.size_mm.sum()
         verb = before.action.split(" ")[0] if "zoom" not in before.action else before.action[:-4]
         assert np.sign(growth) == {"move": 0, "extend": 1, "trim": -1, "zoom in": -1, "zoom out": 1}[verb]
-    trace = jobs.trace_finding(finding, DEMO_LESION)
+    trace = jobs.trace_finding(phantom[0], [DEMO_LESION], finding)
     assert trace["iou"][-1] > trace["iou"][0]
     assert sum(trace["reward"]) > 0
 
@@ -152,7 +152,9 @@ def test_scoring_marks_true_duplicate_and_missed(phantom):
     labels = Volume(phantom[1].array.copy(), phantom[1].affine)
     labels.array[125:131, 80:86, 90:96] = 1
     findings = [(Box.aligned(DEMO_LESION.center_ras_mm, (36, 44, 36)), 0.6), (DEMO_LESION, 0.9)]
-    scores = jobs.score_study(phantom[0], labels, findings)
+    scores = jobs.score_study(
+        phantom[0], labels, [Finding("lesion", sure, [Step(box, "stop", [])], []) for box, sure in findings]
+    )
     assert [one["verdict"] for one in scores["autonomous"]["findings"]] == ["false", "true"]
     found, missed = scores["autonomous"]["lesions"]
     assert (found["verdict"], missed["verdict"]) == ("found", "missed")

@@ -10,6 +10,7 @@ from brainrl.segment.agent import Refiner
 from brainrl.segment.pipeline import SegmentationPipeline, cleaned
 from brainrl.segment.prompts import prompt_from_boxes, prompt_from_findings
 from brainrl.segment.settings import PipelineSettings
+from brainrl.targets.tumor import TUMOR
 
 GRID = Grid((61, 37, 35), np.eye(4))
 BALL = np.linalg.norm(np.moveaxis(np.indices(GRID.shape), 0, -1) - (16, 18, 17), axis=-1) < 9
@@ -26,7 +27,9 @@ def outline(prompt, seen, opinion=0.0, noise=0.05, **chain):
     agent = Refiner([16, 16, 16])
     agent.head.bias.data.fill_(opinion)
     evidence = np.array([seen, seen & False, seen & False], np.float32)
-    return SegmentationPipeline(agent, PipelineSettings(**chain)).outline(study(noise), evidence, prompt)
+    return SegmentationPipeline(TUMOR, agent, PipelineSettings(**chain)).outline(
+        study(noise), evidence, prompt
+    )
 
 
 def drawn(box):

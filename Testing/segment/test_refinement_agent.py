@@ -37,11 +37,13 @@ def test_no_voxel_can_leave_the_range_of_depths():
     assert chances.T.tolist() == [[0, 0.5, 0.5], [0.5, 0.5, 0]]
 
 
-@pytest.mark.parametrize("deepest", [1, 3])
+@pytest.mark.parametrize("level_count", [1, 3])
 def test_an_untrained_agent_follows_the_advice_inside_the_brain(level_count):
     brain = torch.arange(8).view(-1, 1, 1).expand(SHAPE) < 6
     start, advice = torch.zeros(SHAPE, dtype=torch.uint8), torch.full((3, *SHAPE), 0.9)
-    depths = played(Refiner([16, 16]), RefinerInput.of(torch.zeros(4, *SHAPE), brain, start, level_count, advice), 5)
+    depths = played(
+        Refiner([16, 16]), RefinerInput.of(torch.zeros(4, *SHAPE), brain, start, level_count, advice), 5
+    )
     assert [int(levels.max()) for levels in depths] == list(range(level_count + 1))
     assert torch.equal(depths[-1][0], (brain * level_count).to(torch.uint8))
 

@@ -1,1 +1,1 @@
-"""Finding, outlining and measuring the left and the right hippocampus."""
+"""Finding, outlining and measuring a structure that lies once in each hemisphere."""

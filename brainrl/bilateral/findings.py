@@ -1,33 +1,26 @@
-"""The search of one study, from the prepared image to findings in the user's space."""
+"""The search of one study, with one agent on each side."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from brainrl.bilateral.field import cropped, field_bounds
-from brainrl.bilateral.images import SEQUENCE
-from brainrl.bilateral.model import BilateralModel
-from brainrl.bilateral.results import LEFT, NAMES
+from brainrl.bilateral.model import BilateralModel, cropped
 from brainrl.bilateral.sides import Side
 from brainrl.errors import InputError
-from brainrl.imaging.geometry import Volume
+from brainrl.imaging.geometry import Box, Grid
 from brainrl.imaging.preparing.prepare import PreparedStudy
-from brainrl.imaging.resample import resample
-from brainrl.imaging.study import Study
-from brainrl.localize.findings import bounds_of_start
-from brainrl.localize.localizer import Detection
-from brainrl.localize.trajectory import as_finding
+from brainrl.localize.findings import Search, bounds_of_start
+from brainrl.localize.trajectory import Answer
 from brainrl.progress import Stopwatch
-from brainrl.results import NOTHING_HERE, Finding, Localization, Start
-from brainrl.rl.fallback import device_warnings
-from brainrl.storage.models import ModelCard
+from brainrl.results import NOTHING_HERE, Finding, Start, side_of
+from brainrl.targets.target import LEFT, RIGHT, Target
 
 _MIRRORED = {"left": "right", "right": "left"}
 _ONE_SIDE = "The image does not show both sides of the brain, so left cannot be told from right."
 _NOT_FOUND = {
-    True: "the slice does not pass through it, or is not a coronal T1 of a brain",
-    False: "the image does not cover it, shows it too poorly, or is not a T1 of a brain",
+    True: "the slice does not pass through it, or is not a coronal {} of a brain",
+    False: "the image does not cover it, shows it too poorly, or is not a {} of a brain",
 }
 _UNCALIBRATED = (
     "This model moves a box of fixed size, and always answers. Its confidence is a softmax of Q-values, "
@@ -36,121 +29,91 @@ _UNCALIBRATED = (
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
-    """`field` is the part of `study` that was searched, and `evidence` lies on it."""
+class SideAnswer(Answer):
+    side: Side
 
-    study: PreparedStudy
-    field: PreparedStudy
-    evidence: np.ndarray | None
-    found: list[tuple[Side, Detection]]
-    warnings: list[str]
+    def finding(self, grid: Grid, canvas: np.ndarray, every_step: bool) -> Finding:
+        """The right side's agent saw a mirror image, so its boxes and actions are mirrored back."""
+        finding = super().finding(self.side.oriented_grid(grid), self.side.oriented(canvas), every_step)
+        if self.side.label == LEFT:
+            return finding
+        axes_ras = grid.box(grid.bounds).axes_ras
+        steps = [
+            replace(step, box=replace(step.box, axes_ras=axes_ras), action=_unmirrored(step.action))
+            for step in finding.trajectory
+        ]
+        return replace(finding, trajectory=steps, actions=[_unmirrored(action) for action in finding.actions])
+
+
+@dataclass(frozen=True, eq=False)
+class BilateralSearch(Search):
+    answers: Sequence[SideAnswer] = ()
 
     @property
     def bounds(self) -> dict[int, np.ndarray]:
         """Each side's box on the field."""
-        return {side.label: side.oriented_bounds(detection.bounds) for side, detection in self.found}
+        return {one.side.label: one.side.oriented_bounds(one.detection.bounds) for one in self.answers}
 
 
-def search(
+def search_sides(
     model: BilateralModel,
     study: PreparedStudy,
     stopwatch: Stopwatch | None = None,
-    starts: Sequence[Start] = (),
+    starts: Sequence[Start] | None = (),
     min_confidence: float = 0.5,
-) -> Search:
-    stopwatch, field = stopwatch or Stopwatch(), cropped(study, field_bounds(study, model.settings.field_mm))
+) -> BilateralSearch:
+    """From `starts` or, without any, from each hemisphere. With None, there is only the evidence."""
+    target, stopwatch, field = (
+        model.target,
+        stopwatch or Stopwatch(),
+        cropped(study, model.field_bounds(study)),
+    )
     if study.center_ras_mm is None or not field.brain.any():
-        return Search(study, field, None, [], [_ONE_SIDE])
+        return BilateralSearch(target, study, field, None, warnings=[_ONE_SIDE])
     with stopwatch.stage("evidence"):
         sides, evidence = model.look(field)
     with stopwatch.stage("search"):
-        boxes = []
-        if starts:
-            sides, boxes = map(
-                list, zip(*(_started(model, one, field, sides) for one in starts), strict=True)
-            )
+        started = [_started(model, start, field, sides) for start in starts or ()]
+        if starts is None or starts:
+            sides = [side for side, _ in started]
         elif evidence is not None:
             sides = [side for side in sides if side.candidate is not None]
-        found = list(zip(sides, model.search(sides, boxes), strict=True))
+        detections = model.search(sides, [bounds for _, bounds in started])
+    answers, warnings = [], []
+    for side, detection in zip(sides, detections, strict=True):
+        is_empty = model.evidence and side.candidate is None  # Only a user's start sends an agent there.
+        label = NOTHING_HERE if is_empty else target.labels[side.label]
+        answers.append(SideAnswer(label, model.agent, side.image, detection, side))
     if evidence is None:
-        return Search(study, field, None, found, [_UNCALIBRATED])
-    if starts:
-        return Search(study, field, evidence, found, [])
-    found = [(side, detection) for side, detection in found if detection.confidence >= min_confidence]
-    missing = [name for label, name in NAMES.items() if all(side.label != label for side, _ in found)]
-    what = missing[0] if len(missing) == 1 else "hippocampus"
-    return Search(
-        study,
-        field,
-        evidence,
-        found,
-        [f"No {what} was found: {_NOT_FOUND[model.settings.is_2d]}."] * bool(missing),
-    )
+        warnings = [_UNCALIBRATED]
+    elif starts is not None and not starts:
+        answers = [one for one in answers if one.detection.confidence >= min_confidence]
+        if missing := [name for name in target.labels.values() if all(one.label != name for one in answers)]:
+            cause = _NOT_FOUND[model.settings.is_2d].format(target.sequences[0].upper())
+            warnings = [f"No {missing[0] if len(missing) == 1 else target.name} was found: {cause}."]
+    return BilateralSearch(target, study, field, evidence, answers, warnings)
+
+
+def label_of_box(target: Target, box: Box, study: PreparedStudy, name: str) -> int:
+    """The side of a box that the user drew."""
+    side = side_of(box, study.center_ras_mm, study.rightward_ras)
+    if side not in ("left", "right"):
+        raise InputError(f"{name} is not on one side of the brain; draw one box for each {target.name}")
+    return LEFT if side == "left" else RIGHT
 
 
 def _started(
     model: BilateralModel, start: Start, field: PreparedStudy, sides: list[Side]
 ) -> tuple[Side, np.ndarray]:
+    name = model.target.name
     if start.plane not in (None, model.plane):
-        raise InputError("a hippocampus is searched in the whole volume, or in a coronal slice given alone")
-    if not model.settings.is_2d and not np.array_equal(
-        ijk := field.grid.to_ijk(start.box.center_ras_mm), ijk.clip(0, field.grid.shape)
-    ):
-        raise InputError("the start lies too far from where a hippocampus can be")
+        raise InputError(f"a {name} is searched in the whole volume, or in a coronal slice given alone")
+    ijk = field.grid.to_ijk(start.box.center_ras_mm)
+    if not model.settings.is_2d and not np.array_equal(ijk, ijk.clip(0, field.grid.shape)):
+        raise InputError(f"the start lies too far from where a {name} can be")
     bounds = bounds_of_start(start, field)
     side = sides[int(bounds[:, 0].mean() >= sides[0].midline)]
     return side, side.oriented_bounds(bounds)
-
-
-def as_localization(
-    model: BilateralModel,
-    card: ModelCard,
-    study: Study,
-    searched: Search,
-    stopwatch: Stopwatch,
-    step_gradcams: bool = False,
-) -> Localization:
-    field = searched.field
-    with stopwatch.stage("gradcam"):
-        canvas = np.zeros(field.grid.shape, np.float32)
-        findings = [_finding(model, *one, field, canvas, step_gradcams) for one in searched.found]
-        gradcam = resample(Volume(canvas * field.brain, field.grid.affine), study.reference.grid)
-    return Localization(
-        findings=sorted(findings, key=lambda finding: -finding.confidence),
-        gradcam=gradcam,
-        midline_ras_mm=field.center_ras_mm,
-        reference=SEQUENCE,
-        inputs=study.inputs,
-        models={"localizer": card.summary},
-        preprocessing=field.steps,
-        warnings=[*field.warnings, *searched.warnings, *device_warnings()],
-        rightward_ras=field.rightward_ras,
-        timings_s=stopwatch.seconds,
-        scope=card.scope,
-        brain=Volume(searched.study.brain, searched.study.grid.affine),
-    )
-
-
-def _finding(
-    model: BilateralModel,
-    side: Side,
-    detection: Detection,
-    field: PreparedStudy,
-    canvas: np.ndarray,
-    every_step: bool,
-) -> Finding:
-    grid, name = side.oriented_grid(field.grid), NAMES[side.label]
-    if model.evidence and side.candidate is None:  # Only a user's start sends an agent to such a side.
-        name = NOTHING_HERE
-    finding = as_finding(name, model.agent, side.image, detection, grid, side.oriented(canvas), every_step)
-    if side.label == LEFT:
-        return finding
-    axes_ras = field.grid.box(field.grid.bounds).axes_ras
-    steps = [
-        replace(step, box=replace(step.box, axes_ras=axes_ras), action=_unmirrored(step.action))
-        for step in finding.trajectory
-    ]
-    return replace(finding, trajectory=steps, actions=[_unmirrored(action) for action in finding.actions])
 
 
 def _unmirrored(action: str) -> str:

@@ -1,4 +1,4 @@
-"""Everything that a hippocampus preset can set."""
+"""Everything that a bilateral target's preset can set."""
 
 from pathlib import Path
 from typing import Self
@@ -9,10 +9,10 @@ from brainrl.errors import InputError
 from brainrl.imaging.synthetic.augment import Augmentation
 from brainrl.localize.agent import AgentSettings
 from brainrl.nets.evidence import EvidenceSettings
-from brainrl.presets import Settings, load_preset
+from brainrl.presets import Settings, load_preset, preset_names
 from brainrl.segment.settings import SegmentSettings
+from brainrl.targets.target import Target
 
-TASK = "hippocampus"
 KINDS = {True: "coronal slices", False: "volumes"}
 
 
@@ -39,10 +39,11 @@ class BilateralSettings(Settings):
         return self
 
 
-def preset_for(preset: str | Path, is_2d: bool) -> BilateralSettings:
-    """`default` stands for the shipped model's settings for this kind of image."""
-    name = ("slice" if is_2d else "volume") if preset == "default" else preset
-    settings = load_preset(TASK, name, BilateralSettings)
+def preset_for(target: Target, preset: str | Path, is_2d: bool) -> BilateralSettings:
+    """`default` stands for the target's preset `slice` or `volume`, if it has that."""
+    of_kind = "slice" if is_2d else "volume"
+    name = of_kind if preset == "default" and of_kind in preset_names(target.name) else preset
+    settings = load_preset(target.name, name, BilateralSettings)
     if settings.is_2d != is_2d:
         raise InputError(
             f"the preset {preset} is for {KINDS[settings.is_2d]}, and these cases are {KINDS[is_2d]}"

@@ -1,4 +1,4 @@
-"""One search per side. The right side is mirrored, so that an agent always looks for a left hippocampus.
+"""One search per side. The right side is mirrored, so that an agent always looks for a left structure.
 
 A side follows from the place in the image and its header alone, so no network can swap the two.
 """
@@ -7,15 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brainrl.bilateral.results import LEFT, RIGHT
 from brainrl.imaging.geometry import Grid, as_slices, translation
 from brainrl.imaging.labels import components
 from brainrl.localize.candidates import find_candidates
 from brainrl.localize.views import SearchImage
+from brainrl.targets.target import LEFT, RIGHT
 
 _AROUND_CANDIDATE_MM = np.array([[-6], [6]])
-# Even a severely shrunken hippocampus is larger. Less is a fragment, as in a scan of another contrast.
-_LEAST_MM3 = 1100
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,19 +50,19 @@ class Side:
         return filled
 
 
-def sides_of(image: SearchImage) -> list[Side]:
+def sides_of(image: SearchImage, min_mm3: float) -> list[Side]:
     width = len(image.brain)
     midline = float(np.average(np.arange(width) + 0.5, weights=np.count_nonzero(image.brain, axis=(1, 2))))
     evidence = None if image.evidence is None else image.evidence[::-1]
     mirrored = SearchImage(image.voxels[::-1], image.brain[::-1], evidence)
-    return [_side(LEFT, image, midline), _side(RIGHT, mirrored, width - midline)]
+    return [_side(LEFT, image, midline, min_mm3), _side(RIGHT, mirrored, width - midline, min_mm3)]
 
 
-def _side(label: int, image: SearchImage, midline: float) -> Side:
+def _side(label: int, image: SearchImage, midline: float, min_mm3: float) -> Side:
     hemisphere = image.brain & (np.arange(len(image.brain)) < midline)[:, None, None]
     if image.evidence is None:
         return Side(label, SearchImage(image.voxels, hemisphere), midline, None)
-    least = _LEAST_MM3 * (image.brain.shape[1] > 1)
+    least = min_mm3 * (image.brain.shape[1] > 1)
     found = (one.bounds for one in find_candidates(image.evidence) if one.mass >= least)
     candidate = next((bounds for bounds in found if bounds[:, 0].mean() < midline), None)
     evidence = np.zeros(image.brain.shape, np.uint8, order="F")

@@ -15,7 +15,9 @@ Boxes = Annotated[
     list[str] | None,
     Option("--box", metavar="R,A,S,W,L,H", help="Outline inside this box only: its center and size in mm."),
 ]
-PipelineSettings = Annotated[str | None, Option(help="Run this preset's chain, such as dtcwt-drl, or a TOML file's.")]
+PipelineSettings = Annotated[
+    str | None, Option(help="Run this preset's chain, such as dtcwt-drl, or a TOML file's.")
+]
 TumorModel = Annotated[
     Path | None, Option(help="The model for findings and evidence, in place of the shipped one.")
 ]

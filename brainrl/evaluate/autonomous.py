@@ -9,8 +9,8 @@ import numpy as np
 
 from brainrl.evaluate.intervals import mean, proportion
 from brainrl.imaging.geometry import bounds_iou, bounds_size, center_distance
+from brainrl.localize.rewards import MATCH_IOU, match
 
-MATCH_IOU = 0.2
 SIZE_CLASSES = {"up to 10 mm": (0, 10), "10 to 30 mm": (10, 30), "over 30 mm": (30, np.inf)}
 PROTOCOL = (
     "Autonomous: whole scans, no reference given. Findings claim lesions one to one, most confident first, "
@@ -20,20 +20,6 @@ PROTOCOL = (
 
 def size_class(diameter_mm: float) -> str:
     return next(name for name, (low, high) in SIZE_CLASSES.items() if low < diameter_mm <= high)
-
-
-def match(findings: Sequence[np.ndarray], lesions: Sequence[np.ndarray]) -> list[int | None]:
-    """For each finding in turn, the index of the free lesion that it overlaps best, if any."""
-    free, matched = dict(enumerate(lesions)), []
-    for finding in findings:
-        overlaps = {index: float(bounds_iou(finding, lesion)) for index, lesion in free.items()}
-        best = max(overlaps, key=overlaps.__getitem__, default=None)
-        if best is not None and overlaps[best] >= MATCH_IOU:
-            del free[best]
-        else:
-            best = None
-        matched.append(best)
-    return matched
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Sorts a scan's answers into the five kinds of the failure gallery."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +9,7 @@ from brainrl.evaluate.autonomous import ScanScore
 from brainrl.evaluate.localization import ScanReference
 from brainrl.evaluate.oracle import DOMINANT_PIXELS, EpisodeScore
 from brainrl.evaluate.overlap import dice
+from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import as_slices, bounds_iou, center_distance, mask_bounds
 from brainrl.imaging.labels import SPECK_MM3, components
 from brainrl.localize.rewards import SUCCESS_DISTANCE_MM, SUCCESS_IOU
@@ -55,6 +56,10 @@ class Example:
         if overlap < SUCCESS_IOU:
             return "low_overlap" if overlap else "miss"
         return "center_error" if figures["center_error_mm"] > SUCCESS_DISTANCE_MM else "success"
+
+
+ShowExamples = Callable[[LabelledCase, Iterable[Example], np.ndarray | None], None]
+"""Hears of each case's examples, and of the mask that was drawn if there is one."""
 
 
 def mask_figures(mask: np.ndarray, reference: np.ndarray) -> dict[str, float]:

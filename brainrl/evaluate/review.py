@@ -5,21 +5,26 @@ from typing import Any
 
 import numpy as np
 
+from brainrl.errors import InputError
 from brainrl.evaluate import autonomous, oracle
 from brainrl.evaluate.autonomous import ScanScore
 from brainrl.evaluate.localization import ScanReference
 from brainrl.evaluate.oracle import EpisodeScore, SliceSearch
-from brainrl.imaging.geometry import Box, Grid
+from brainrl.imaging.geometry import Box, Grid, Volume, as_slices, bounds_iou, center_distance
+from brainrl.imaging.labels import components
+from brainrl.results import Finding
+
+_NORMAL_AXIS = {"sagittal": 0, "coronal": 1, "axial": 2}
 
 
-def review(
+def review_lesions(
     grid: Grid,
     reference: ScanReference,
-    findings: Sequence[tuple[Box, float]],
+    findings: Sequence[Finding],
     searches: list[SliceSearch],
 ) -> dict[str, Any]:
-    order = sorted(range(len(findings)), key=lambda index: -findings[index][1])
-    ranked = [grid.bounds_of(findings[index][0]) for index in order]
+    order = sorted(range(len(findings)), key=lambda index: -findings[index].confidence)
+    ranked = [grid.bounds_of(findings[index].box) for index in order]
     scan = reference.score(ranked)
     episodes = reference.score_slices(searches)
     return {
@@ -67,3 +72,28 @@ def _failure(episode: EpisodeScore, grid: Grid) -> dict[str, Any]:
 
 def _place(bounds: np.ndarray, grid: Grid) -> dict[str, Any]:
     return {name: values.tolist() for name, values in vars(grid.box(bounds)).items()}
+
+
+def nearest_lesion(finding: Finding, reference: Volume | Sequence[Box]) -> Box:
+    """The reference lesion that a search ended on or, failing that, nearest to."""
+    lesions = _lesions(reference, finding) if isinstance(reference, Volume) else reference
+    if not lesions:
+        raise InputError("The reference has no lesion to compare this search with.")
+
+    def closeness(lesion: Box) -> tuple[float, float]:
+        corners = (box.corners_ras_mm @ finding.box.axes_ras.T for box in (lesion, finding.box))
+        bounds = [np.array([one.min(axis=0), one.max(axis=0)]) for one in corners]
+        return float(bounds_iou(*bounds)), -float(center_distance(*bounds))
+
+    return max(lesions, key=closeness)
+
+
+def _lesions(mask: Volume, finding: Finding) -> list[Box]:
+    """For a search within a slice, the lesions on that slice."""
+    grid, region = mask.grid, mask.grid.bounds
+    if finding.plane:
+        normal = finding.box.axes_ras[_NORMAL_AXIS[finding.plane]]
+        axis = np.abs(grid.box(region).axes_ras @ normal).argmax()
+        index = round(grid.to_ijk(finding.box.center_ras_mm)[axis])
+        region[:, axis] = np.clip([index, index + 1], 0, grid.shape[axis])
+    return [grid.box(region[0] + one.bounds) for one in components(mask.array[as_slices(region)] > 0)]

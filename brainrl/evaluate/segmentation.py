@@ -14,7 +14,7 @@ from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.localize.localizer import LIKELY, Localizer
-from brainrl.segment.labels import levels_from, to_levels
+from brainrl.segment.levels import levels_from, to_levels
 from brainrl.segment.pipeline import SegmentationPipeline, cleaned
 from brainrl.segment.prompts import Prompt, prompt_from_findings
 from brainrl.segment.rough import rough_mask
@@ -44,16 +44,18 @@ _COMPARISONS = {
 
 
 class SegmentationScores:
-    """`default` stands for the outliner's own chain, and `wavelet` for `paper`."""
+    """`default` stands for the model's own pipeline, and `wavelet` for `paper`."""
 
-    def __init__(self, localizer: Localizer, pipeline: SegmentationPipeline, paper: PipelineSettings, seed: int) -> None:
+    def __init__(
+        self, localizer: Localizer, pipeline: SegmentationPipeline, paper: PipelineSettings, seed: int
+    ) -> None:
         self.localizer, self.rng = localizer, np.random.default_rng(seed)
         self.pipelines = {"default": pipeline, "wavelet": replace(pipeline, chain=paper)}
         self.scores: defaultdict[str, dict[str, dict[str, float]]] = defaultdict(dict)
         self.patients: dict[str, str] = {}
 
     def add_case(self, case: LabelledCase, patient: str, thorough: bool) -> np.ndarray:
-        """Returns the depths that the outliner's own chain drew."""
+        """Returns the levels that the model's own pipeline drew."""
         self.patients[case.name] = patient
         study, truth = case.study, to_levels(case.labels)
         # Separate streams, so that `thorough` changes no other figure.
@@ -144,15 +146,15 @@ def _scores(
     levels: np.ndarray, truth: np.ndarray, brain: np.ndarray, regions: list[str], in_full: bool
 ) -> dict[str, float]:
     scores = {}
-    levels = [REGIONS.index(region) for region in regions]
-    for level, region in zip(levels, regions, strict=True):
+    scored = [REGIONS.index(region) for region in regions]
+    for level, region in zip(scored, regions, strict=True):
         scores[f"dice_{region}"] = overlap.dice(levels > level, truth > level)
         if in_full and (errors := overlap.boundary_errors_mm(levels > level, truth > level)):
             scores[f"hd95_mm_{region}"], scores[f"boundary_error_mm_{region}"] = errors
     if in_full and "whole" in regions:
         scores["f_value"] = scores["dice_whole"]
     if in_full and regions:
-        predicted, reference = (np.searchsorted(levels, one[brain]) for one in (levels, truth))
+        predicted, reference = (np.searchsorted(scored, one[brain]) for one in (levels, truth))
         scores["rand_index"] = overlap.rand_index(predicted, reference)
         scores["variation_of_information_bits"] = overlap.variation_of_information(predicted, reference)
     return scores

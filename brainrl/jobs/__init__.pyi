@@ -1,3 +1,5 @@
+import typing
+
 from .classifying import classify_study as classify_study
 from .classifying_dementia import classify_dementia as classify_dementia
 from .classifying_many import classify_cohort as classify_cohort
@@ -7,26 +9,25 @@ from .comparing import compare as compare
 from .denoising import denoise as denoise
 from .evaluating_classifier import evaluate_classifier as evaluate_classifier
 from .evaluating_dementia import evaluate_dementia as evaluate_dementia
-from .evaluating_hippocampus import evaluate_hippocampus as evaluate_hippocampus
-from .evaluating_segment import evaluate_segment as evaluate_segment
-from .evaluating_tumor import evaluate_tumor as evaluate_tumor
-from .evaluating_tumor import score_study as score_study
-from .evaluating_tumor import trace_finding as trace_finding
+from .evaluating_targets import evaluate_bilateral as evaluate_bilateral
+from .evaluating_targets import evaluate_lesions as evaluate_lesions
+from .evaluating_targets import evaluate_segment as evaluate_segment
 from .exporting import export_case as export_case
 from .extracting import radiomics as radiomics
 from .extracting import study_radiomics as study_radiomics
-from .hippocampus import localize_hippocampus as localize_hippocampus
-from .hippocampus import segment_hippocampus as segment_hippocampus
 from .listing import list_models as list_models
 from .localizing import demo as demo
 from .localizing import demo_study as demo_study
 from .localizing import localize as localize
 from .reporting import report as report
 from .scanning import scan as scan
-from .scoring_hippocampus import score_hippocampus as score_hippocampus
+from .scoring import score_study as score_study
+from .scoring import trace_finding as trace_finding
 from .segmenting import segment as segment
 from .training_classifier import train_classifier as train_classifier
 from .training_dementia import train_dementia as train_dementia
-from .training_hippocampus import train_hippocampus as train_hippocampus
-from .training_segment import train_segment as train_segment
-from .training_tumor import train_tumor as train_tumor
+from .training_targets import train_bilateral as train_bilateral
+from .training_targets import train_lesions as train_lesions
+from .training_targets import train_segment as train_segment
+
+def __getattr__(name: str) -> typing.Any: ...

@@ -20,10 +20,10 @@ from brainrl.jobs.extracting import file_name, read_labels
 from brainrl.jobs.study_files import result_folder
 from brainrl.messages import Message
 from brainrl.progress import Progress, Stopwatch, silent
-from brainrl.segment.labels import regions_shown
 from brainrl.segment.results import Segmentation
 from brainrl.storage.files import Folder
 from brainrl.storage.tables.files import write_table
+from brainrl.targets.tumor import TUMOR
 
 FAR = "the case is far from the training data"
 SHIFTED = (
@@ -74,7 +74,7 @@ def classify_study(
     warnings = list(loaded.warnings)
     if mask is None and stored.columns:
         with watch.stage("segmentation"):
-            needed, shown = regions_read(stored.columns, recipe), regions_shown(loaded.volumes)
+            needed, shown = regions_read(stored.columns, recipe), TUMOR.regions_shown(loaded.volumes)
             remedy = Message.of(
                 "add {more}, or give {--mask}", more="t2 or flair" if "core" in shown else "t1ce"
             )

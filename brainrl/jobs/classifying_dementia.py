@@ -2,19 +2,18 @@
 
 from pathlib import Path
 
-from brainrl.bilateral.images import SEQUENCE
-from brainrl.bilateral.results import NAMES
-from brainrl.classify.dementia.results import CLASSES, TASK, DementiaPrediction
+from brainrl.classify.dementia.results import CLASSES, SEQUENCE, TASK, DementiaPrediction
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.study import StudySource
-from brainrl.jobs.hippocampus import read_t1_beside_torch
+from brainrl.jobs.localizing import read_beside_torch
 from brainrl.jobs.study_files import result_folder, write_scene
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.report.dementia_preview import write_preview
 from brainrl.rl.fallback import device_warnings, falls_back_to_cpu
 from brainrl.storage.files import Folder
+from brainrl.targets.hippocampus import HIPPOCAMPUS
 
 
 @hides_patient
@@ -46,8 +45,8 @@ def classify_dementia(
         InputError: If an input cannot be used, or if the image does not show both hippocampi.
     """
     stopwatch = Stopwatch(progress)
-    loaded, prepared = read_t1_beside_torch(study, stopwatch)
-    from brainrl.bilateral.model import load_hippocampus
+    loaded, prepared = read_beside_torch(HIPPOCAMPUS, study, stopwatch)
+    from brainrl.bilateral.model import load_bilateral
     from brainrl.classify.dementia.gradcam import gradcam
     from brainrl.classify.dementia.model import checked_age, load_dementia, why_too_old
     from brainrl.classify.dementia.networks import Inputs
@@ -56,7 +55,7 @@ def classify_dementia(
 
     network, card = load_dementia(model, device)
     settings, years = network.settings, checked_age(age, network.settings)
-    finder, finder_card = load_hippocampus(hippocampus_model, settings.is_2d, device)
+    finder, finder_card = load_bilateral(HIPPOCAMPUS, hippocampus_model, settings.is_2d, device)
     with stopwatch.stage("hippocampus"):
         sample = read_sample(prepared, loaded.reference, finder, loaded.describe(SEQUENCE))
     with stopwatch.stage("prediction"):
@@ -73,9 +72,9 @@ def classify_dementia(
         gradcam=Volume(heat, sample.frame.affine, loaded.reference.forms),
         crops={
             name: sample.frame.box(sample.crop_bounds(label, settings.crop_mm))
-            for label, name in NAMES.items()
+            for label, name in HIPPOCAMPUS.labels.items()
         },
-        sizes={name: float(sample.own(label).sum()) for label, name in NAMES.items()},
+        sizes={name: float(sample.own(label).sum()) for label, name in HIPPOCAMPUS.labels.items()},
         inputs={**loaded.inputs, "age": age},
         models={TASK: card.summary, "localizer": finder_card.summary},
         preprocessing=sample.steps,

@@ -4,19 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from brainrl.bilateral.images import read_t1
-from brainrl.bilateral.results import NAMES
 from brainrl.classify.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
 from brainrl.imaging.cases import list_cases
 from brainrl.imaging.formats.io import read_volume
 from brainrl.imaging.formats.nifti_forms import apart_mm
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.labels import segments_of
-from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import BRAIN_MASK
 from brainrl.imaging.study import StudySource, load_study
+from brainrl.localize.studies import read_for
 from brainrl.progress import Progress, Update, silent
 from brainrl.report import dementia_preview, preview
 from brainrl.report.pages import write_report
@@ -36,6 +33,7 @@ from brainrl.storage.kinds import WITH_FINDINGS, kind_of
 from brainrl.storage.outputs import CORNERS, IMAGES
 from brainrl.storage.staging import recover, staged_output
 from brainrl.storage.standing import SAME_PLACE_MM, lie_alike
+from brainrl.targets import target_named
 
 
 def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> dict[str, Any]:
@@ -83,7 +81,6 @@ def report_findings(
     *,
     outline: dict[str, Any] | None = None,
     labels: Volume | None = None,
-    hippocampus: bool = False,
     case_id: str = "",
     progress: Progress = silent,
 ) -> Path:
@@ -92,11 +89,12 @@ def report_findings(
     `labels` numbers that outline's segments from 1, in their order.
     """
     progress(Update("Drawing the report"))
-    prepared = read_t1(study)[1] if hippocampus else prepare(load_study(study))
+    target = target_named(found.target)
+    prepared = read_for(target, study)[1]
     found = replace(found, midline_ras_mm=prepared.center_ras_mm, rightward_ras=prepared.rightward_ras)
     outlines = None
     if outline and labels is not None:
-        segments = NAMES if hippocampus else segments_of(outline["volumes_ml"])
+        segments = target.segments(outline["volumes_ml"])
         parts = dict(enumerate(segments.values(), 1))
         outlines = Outlines.of_parts(resample(labels, prepared.grid, nearest=True).array, parts)
     with staged_output(folder) as staging:

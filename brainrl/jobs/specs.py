@@ -64,6 +64,7 @@ _ESTIMATE: dict[str, Any] = {
     "table_row": lambda result: figures.prediction_row(result.to_json()),
 }
 _HIPPOCAMPUS: dict[str, Any] = {
+    "fixed": {"target": "hippocampus"},
     "models": {"model": "hippocampus"},
     "also_shipped": ("hippocampus-slice",),
     "options": _SEARCH,
@@ -107,7 +108,7 @@ SPECS: dict[str, JobSpec] = {
         ),
         JobSpec(
             name="localize_hippocampus",
-            function="hippocampus:localize_hippocampus",
+            function="localizing:localize",
             study_options=("starts",),
             files=_MAP,
             summary_row=figures.hippocampus_search,
@@ -115,7 +116,7 @@ SPECS: dict[str, JobSpec] = {
         ),
         JobSpec(
             name="segment_hippocampus",
-            function="hippocampus:segment_hippocampus",
+            function="segmenting:segment",
             files=_MASK,
             summary_row=figures.hippocampus_outline,
             **_HIPPOCAMPUS,

@@ -17,7 +17,6 @@ from brainrl.report.pages import add_report
 from brainrl.results import Localization
 from brainrl.segment.results import Segmentation
 from brainrl.storage.files import RESULT_FILE, Folder, write_json
-from brainrl.storage.kinds import findings_kind
 from brainrl.storage.outputs import CORNERS, IMAGES
 from brainrl.storage.staging import staged_output
 from brainrl.targets import part_named
@@ -49,9 +48,8 @@ def write_findings(
     more_inputs: Iterable[Path] = (),
 ) -> None:
     """A search's Grad-CAM or, for a `Segmentation`, its mask."""
-    kind = {"kind": findings_kind(result.models, isinstance(result, Segmentation))}
     with (
-        result_folder(out, study, lambda: kind | result.to_json(), more_inputs) as folder,
+        result_folder(out, study, lambda: {"kind": result.kind} | result.to_json(), more_inputs) as folder,
         ThreadPoolExecutor(1) as pool,
     ):
         if isinstance(result, Segmentation):

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from brainrl.bilateral.images import SEQUENCE
 from brainrl.classify.dementia.cohort import load_cohort
 from brainrl.classify.dementia.cross_validation import cross_validate
 from brainrl.classify.dementia.labels import read_records
-from brainrl.classify.dementia.results import SCOPE, TASK, DementiaColumns
+from brainrl.classify.dementia.results import SCOPE, SEQUENCE, TASK, DementiaColumns
 from brainrl.classify.dementia.settings import DementiaSettings
 from brainrl.classify.dementia.training import DementiaTrainer
 from brainrl.classify.image_cohort import cases_of

@@ -1,6 +1,7 @@
 """Between the user's space and the agents': starts on the way in, findings and Grad-CAM on the way out."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,72 +12,79 @@ from brainrl.imaging.resample import resample, trimmed
 from brainrl.imaging.study import Study
 from brainrl.localize.localizer import LIKELY, Detection, Localizer
 from brainrl.localize.starts import around
-from brainrl.localize.trajectory import as_finding
+from brainrl.localize.trajectory import Answer
 from brainrl.localize.views import PLANE_AXES, TUMOR_CODE, SearchImage
 from brainrl.progress import Stopwatch
 from brainrl.results import LESION, NOTHING_HERE, Localization, Start
 from brainrl.rl.fallback import device_warnings
 from brainrl.storage.models import ModelCard
+from brainrl.targets.target import Target
 
+_SLICES_ONLY = (
+    "This model searches single slices. Its confidence is a softmax of Q-values, not a probability."
+)
 _HEAT_MARGIN = 8  # Voxels: more than half a thick slice, over which the map is averaged.
 
 
-def localize_prepared(
+@dataclass(frozen=True, eq=False)
+class Search:
+    """`field` is the part of `study` that was searched. `evidence` lies on it, as [region, x, y, z]."""
+
+    target: Target
+    study: PreparedStudy
+    field: PreparedStudy
+    evidence: np.ndarray | None
+    answers: Sequence[Answer] = ()
+    warnings: Sequence[str] = ()
+
+    def localization(
+        self, study: Study, card: ModelCard, stopwatch: Stopwatch, step_gradcams: bool = False
+    ) -> Localization:
+        field = self.field
+        with stopwatch.stage("gradcam"):
+            canvas = np.zeros(field.grid.shape, np.float32)
+            findings = [answer.finding(field.grid, canvas, step_gradcams) for answer in self.answers]
+            heat = trimmed(Volume(canvas * field.brain, field.grid.affine), _HEAT_MARGIN)
+            gradcam = resample(heat, study.reference.grid)
+        return Localization(
+            findings=sorted(findings, key=lambda finding: -finding.confidence),
+            gradcam=gradcam,
+            midline_ras_mm=field.center_ras_mm,
+            reference=study.reference_name,
+            inputs=study.inputs,
+            models={"localizer": card.summary},
+            preprocessing=field.steps,
+            warnings=[*field.warnings, *self.warnings, *device_warnings()],
+            timings_s=stopwatch.seconds,
+            scope=card.scope,
+            rightward_ras=field.rightward_ras,
+            brain=Volume(self.study.brain, self.study.grid.affine),
+            target=self.target.name,
+        )
+
+
+def search_lesions(
     localizer: Localizer,
     card: ModelCard,
-    study: Study,
-    prepared: PreparedStudy,
+    study: PreparedStudy,
     stopwatch: Stopwatch,
-    *,
-    starts: Sequence[Start] = (),
+    starts: Sequence[Start] | None = (),
     min_confidence: float = 0.5,
-    step_gradcams: bool = False,
-    search: bool = True,
-    keep_prepared: bool = False,
-) -> tuple[Localization, np.ndarray | None]:
-    """The findings, and the evidence network's [region, x, y, z] probabilities on the prepared grid.
-
-    Without `search` there are no findings, for a caller that needs only the evidence.
-    """
-    if not set(prepared.sequences) & set(card.inputs):
+) -> Search:
+    """From `starts` or, without any, everywhere. With None, there is only the evidence and no search."""
+    if not set(study.sequences) & set(card.inputs):
         raise InputError(f"the model {card.name} needs one or more of {', '.join(card.inputs)}")
-    start_bounds = [bounds_of_start(start, prepared) for start in starts]
+    placed = [(bounds_of_start(start, study), start.plane) for start in starts or ()]
     with stopwatch.stage("evidence"):
-        image, probabilities = localizer.look(prepared)
+        image, evidence = localizer.look(study)
     with stopwatch.stage("search"):
-        if starts:
-            answers = [
-                _answer(localizer, image, prepared.sequences, bounds, start.plane)
-                for start, bounds in zip(starts, start_bounds, strict=True)
-            ]
-            answers.sort(key=lambda answer: -answer[1].confidence)
-        else:
-            found = localizer.find(image, prepared.sequences) if search else []
-            answers = [(LESION, one) for one in found if one.confidence >= min_confidence]
-    with stopwatch.stage("gradcam"):
-        canvas = np.zeros(prepared.grid.shape, np.float32)
-        findings = [
-            as_finding(label, localizer.agent(one.plane), image, one, prepared.grid, canvas, step_gradcams)
-            for label, one in answers
-        ]
-        heat = trimmed(Volume(canvas * prepared.brain, prepared.grid.affine), _HEAT_MARGIN)
-        gradcam = resample(heat, study.reference.grid)
-    result = Localization(
-        findings=findings,
-        gradcam=gradcam,
-        midline_ras_mm=prepared.center_ras_mm,
-        reference=study.reference_name,
-        inputs=study.inputs,
-        models={"localizer": card.summary},
-        preprocessing=prepared.steps,
-        warnings=[*prepared.warnings, *_warnings(localizer, prepared.sequences), *device_warnings()],
-        timings_s=stopwatch.seconds,
-        scope=card.scope,
-        rightward_ras=prepared.rightward_ras,
-        prepared=prepared.volumes() if keep_prepared else {},
-        brain=Volume(prepared.brain, prepared.grid.affine),
-    )
-    return result, probabilities
+        found = [_answer(localizer, image, study.sequences, *start) for start in placed]
+        if starts is not None and not starts:
+            detections = localizer.find(image, study.sequences)
+            found = [(LESION, one) for one in detections if one.confidence >= min_confidence]
+    answers = [Answer(label, localizer.agent(one.plane), image, one) for label, one in found]
+    warnings = localizer.target.search_limits(study.sequences) if localizer.evidence else [_SLICES_ONLY]
+    return Search(localizer.target, study, study, evidence, answers, warnings)
 
 
 def _answer(
@@ -104,16 +112,3 @@ def bounds_of_start(start: Start, prepared: PreparedStudy) -> np.ndarray:
         center = ", ".join(f"{position:.0f}" for position in box.center_ras_mm)
         raise InputError(f"the start at RAS ({center}) mm lies outside the brain")
     return bounds
-
-
-def _warnings(localizer: Localizer, sequences: tuple[str, ...]) -> list[str]:
-    if localizer.evidence is None:
-        return [
-            "This model searches single slices. Its confidence is a softmax of Q-values, not a probability."
-        ]
-    if {"t2", "flair"} & set(sequences):
-        return []
-    return [
-        "Without t2 or flair, edema is hard to see: boxes are less exact, and more lesions are missed. "
-        "A box takes in the likely edema, so it can be far larger than the part that enhances."
-    ]

@@ -1,4 +1,4 @@
-"""The tumor localizer: evidence, candidates, a batch of agents, duplicate suppression and confidence."""
+"""The search for lesions: evidence, candidates, a batch of agents, duplicate suppression and confidence."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,8 +20,9 @@ from brainrl.localize.views import PLANE_AXES, SearchImage
 from brainrl.nets.evidence import EvidenceNet
 from brainrl.nets.loading import load_network
 from brainrl.storage.models import ModelCard, model_folder
+from brainrl.targets.target import Target
+from brainrl.targets.tumor import TUMOR
 
-TASK = "tumor"
 # Below this confidence, a box more likely marks nothing.
 LIKELY = 0.5
 DUPLICATE_IOU = 0.25
@@ -52,10 +53,14 @@ class Detection:
 
 
 class Localizer(nn.Module):
-    def __init__(self, settings: LocalizerSettings) -> None:
+    def __init__(self, settings: LocalizerSettings, target: Target = TUMOR) -> None:
         super().__init__()
-        self.settings = settings
-        self.evidence = EvidenceNet(settings.evidence.widths) if settings.evidence else None
+        self.settings, self.target = settings, target
+        self.evidence = (
+            EvidenceNet(settings.evidence.widths, target.sequences, len(target.regions))
+            if settings.evidence
+            else None
+        )
         self.volume_agent = Agent(settings.volume_agent) if settings.volume_agent else None
         self.slice_agent = Agent(settings.slice_agent)
         self.volume_calibration, self.slice_calibration = Calibration(), Calibration()
@@ -165,6 +170,10 @@ def _without_duplicates(best_first: list[Detection]) -> list[Detection]:
     return kept
 
 
-def load_localizer(model: Path | str | None = None, device: str = "auto") -> tuple[Localizer, ModelCard]:
+def load_localizer(
+    model: Path | str | None = None, device: str = "auto", target: Target = TUMOR
+) -> tuple[Localizer, ModelCard]:
     """The shipped localizer, or the one in a model folder. Calls share it: copy it to train it."""
-    return load_network(model_folder(TASK, model), TASK, LocalizerSettings, Localizer, device)
+    return load_network(
+        model_folder(target.name, model), target.name, LocalizerSettings, Localizer, device, target
+    )

@@ -121,7 +121,9 @@ class FaceNet(BoxNet):
         values = torch.cat([of_box, of_faces.reshape(count, -1, of_box.shape[2])], dim=1)
         # Stopping changes nothing and has no future, so it is worth the box's potential exactly.
         values[:, STOP] = 0
-        return torch.cat([values[..., :POTENTIAL], of_box[:, :1, POTENTIAL:].expand(-1, values.shape[1], -1)], dim=2)
+        return torch.cat(
+            [values[..., :POTENTIAL], of_box[:, :1, POTENTIAL:].expand(-1, values.shape[1], -1)], dim=2
+        )
 
     def _profile(self, maps: Tensor, across: int) -> Tensor:
         """[picture, feature, position]: each feature's maximum and mean across the width of the box."""

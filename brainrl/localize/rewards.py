@@ -1,5 +1,6 @@
 """What an action earns. Boxes are [episode, action, 2, dimensions], and action 0 is stop."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ from brainrl.imaging.geometry import bounds_iou, bounds_overlap, bounds_size, ce
 from brainrl.localize.actions import STOP
 from brainrl.presets import Settings
 
+MATCH_IOU = 0.2
 SUCCESS_IOU = 0.5
 SUCCESS_DISTANCE_MM = 5.0
 
@@ -87,3 +89,17 @@ def _fit(settings: RewardSettings, boxes: np.ndarray, targets: np.ndarray, shape
     area, target_area = bounds_size(boxes).prod(axis=-1), bounds_size(targets).prod(axis=-1)
     mismatch = np.minimum(np.abs(area - target_area) / (target_area + 1e-6), 1)
     return settings.iou * bounds_iou(boxes, targets) - settings.distance * distance - settings.size * mismatch
+
+
+def match(findings: Sequence[np.ndarray], lesions: Sequence[np.ndarray]) -> list[int | None]:
+    """For each finding in turn, the index of the free lesion that it overlaps best, if any."""
+    free, matched = dict(enumerate(lesions)), []
+    for finding in findings:
+        overlaps = {index: float(bounds_iou(finding, lesion)) for index, lesion in free.items()}
+        best = max(overlaps, key=overlaps.__getitem__, default=None)
+        if best is not None and overlaps[best] >= MATCH_IOU:
+            del free[best]
+        else:
+            best = None
+        matched.append(best)
+    return matched

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.evaluate.autonomous import MATCH_IOU, match
 from brainrl.imaging.geometry import bounds_iou
 from brainrl.imaging.labels import SPECK_MM3, components
 from brainrl.imaging.reference import NEEDS_WHOLE
@@ -18,7 +17,7 @@ from brainrl.localize.confidence import box_features
 from brainrl.localize.environment import targets_of
 from brainrl.localize.localizer import Detection, Localizer, brain_slices
 from brainrl.localize.practice import PracticeImage, practice_images, training_environment
-from brainrl.localize.rewards import is_success
+from brainrl.localize.rewards import MATCH_IOU, is_success, match
 from brainrl.localize.starts import around
 from brainrl.nets.training import EvidenceTrainer, validation_dice
 from brainrl.progress import Progress, track

@@ -124,7 +124,10 @@ def render_views(image: SearchImage, box: np.ndarray, slice_index: int, settings
             slabs = slice(box[0, depth] // _SLAB_MM, -(-box[1, depth] // _SLAB_MM))
             level_count = image.slab_maxima[depth][slabs, rows.run].max(axis=0)[:, columns.run]
         view[..., LOG_ODDS_CHANNEL] = image.evidence[plane][nearest] * in_image * (1 / 255)
-        for channel, codes in ((_PLANE_CHANNEL, image.evidence[plane][area]), (_DEEPEST_CHANNEL, level_count)):
+        for channel, codes in (
+            (_PLANE_CHANNEL, image.evidence[plane][area]),
+            (_DEEPEST_CHANNEL, level_count),
+        ):
             view[..., channel] = rows.weights @ PROBABILITY_OF_CODE.take(codes) @ columns.weights.T
         in_rows, in_columns = rows.within(box[:, row_axis]), columns.within(box[:, column_axis])
         tumor = (level_count if dimensions == 3 else image.evidence[plane][area]) >= TUMOR_CODE

@@ -1,7 +1,7 @@
 """The evidence network: a small U-Net that maps how likely each voxel is to be the target."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any, cast
 
@@ -35,7 +35,7 @@ class EvidenceSettings(Settings):
 
 
 def per_axis(size: int, is_2d: bool) -> tuple[int, int, int]:
-    """A kernel, stride or patch. A flat image is one coronal slice, and is one voxel deep."""
+    """A kernel, stride or patch. A 2D image is one coronal slice, and is one voxel deep."""
     return size, 1 if is_2d else size, size
 
 
@@ -46,8 +46,19 @@ def convolution(
     return nn.Conv3d(inputs, outputs, per_axis(kernel, is_2d), per_axis(stride, is_2d), (x, y, z), bias=bias)
 
 
-def doubled(features: Tensor, is_2d: bool) -> Tensor:
-    return functional.interpolate(features, scale_factor=tuple(map(float, per_axis(2, is_2d))))
+def through_unet(
+    features: Tensor, down: Iterable[nn.Module], narrow: nn.ModuleList, up: nn.ModuleList, is_2d: bool
+) -> Tensor:
+    """Down through every stage; then, from the coarsest level, narrow, double, add the skip, and go `up`."""
+    skips = []
+    for stage in down:
+        skips.append(features := stage(features))
+    for level in reversed(range(len(up))):
+        doubled = functional.interpolate(
+            narrow[level](features), scale_factor=tuple(map(float, per_axis(2, is_2d)))
+        )
+        features = up[level](doubled.add_(skips[level]))
+    return features
 
 
 class _Layer(nn.Sequential):
@@ -95,12 +106,8 @@ class EvidenceNet(nn.Module):
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
     def forward(self, features: Tensor) -> Tensor:
-        shape, skips = features.shape[2:], []
-        for stage in self.down:
-            features = stage(features)
-            skips.append(features)
-        for level in reversed(range(len(self.up))):
-            features = self.up[level](doubled(self.narrow[level](features), self.is_2d).add_(skips[level]))
+        shape = features.shape[2:]
+        features = through_unet(features, self.down, self.narrow, self.up, self.is_2d)
         cells = self.head(features).unflatten(1, (self.regions, *per_axis(2, self.is_2d)))
         return cells.permute(0, 1, 5, 2, 6, 3, 7, 4).reshape(len(cells), self.regions, *shape)
 

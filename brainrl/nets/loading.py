@@ -1,9 +1,9 @@
 """A model folder as a network on a device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import torch
 from pydantic import ValidationError
@@ -18,11 +18,21 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 def load_network(
-    folder: Path, task: str, schema: type[Settings], build: Callable[[Any], Network], device: str
+    folder: Path,
+    task: str,
+    schema: type[Settings],
+    build: Callable[..., Network],
+    device: str,
+    *more: Hashable,
 ) -> tuple[Network, ModelCard]:
-    """`build` makes the network from the card's settings. Calls share the network: copy it to train it."""
+    """`build` makes the network from the card's settings and `more`.
+
+    Calls share the network: copy it to train it.
+    """
     card, modified = read_card(folder, task), (folder / CARD_FILE).stat().st_mtime_ns
-    return cast(Network, _loaded(folder.resolve(), modified, schema, build, choose_device(device))), card
+    return cast(
+        Network, _loaded(folder.resolve(), modified, schema, build, choose_device(device), more)
+    ), card
 
 
 @lru_cache(maxsize=6)
@@ -30,11 +40,12 @@ def _loaded(
     folder: Path,
     _modified: int,
     schema: type[Settings],
-    build: Callable[[Any], nn.Module],
+    build: Callable[..., nn.Module],
     device: torch.device,
+    more: tuple[Hashable, ...],
 ) -> nn.Module:
     try:
-        network = build(schema.model_validate(read_card(folder).settings))
+        network = build(schema.model_validate(read_card(folder).settings), *more)
         network.load_state_dict({name: torch.tensor(array) for name, array in read_weights(folder).items()})
     except (ValidationError, RuntimeError) as error:
         raise InputError("the model is damaged, its weights do not fit its card", about=folder) from error

@@ -1,7 +1,6 @@
 """Supervised training of the evidence network on patches."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ from brainrl.imaging.synthetic.augment import PackedCase
 from brainrl.imaging.synthetic.dataset import AugmentedCase, AugmentedDataset
 from brainrl.nets.evidence import EvidenceNet, EvidenceSettings, per_axis
 from brainrl.rl.optimizer import Optimizer, annealed
+from brainrl.rl.training import NetworkTrainer
 
 _TUMOR_PATCH_SHARE = 0.62
 _DICE_SMOOTHING_VOXELS = 100
@@ -23,7 +23,7 @@ _LESION_WEIGHT = 0.07
 _LESION_MARGIN_MM = np.array([[-2], [2]])
 
 
-class EvidenceTrainer:
+class EvidenceTrainer(NetworkTrainer):
     def __init__(self, network: EvidenceNet, source: AugmentedDataset, settings: EvidenceSettings) -> None:
         self.network, self.source, self.settings = network, source, settings
         self.optimizer = Optimizer(network, settings.optimizer, settings.weight_decay)
@@ -60,13 +60,6 @@ class EvidenceTrainer:
         shape = per_axis(side, self.network.is_2d)
         lesions = rng.integers(1, 7) if rng.random() < (0.5 if on_tumor else 0.7) else 0
         return self.source.draw(case, center, shape, int(lesions) * self.settings.synthetic_lesions, rng)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.network.load_state_dict(state["network"])
-        self.optimizer.load_state_dict(state["optimizer"])
 
 
 def _learnable(variant: AugmentedCase) -> list[bool]:

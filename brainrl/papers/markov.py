@@ -21,7 +21,7 @@ _ENHANCING_Z, _NECROTIC_Z = 1.0, -0.3
 def first_segmentation(
     image: np.ndarray, brain: np.ndarray, box: np.ndarray, sequences: tuple[str, ...]
 ) -> np.ndarray:
-    """Depths for a prepared window. `box` marks the tumor, and the rest shows what healthy tissue is like.
+    """Levels for a prepared window. `box` marks the tumor, and the rest shows what healthy tissue is like.
 
     Nothing here is learned.
     """
@@ -31,14 +31,14 @@ def first_segmentation(
     energies, means = cluster_energies(wavelet_features(present, brain)[brain], CLUSTERS)
     contrast = np.abs(means[:, : len(sequences)] - np.median(present[brain & ~box], axis=0)).max(axis=1)
     tumor = _gathers_in_box(energies.argmin(axis=0), box[brain], len(means)) & (contrast > _TUMOR_CONTRAST_Z)
-    depths = tumor * _depth_if_tumor(means, sequences)
+    cluster_levels = tumor * _level_if_tumor(means, sequences)
     feature_energy = np.full((4, *brain.shape), _IMPOSSIBLE, np.float32)
-    for depth in np.unique(depths):
-        feature_energy[depth][brain] = energies[depths == depth].min(axis=0)
+    for level in np.unique(cluster_levels):
+        feature_energy[level][brain] = energies[cluster_levels == level].min(axis=0)
     feature_energy[0][~(box & brain)] = -_IMPOSSIBLE
-    depth = minimize_energy(feature_energy, SMOOTHNESS)
+    levels = minimize_energy(feature_energy, SMOOTHNESS)
     # What a tumor encloses is its necrotic center, though it may look like spinal fluid.
-    return np.where(ndimage.binary_fill_holes(depth > 0) & (depth == 0) & brain, np.uint8(2), depth)
+    return np.where(ndimage.binary_fill_holes(levels > 0) & (levels == 0) & brain, np.uint8(2), levels)
 
 
 def _gathers_in_box(members: np.ndarray, in_box: np.ndarray, count: int) -> np.ndarray:
@@ -46,7 +46,7 @@ def _gathers_in_box(members: np.ndarray, in_box: np.ndarray, count: int) -> np.n
     return inside > _TUMOR_DENSITY_RATIO * outside
 
 
-def _depth_if_tumor(means: np.ndarray, sequences: tuple[str, ...]) -> np.ndarray:
+def _level_if_tumor(means: np.ndarray, sequences: tuple[str, ...]) -> np.ndarray:
     if "t1ce" not in sequences:
         return np.ones(len(means), int)
     contrast = means[:, sequences.index("t1ce")]

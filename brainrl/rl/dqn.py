@@ -115,7 +115,9 @@ class DQNLearner:
             rewards = outputs.new_tensor(environment.all_rewards(states))
             loss = loss + self.settings.known_reward_weight * self._error(predicted, rewards)
         if outputs.ndim == 3 and isinstance(environment, KnownPotential):
-            loss = loss + self._error(outputs[:, 0, POTENTIAL], outputs.new_tensor(environment.potentials(states)))
+            loss = loss + self._error(
+                outputs[:, 0, POTENTIAL], outputs.new_tensor(environment.potentials(states))
+            )
         return loss
 
     @torch.no_grad()

@@ -11,7 +11,7 @@ _SHAPED_SCALE = 0.1
 class QHead(nn.Module):
     """Features to [batch, action] values, plain or dueling.
 
-    With `in_parts`, values come as [batch, action, part], and their sum is the Q-value: the state's POTENTIAL,
+    With `in_parts`, values come as [batch, action, part], which sum to the Q-value: the state's POTENTIAL,
     the action's own REWARD, and the FUTURE after it. The first two can be fitted to known answers.
     """
 
@@ -31,7 +31,9 @@ class QHead(nn.Module):
         if not self.in_parts:
             return values
         rewards, potential = outputs[:, self.actions : 2 * self.actions], outputs[:, 2 * self.actions, None]
-        return torch.stack([values * _SHAPED_SCALE, rewards * _SHAPED_SCALE, potential.expand_as(values)], dim=-1)
+        return torch.stack(
+            [values * _SHAPED_SCALE, rewards * _SHAPED_SCALE, potential.expand_as(values)], dim=-1
+        )
 
 
 def q_values(outputs: Tensor) -> Tensor:

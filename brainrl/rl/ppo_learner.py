@@ -12,6 +12,7 @@ from brainrl.rl import ppo
 from brainrl.rl.environment import Environment, Observation
 from brainrl.rl.heads import policy_of
 from brainrl.rl.optimizer import Optimizer, OptimizerName, annealed
+from brainrl.rl.training import NetworkTrainer
 
 
 class PPOLearnerSettings(ppo.PPOSettings):
@@ -25,7 +26,7 @@ class PPOLearnerSettings(ppo.PPOSettings):
     bfloat16: bool = False
 
 
-class PPOLearner:
+class PPOLearner(NetworkTrainer):
     """A `Trainer` for `run_training`, on the CPU. An episode that runs out of time counts as ended."""
 
     def __init__(self, environment: Environment, network: nn.Module, settings: PPOLearnerSettings) -> None:
@@ -49,12 +50,10 @@ class PPOLearner:
         return policy_of(outputs.float())
 
     def state_dict(self) -> dict[str, Any]:
-        parts = {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
-        return {**parts, "states": torch.from_numpy(self.states)}
+        return super().state_dict() | {"states": torch.from_numpy(self.states)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.network.load_state_dict(state["network"])
-        self.optimizer.load_state_dict(state["optimizer"])
+        super().load_state_dict(state)
         self.states = state["states"].numpy().copy()
 
 

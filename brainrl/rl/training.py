@@ -16,6 +16,7 @@ import torch
 
 from brainrl.errors import Cancelled, InputError
 from brainrl.progress import Progress, Update, silent
+from brainrl.rl.optimizer import Optimizer
 from brainrl.storage.staging import staged_output
 
 CHECKPOINT_INTERVAL_S = 60
@@ -33,6 +34,20 @@ class Trainer(Protocol):
         """Tensors and plain values only, and never an image: this is written to disk."""
 
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+class NetworkTrainer:
+    """The state of a `Trainer` that has one network."""
+
+    network: Any
+    optimizer: Optimizer
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self.optimizer.load_state_dict(state["optimizer"])
 
 
 @contextmanager

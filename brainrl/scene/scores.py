@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.imaging.geometry import Box, Volume, as_slices, bounds_iou, center_distance
-from brainrl.imaging.labels import components
-from brainrl.results import Finding
+from brainrl.imaging.geometry import Box, Volume
 from brainrl.scene import tables
 from brainrl.scene.frames import ReplayFrame
 from brainrl.scene.markups import read_drawn_box
@@ -17,7 +15,6 @@ from brainrl.scene.nodes import Node, read_record, write_record
 from brainrl.scene.runs import RunNodes
 from brainrl.scene.segments import read_mask, read_named
 
-_NORMAL_AXIS = {"sagittal": 0, "coronal": 1, "axial": 2}
 _BOX = tuple(Box.__annotations__)
 _OUTCOME_COLUMNS = ("kind", "number", "verdict", "side", "height_mm", "iou")
 # One study gives no interval, and too few lesions for the breakdown by size.
@@ -42,31 +39,6 @@ def _is_mask(nodes: Sequence[Node]) -> bool:
             "No reference is chosen. Choose a segmentation, a label map or boxes under Evaluate."
         )
     return len(nodes) == 1 and not nodes[0].IsA("vtkMRMLMarkupsNode")
-
-
-def target_of(finding: Finding, reference: Volume | list[Box]) -> Box:
-    """The reference lesion that a search ended on or, failing that, nearest to."""
-    lesions = _lesions(reference, finding) if isinstance(reference, Volume) else reference
-    if not lesions:
-        raise InputError("The reference has no lesion to compare this search with.")
-
-    def closeness(lesion: Box) -> tuple[float, float]:
-        corners = (box.corners_ras_mm @ finding.box.axes_ras.T for box in (lesion, finding.box))
-        bounds = [np.array([one.min(axis=0), one.max(axis=0)]) for one in corners]
-        return float(bounds_iou(*bounds)), -float(center_distance(*bounds))
-
-    return max(lesions, key=closeness)
-
-
-def _lesions(mask: Volume, finding: Finding) -> list[Box]:
-    """For a search within a slice, the lesions on that slice."""
-    grid, region = mask.grid, mask.grid.bounds
-    if finding.plane:
-        normal = finding.box.axes_ras[_NORMAL_AXIS[finding.plane]]
-        axis = np.abs(grid.box(region).axes_ras @ normal).argmax()
-        index = round(grid.to_ijk(finding.box.center_ras_mm)[axis])
-        region[:, axis] = np.clip([index, index + 1], 0, grid.shape[axis])
-    return [grid.box(region[0] + one.bounds) for one in components(mask.array[as_slices(region)] > 0)]
 
 
 @dataclass(frozen=True)

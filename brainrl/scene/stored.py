@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import slicer
 
-from brainrl.bilateral.results import BilateralSegmentation
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES
@@ -25,7 +24,7 @@ from brainrl.scene.segments import BRAIN, segments_digest, style_segments, write
 from brainrl.scene.studies import StudyNodes, reference_volume, remember_brain_mask
 from brainrl.scene.targets import SIDE_OF_LABEL
 from brainrl.scene.volumes import BLANK, add_volume
-from brainrl.segment.results import Segmentation
+from brainrl.segment.results import BilateralSegmentation, Segmentation
 
 
 @dataclass(frozen=True)
@@ -148,7 +147,13 @@ def _localization(result: Mapping[str, Any], gradcam: Volume | None) -> Localiza
     # A result has no midline, but it lies between the two hippocampi.
     sides = {SIDE_OF_LABEL.get(one.label): one.box.center_ras_mm for one in findings}
     midline = (sides["left"] + sides["right"]) / 2 if {"left", "right"} <= set(sides) else None
-    return Localization(findings, gradcam or BLANK, midline, **{key: result[key] for key in KEPT})
+    return Localization(
+        findings,
+        gradcam or BLANK,
+        midline,
+        target=result["models"].get("localizer", {}).get("task", "tumor"),
+        **{key: result[key] for key in KEPT},
+    )
 
 
 def _segmentation(found: Localization, result: Mapping[str, Any], labels: Volume) -> Segmentation:

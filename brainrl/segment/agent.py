@@ -1,4 +1,4 @@
-"""The refinement agent: a fully convolutional actor-critic. Every voxel lowers, keeps or raises its depth."""
+"""The refinement agent: a fully convolutional actor-critic. Every voxel lowers, keeps or raises its level."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from torch.nn import functional
 from brainrl.devices import fast_precision
 from brainrl.imaging.labels import REGIONS
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.nets.evidence import convolution, doubled
+from brainrl.nets.evidence import convolution, through_unet
 from brainrl.rl.ppo import FORBIDDEN
 
 LOWER, KEEP, RAISE = range(3)
@@ -19,14 +19,14 @@ _INPUTS = len(SEQUENCES) + 1 + len(REGIONS)
 
 
 def as_regions(levels: Tensor) -> Tensor:
-    """From depths [batch, ...] to whether each of `REGIONS` holds the voxel, [batch, region, ...]."""
-    levels = torch.arange(len(REGIONS), dtype=levels.dtype, device=levels.device)
-    return levels.unsqueeze(1) > levels.view(-1, *[1] * (levels.ndim - 1))
+    """From levels [batch, ...] to whether each of `REGIONS` holds the voxel, [batch, region, ...]."""
+    each = torch.arange(len(REGIONS), dtype=levels.dtype, device=levels.device)
+    return levels.unsqueeze(1) > each.view(-1, *[1] * (levels.ndim - 1))
 
 
 @dataclass(frozen=True, eq=False)
 class RefinerInput:
-    """What stays the same during a batch of episodes, and the depths that they start from.
+    """What stays the same during a batch of episodes, and the levels that they start from.
 
     `prior` is added to the agent's own logit for each region. It forbids what lies outside the brain, and
     the regions that the sequences cannot show.
@@ -67,7 +67,7 @@ def _convolution(inputs: int, outputs: int, is_2d: bool, kernel: int = 3, stride
 
 
 class Refiner(nn.Module):
-    """A U-Net reads the scene once; at each step a small head reads its features and the current mask."""
+    """A U-Net reads the image once; at each step a small head reads its features and the current mask."""
 
     def __init__(self, widths: Sequence[int], is_2d: bool = False) -> None:
         super().__init__()
@@ -90,18 +90,13 @@ class Refiner(nn.Module):
 
     @property
     def stride(self) -> int:
-        """Every side of a scene must be a multiple of this, except the depth of a slice."""
+        """Every side of the input must be a multiple of this, except the thickness of a slice."""
         return 2 ** len(self.contract)
 
     def encode(self, inputs: Tensor) -> Tensor:
         with fast_precision(inputs.device):
-            pyramid = [self.stem(inputs.contiguous(memory_format=torch.channels_last_3d))]
-            for stage in self.contract:
-                pyramid.append(stage(pyramid[-1]))
-            features = pyramid.pop()
-            for project, expand in zip(self.project[::-1], self.expand[::-1], strict=True):
-                features = expand(doubled(project(features), self.is_2d).add_(pyramid.pop()))
-        return features
+            inputs = inputs.contiguous(memory_format=torch.channels_last_3d)
+            return through_unet(inputs, [self.stem, *self.contract], self.project, self.expand, self.is_2d)
 
     def judge(self, features: Tensor, prior: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
         """The logit that each voxel belongs in each region, and the critic's value."""
@@ -116,17 +111,17 @@ class Refiner(nn.Module):
         belonging, value = self.judge(features, prior, levels)
         return action_logits(belonging, levels), value
 
-    def forward(self, inputs: Tensor, prior: Tensor, depths: Tensor) -> tuple[Tensor, Tensor]:
-        """The policy on whole episodes: `depths` is [batch, step, x, y, z]."""
+    def forward(self, inputs: Tensor, prior: Tensor, history: Tensor) -> tuple[Tensor, Tensor]:
+        """The policy on whole episodes: `history` is [batch, step, x, y, z]."""
         features = self.encode(inputs)
         logits, values = zip(
-            *(self.policy(features, prior, levels) for levels in depths.unbind(1)), strict=True
+            *(self.policy(features, prior, levels) for levels in history.unbind(1)), strict=True
         )
         return torch.stack(logits, 2), torch.stack(values, 1)
 
     @torch.no_grad()
     def play(self, features: Tensor, prior: Tensor, levels: Tensor, steps: int) -> Iterator[Tensor]:
-        """The depths after each step of likeliest actions, until no voxel moves."""
+        """The levels after each step of likeliest actions, until no voxel moves."""
         for _ in range(steps):
             belonging, _ = self.judge(features, prior, levels)
             # Only the few voxels that are not where they belong can prefer a move.

@@ -11,7 +11,7 @@ _USUAL_VOXELS, _FEWEST_VOXELS = 10_000, 1_000
 
 
 class RefinementEnvironment:
-    """Depths are uint8 [episode, x, y, z]. All episodes end together, after `steps` steps."""
+    """Levels are uint8 [episode, x, y, z]. All episodes end together, after `steps` steps."""
 
     def __init__(self, start: Tensor, truth: Tensor, steps: int) -> None:
         self.start, self.levels, self.steps, self.taken = start, start, steps, 0

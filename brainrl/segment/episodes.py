@@ -16,7 +16,7 @@ from brainrl.nets.evidence import per_axis
 from brainrl.papers.markov import first_segmentation
 from brainrl.rl.ppo import FORBIDDEN
 from brainrl.segment.agent import RefinerInput
-from brainrl.segment.labels import level_count, levels_from
+from brainrl.segment.levels import level_count, levels_from
 from brainrl.segment.rough import rough_mask
 from brainrl.segment.settings import SegmentSettings
 from brainrl.segment.windows import MARGIN_MM
@@ -33,13 +33,13 @@ class EpisodeDataset:
 
     def __init__(self, cases: Sequence[PackedCase], settings: SegmentSettings) -> None:
         self.cases, self.settings = cases, settings
-        self.variants = AugmentedDataset(cases, settings.augmentation)
+        self.dataset = AugmentedDataset(cases, settings.augmentation)
         self.with_wavelet_start: dict[int, PackedCase] = {}
 
     def draw(
         self, count: int, device: torch.device, rng: np.random.Generator
     ) -> tuple[RefinerInput, Tensor, Tensor]:
-        """Scenes, their reference depths, and [episode, region]: 1 where the reference knows the region."""
+        """Inputs, their reference levels, and [episode, region]: 1 where the reference knows the region."""
         episodes, truths, known = zip(*(self._episode(rng) for _ in range(count)), strict=True)
         return (
             RefinerInput.batch(episodes).to(device),
@@ -54,18 +54,18 @@ class EpisodeDataset:
         points, side = case.brain_points if synthetic else case.target_points, self.settings.patch_mm
         center = points[rng.integers(len(points))] + rng.integers(-side // 3, side // 3, 3)
         shape = per_axis(side, is_2d=case.tissue.shape[1] == 1)
-        image, tissue, sequences, _, known = self.variants.draw(case, center, shape, 3 * synthetic, rng)
-        levels = min(level_count(sequences), int(np.max(np.flatnonzero(known), initial=0)) + 1)
-        truth = (tissue - BRAIN).clamp_(0, levels).to(torch.uint8)
+        image, tissue, sequences, _, known = self.dataset.draw(case, center, shape, 3 * synthetic, rng)
+        count = min(level_count(sequences), int(np.max(np.flatnonzero(known), initial=0)) + 1)
+        truth = (tissue - BRAIN).clamp_(0, count).to(torch.uint8)
         if wavelet:
             start = image[len(SEQUENCES)].round().clamp_(min=0).to(torch.uint8)
         else:
-            levels = range(len(REGIONS) if rng.random() < _PAINTED_PARTS_CHANCE else 1)
+            painted = range(len(REGIONS) if rng.random() < _PAINTED_PARTS_CHANCE else 1)
             start = torch.from_numpy(
-                levels_from(np.array([rough_mask(truth.numpy() > n, rng) for n in levels]))
+                levels_from(np.array([rough_mask(truth.numpy() > n, rng) for n in painted]))
             )
-        given = RefinerInput.of(image[: len(SEQUENCES)], tissue >= BRAIN, start, levels)
-        for level in (level for level in range(levels) if not known[level]):
+        given = RefinerInput.of(image[: len(SEQUENCES)], tissue >= BRAIN, start, count)
+        for level in (level for level in range(count) if not known[level]):
             # No voxel may enter or leave a region that the reference does not know: it could not be paid.
             given.prior[0, level] = torch.where(given.start[0] > level, -FORBIDDEN, FORBIDDEN)
         return given, truth, known

@@ -1,53 +1,31 @@
-"""From an outline on the prepared grid to labels, volumes and warnings in the user's own image."""
+"""From an outline on the prepared grid to labels and volumes in the user's own image."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box, Grid, Volume, as_slices, mask_bounds
-from brainrl.imaging.labels import SPECK_MM3, components
 from brainrl.imaging.resample import resample
 from brainrl.results import Localization
-from brainrl.segment.labels import levels_from, limits, to_labels, volumes_ml
+from brainrl.segment.levels import levels_from
 from brainrl.segment.pipeline import Outline
-from brainrl.segment.prompts import Prompt
-from brainrl.segment.results import Lesion, RefinementStep, Segmentation
-from brainrl.segment.windows import pieces_touching
+from brainrl.segment.results import Lesion, RefinementStep
 
-_CUT_OFF_SHARE = 0.1
-
-
-def check_covered(tumor: Volume, reference: Grid, sequence: str) -> None:
-    """The mask lies on the reference image, so a tumor that other sequences show beyond it would be cut."""
-    for piece in components(tumor.array, SPECK_MM3):
-        ijk = reference.to_ijk(tumor.grid.to_ras_mm(np.argwhere(piece.mask) + piece.bounds[0]))
-        beyond = ((ijk < -0.5) | (ijk > np.subtract(reference.shape, 0.5))).any(axis=1).mean()
-        if beyond > _CUT_OFF_SHARE:
-            raise InputError(
-                f"{beyond:.0%} of a tumor lies outside the {sequence} image, so its volumes would be too "
-                f"small; leave {sequence} out to measure it in the other sequences"
-            )
+Measure = Callable[[np.ndarray], dict[str, float]]
+"""From labels to each part's size."""
 
 
-def refinement_steps(
-    outline: Outline, prepared: Grid, reference: Grid, regions: tuple[str, ...]
-) -> list[RefinementStep]:
-    """Every stage on one crop of the reference grid. The last one is the final mask."""
-    depths = stage_levels(outline, prepared, reference)
-    labels = {name: Volume(to_labels(one.array, regions), one.affine) for name, one in depths.items()}
-    return as_steps(labels, lambda values: volumes_ml(values, reference.voxel_mm3, regions))
-
-
-def as_steps(
-    labels: dict[str, Volume], measure: Callable[[np.ndarray], dict[str, float]]
-) -> list[RefinementStep]:
+def as_steps(labels: dict[str, Volume], measure: Measure) -> list[RefinementStep]:
     steps: list[RefinementStep] = []
     for name, one in labels.items():
         changed = int(np.count_nonzero(one.array != steps[-1].labels.array)) if steps else 0
         steps.append(RefinementStep(name, one, changed, measure(one.array)))
     return steps
+
+
+def last_mask(stages: Sequence[Volume], reference: Grid) -> Volume:
+    return stages[-1] if stages else Volume(np.zeros((1, 1, 1), np.uint8), reference.affine)
 
 
 def stage_levels(outline: Outline, prepared: Grid, reference: Grid) -> dict[str, Volume]:
@@ -64,25 +42,25 @@ def stage_levels(outline: Outline, prepared: Grid, reference: Grid) -> dict[str,
     crop = reference.crop(
         np.clip([np.floor(low + 1e-3), np.ceil(high - 1e-3)], 0, reference.shape).astype(int)
     )
-    depths = {}
+    moved_stages = {}
     for name, levels in stages.items():
         # Interpolating each region, not the labels, keeps a finer image's outline smooth.
         regions = [Volume(levels[as_slices(bounds)] > level, source.affine) for level in range(3)]
         moved = levels_from(np.array([_mostly_inside(region, crop) for region in regions]))
-        depths[name] = Volume(moved, crop.affine)
-    return depths
+        moved_stages[name] = Volume(moved, crop.affine)
+    return moved_stages
 
 
 def _mostly_inside(region: Volume, grid: Grid) -> np.ndarray:
     """Which voxels of `grid` lie in the region by over half. One that lies in it by half goes by its center.
 
-    With 2 mm slices many do, and taking them all would add a tenth to a hippocampus.
+    With 2 mm slices many do, and taking them all would add a tenth to a small structure.
     """
     excess = resample(region, grid).array - 0.5
     return np.where(np.abs(excess) < 1e-3, resample(region, grid, nearest=True).array > 0, excess > 0)
 
 
-def lesions_of(labels: Volume, boxes: Sequence[Box], regions: tuple[str, ...]) -> list[Lesion]:
+def lesions_of(labels: Volume, boxes: Sequence[Box], measure: Measure) -> list[Lesion]:
     """Each voxel of the mask counts once: for the nearest box or, inside several, for the first."""
     if not boxes:
         return []
@@ -97,7 +75,7 @@ def lesions_of(labels: Volume, boxes: Sequence[Box], regions: tuple[str, ...]) -
     for index, box in enumerate(boxes):
         own = voxels[nearest == index]
         tight = labels.grid.box(np.array([own.min(axis=0), own.max(axis=0) + 1])) if len(own) else box
-        lesions.append(Lesion(tight, volumes_ml(values[nearest == index], labels.grid.voxel_mm3, regions)))
+        lesions.append(Lesion(tight, measure(values[nearest == index])))
     return lesions
 
 
@@ -109,41 +87,3 @@ def without_empty(found: Localization, lesions: list[Lesion]) -> tuple[Localizat
     kept = [(finding, lesion) for finding, lesion in pairs if not lesion.is_empty]
     dismissed = [finding for finding, lesion in pairs if lesion.is_empty]
     return replace(found, findings=[one for one, _ in kept], dismissed=dismissed), [one for _, one in kept]
-
-
-def warnings_about(
-    outline: Outline,
-    prompt: Prompt,
-    result: Segmentation,
-    evidence: np.ndarray,
-    sequences: tuple[str, ...],
-    regions: tuple[str, ...],
-) -> list[str]:
-    warnings = limits(sequences, regions) if prompt.boxes else []
-    if not result.lesions:
-        warnings.append("No finding, so the mask is empty.")
-    if result.dismissed and "whole" not in regions:
-        sides = ", ".join(result.side(one.box) for one in result.dismissed)
-        warnings.append(
-            f"The search saw a possible lesion ({sides}) that has no core to outline. It may be a tumor that "
-            "does not enhance: give t2 or flair."
-        )
-    empty: dict[str, list[str]] = {}
-    for (kind, number), lesion in zip(prompt.numbered, result.lesions, strict=False):
-        if lesion.is_empty:
-            empty.setdefault(kind, []).append(str(number))
-    warnings += [f"Nothing was outlined for {kind} {', '.join(numbers)}." for kind, numbers in empty.items()]
-    if outline.without_evidence and outline.final.any():
-        warnings.append(
-            "The tumor model sees no tumor in a place that was outlined: check the outline there."
-        )
-    if "core" in regions and (
-        stray_mm3 := np.count_nonzero((outline.last > outline.final) & (outline.final > 0))
-    ):
-        warnings.append(f"A trace of enhancement, {stray_mm3} mm3, is counted as non-enhancing core.")
-    if prompt.kind == "box":
-        tumor = pieces_touching(evidence[0] >= 0.5, outline.final > 0)
-        left_out = tumor & (prompt.levels == 0) & (outline.final == 0)
-        if np.count_nonzero(left_out) > _CUT_OFF_SHARE * np.count_nonzero(tumor):
-            warnings.append("The tumor seems to go on outside the box. Only the part inside is measured.")
-    return warnings

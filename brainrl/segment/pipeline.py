@@ -17,10 +17,11 @@ from brainrl.papers.denoise import denoise, noise_sigma
 from brainrl.papers.markov import first_segmentation
 from brainrl.progress import Stopwatch
 from brainrl.segment.agent import Refiner, RefinerInput
-from brainrl.segment.labels import level_count, levels_from, regions_shown
+from brainrl.segment.levels import level_count, levels_from
 from brainrl.segment.prompts import FINDING, Prompt
 from brainrl.segment.settings import PipelineSettings
 from brainrl.segment.windows import pieces_touching, windows_around
+from brainrl.targets.target import Target
 
 _SUREST_LOGIT = 6.0
 _STRAY_SHARE = 0.01
@@ -28,7 +29,7 @@ _STRAY_SHARE = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """Depths on the prepared grid: the start, each of the agent's steps, and the mask without its specks.
+    """Levels on the prepared grid: the start, each of the agent's steps, and the mask without its specks.
 
     `without_evidence` says that the evidence network saw no tumor at some place that was outlined.
     """
@@ -48,19 +49,24 @@ class Outline:
 
 @dataclass(frozen=True, eq=False)
 class SegmentationPipeline:
-    """`parts_learned` is the tumor model's: without it, its evidence tells only the whole tumor."""
+    """Without an `agent`, the start is only cleaned up. Without `parts_learned`, evidence tells no parts."""
 
-    agent: Refiner
+    target: Target
+    agent: Refiner | None
     chain: PipelineSettings
     parts_learned: bool = True
 
     def regions(self, sequences: Collection[str]) -> tuple[str, ...]:
-        return regions_shown(sequences, self.parts_learned or self.chain.start != "evidence")
+        return self.target.regions_shown(sequences, self.parts_learned or self.chain.start != "evidence")
 
     def outline(
-        self, study: PreparedStudy, evidence: np.ndarray | None, prompt: Prompt, watch: Stopwatch | None = None
+        self,
+        study: PreparedStudy,
+        evidence: np.ndarray | None,
+        prompt: Prompt,
+        watch: Stopwatch | None = None,
     ) -> Outline:
-        """`evidence` is the evidence network's answer for `study`, which a wavelet chain does not read."""
+        """`evidence` is the evidence network's answer for `study`, which a wavelet pipeline does not read."""
         watch, prompt = watch or Stopwatch(), replace(prompt, levels=prompt.levels * study.brain)
         evidence = evidence if self.chain.start == "evidence" else None
         tumor = _seen_tumor(prompt, evidence)
@@ -70,8 +76,13 @@ class SegmentationPipeline:
         sigmas = {
             name: noise_sigma(study.image[..., SEQUENCES.index(name)], study.brain) for name in denoised
         }
-        for window in map(as_slices, windows_around(_reach(prompt, tumor), self.agent.stride)):
-            brain, marked = np.ascontiguousarray(study.brain[window]), replace(prompt, levels=prompt.levels[window])
+        for window in map(
+            as_slices, windows_around(_reach(prompt, tumor), self.agent.stride if self.agent else 1)
+        ):
+            brain, marked = (
+                np.ascontiguousarray(study.brain[window]),
+                replace(prompt, levels=prompt.levels[window]),
+            )
             with watch.stage("denoise"):
                 image = _denoised(study.image[window], brain, sigmas)
             with watch.stage("first segmentation"):
@@ -99,7 +110,10 @@ class SegmentationPipeline:
         evidence: np.ndarray | None,
         sequences: tuple[str, ...],
     ) -> list[np.ndarray]:
-        """The start as far as the sequences support it, and the depths after each step."""
+        """The start as far as the sequences support it, and the levels after each step."""
+        count = min(level_count(sequences), len(self.target.regions))
+        if self.agent is None:
+            return [start.clip(max=count) * brain]
         x, y, z = brain.shape
         strides = per_axis(self.agent.stride, self.agent.is_2d)
         padding = [n for size, stride in zip((z, y, x), strides, strict=True) for n in (0, -size % stride)]
@@ -113,14 +127,14 @@ class SegmentationPipeline:
             weights = torch.tensor(self.chain.evidence_weights[: len(evidence)]).view(-1, 1, 1, 1)
             advice = padded(evidence).logit().clamp_(-_SUREST_LOGIT, _SUREST_LOGIT).mul_(weights)
         given = RefinerInput.of(
-            padded(np.moveaxis(image, -1, 0)), padded(brain), padded(start), level_count(sequences), advice
+            padded(np.moveaxis(image, -1, 0)), padded(brain), padded(start), count, advice
         )
-        given, depths = given.to(device_of(self.agent)), [given.start]
+        given, history = given.to(device_of(self.agent)), [given.start]
         if self.chain.steps:
-            depths += self.agent.play(
+            history += self.agent.play(
                 self.agent.encode(given.inputs), given.prior, given.start, self.chain.steps
             )
-        return [levels[0, :x, :y, :z].cpu().numpy() for levels in depths]
+        return [levels[0, :x, :y, :z].cpu().numpy() for levels in history]
 
     def _tidied(
         self, last: np.ndarray, start: np.ndarray, tumor: np.ndarray, prompt: Prompt, grid: Grid
@@ -138,7 +152,7 @@ class SegmentationPipeline:
 
 
 def cleaned(levels: np.ndarray, chain: PipelineSettings) -> np.ndarray:
-    """The chain's clean-up for a mask that has no prompt: without specks and stray enhancement."""
+    """The pipeline's clean-up for a mask that has no prompt: without specks and stray enhancement."""
     kept = levels * pieces_touching(levels > 0, levels > 0, chain.smallest_island_mm3)
     return without_stray_enhancement(kept, chain.least_enhancing_mm3)
 
@@ -181,7 +195,11 @@ def _denoised(image: np.ndarray, brain: np.ndarray, sigmas: dict[str, float]) ->
 
 
 def _start(
-    prompt: Prompt, evidence: np.ndarray | None, image: np.ndarray, brain: np.ndarray, sequences: tuple[str, ...]
+    prompt: Prompt,
+    evidence: np.ndarray | None,
+    image: np.ndarray,
+    brain: np.ndarray,
+    sequences: tuple[str, ...],
 ) -> tuple[str, np.ndarray]:
     if prompt.kind == "painted piece":
         return "painted mask", prompt.levels

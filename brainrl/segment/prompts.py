@@ -13,14 +13,14 @@ from brainrl.imaging.labels import components
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.reference import Reference
 from brainrl.imaging.resample import resample
-from brainrl.segment.labels import to_levels
+from brainrl.segment.levels import to_levels
 
 FINDING = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Prompt:
-    """Where to outline: `depth` holds the filled boxes, or what the user painted. Each lesion has a box.
+    """Where to outline: `levels` holds the filled boxes, or what the user painted. Each lesion has a box.
 
     A tumor may reach beyond a finding's box or a painted mask, but never beyond a box that the user drew.
     Among such boxes, a finding's is filled with `FINDING`; the first `findings` boxes are those.

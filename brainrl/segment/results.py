@@ -7,7 +7,7 @@ import numpy as np
 
 from brainrl.imaging.geometry import Box, Volume
 from brainrl.results import Localization
-from brainrl.targets import part_named
+from brainrl.targets import part_named, target_named
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,10 @@ class Segmentation(Localization):
     seen_share: float = 1.0
 
     @property
+    def kind(self) -> str:
+        return target_named(self.target).job("segment")
+
+    @property
     def summary(self) -> str:
         return volumes_text(self.volumes_ml)
 
@@ -75,6 +79,28 @@ class Segmentation(Localization):
             ],
             "refinement": [step.to_json() for step in self.steps],
         }
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BilateralSegmentation(Segmentation):
+    """Labels are 1 left and 2 right. A volume has `volumes_ml`, and a single slice `areas_mm2` instead.
+
+    `asymmetry` is right minus left, as a share of their mean. It is None unless both were outlined.
+    """
+
+    areas_mm2: dict[str, float]
+    asymmetry: float | None
+
+    @property
+    def summary(self) -> str:
+        parts = [f"{name} {ml:.2f} mL" for name, ml in self.volumes_ml.items()]
+        parts += [f"{name} {mm2:.0f} mm2" for name, mm2 in self.areas_mm2.items()]
+        if self.asymmetry is not None:
+            parts.append(f"asymmetry {self.asymmetry:+.1%} (right minus left, over their mean)")
+        return ", ".join(parts)
+
+    def to_json(self) -> dict[str, Any]:
+        return {**super().to_json(), "areas_mm2": self.areas_mm2, "asymmetry": self.asymmetry}
 
 
 def volumes_text(volumes_ml: dict[str, float]) -> str:

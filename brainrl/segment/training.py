@@ -1,8 +1,7 @@
-"""The refinement agent's two lessons: imitation of the reference, then PPO."""
+"""The refinement agent's two stages: imitation of the reference, then PPO."""
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +11,7 @@ from torch.nn import functional
 from brainrl.devices import device_of
 from brainrl.rl import ppo
 from brainrl.rl.optimizer import Optimizer, annealed
-from brainrl.rl.training import Curve, Trainer, TrainingRun
+from brainrl.rl.training import Curve, NetworkTrainer, Trainer, TrainingRun
 from brainrl.segment.agent import Refiner, as_regions
 from brainrl.segment.environment import RefinementEnvironment
 from brainrl.segment.episodes import EpisodeDataset
@@ -21,17 +20,10 @@ _DICE_SMOOTHING_VOXELS = 200
 _VALIDATION_EPISODES = 16
 
 
-class _RefinerTrainer:
+class _RefinerTrainer(NetworkTrainer):
     def __init__(self, agent: Refiner, source: EpisodeDataset) -> None:
-        self.agent, self.source, self.settings = agent, source, source.settings
+        self.network, self.source, self.settings = agent, source, source.settings
         self.optimizer = Optimizer(agent, self.settings.optimizer, weight_decay=0.02)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"agent": self.agent.state_dict(), "optimizer": self.optimizer.state_dict()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.agent.load_state_dict(state["agent"])
-        self.optimizer.load_state_dict(state["optimizer"])
 
 
 class Imitation(_RefinerTrainer):
@@ -39,12 +31,12 @@ class Imitation(_RefinerTrainer):
 
     def update(self, step: int, steps: int, rng: np.random.Generator) -> dict[str, float]:
         schedule = self.settings.imitation
-        given, truth, known = self.source.draw(schedule.batch, device_of(self.agent), rng)
-        features = self.agent.encode(given.inputs)
-        played = self.agent.play(
+        given, truth, known = self.source.draw(schedule.batch, device_of(self.network), rng)
+        features = self.network.encode(given.inputs)
+        played = self.network.play(
             features, given.prior, given.start, int(rng.integers(self.settings.episode_steps))
         )
-        belonging, _ = self.agent.judge(features, given.prior, [given.start, *played][-1])
+        belonging, _ = self.network.judge(features, given.prior, [given.start, *played][-1])
         regions = as_regions(truth).float()
         loss = 4 * functional.binary_cross_entropy_with_logits(
             belonging, regions, known[..., None, None, None]
@@ -59,13 +51,13 @@ class Reinforcement(_RefinerTrainer):
 
     def update(self, step: int, steps: int, rng: np.random.Generator) -> dict[str, float]:
         schedule, length = self.settings.reinforcement, self.settings.episode_steps
-        given, truth, _ = self.source.draw(schedule.batch, device_of(self.agent), rng)
+        given, truth, _ = self.source.draw(schedule.batch, device_of(self.network), rng)
         with torch.no_grad():
-            policy = partial(self.agent.policy, self.agent.encode(given.inputs), given.prior)
+            policy = partial(self.network.policy, self.network.encode(given.inputs), given.prior)
         played = ppo.collect(policy, RefinementEnvironment(given.start, truth, length), length, schedule)
         episodes = replace(played, observations=(given.inputs, given.prior, *played.observations))
         rate = annealed(schedule.learning_rate, step / steps)
-        measured = ppo.improve(self.agent, self.optimizer, episodes, rate, schedule, rng)
+        measured = ppo.improve(self.network, self.optimizer, episodes, rate, schedule, rng)
         return {"reward": played.rewards.sum(dim=1).mean().item(), **measured}
 
 
@@ -73,11 +65,11 @@ def train_refiner(
     agent: Refiner, source: EpisodeDataset, held_out: EpisodeDataset, run: TrainingRun
 ) -> dict[str, Curve]:
     validate, settings = partial(validation_agreement, agent, held_out), source.settings
-    lessons: dict[str, tuple[Trainer, int]] = {
+    stages: dict[str, tuple[Trainer, int]] = {
         "imitation": (Imitation(agent, source), settings.imitation.steps),
         "PPO": (Reinforcement(agent, source), settings.reinforcement.steps),
     }
-    return {name: run.stage(f"agent by {name}", *lesson, validate) for name, lesson in lessons.items()}
+    return {name: run.stage(f"agent by {name}", *stage, validate) for name, stage in stages.items()}
 
 
 @torch.no_grad()
@@ -91,7 +83,10 @@ def validation_agreement(agent: Refiner, source: EpisodeDataset) -> dict[str, fl
         )
         ends = (given.start, [given.start, *played][-1])
         scores.append(
-            [_soft_dice(as_regions(levels).float(), as_regions(truth).float(), known).item() for levels in ends]
+            [
+                _soft_dice(as_regions(levels).float(), as_regions(truth).float(), known).item()
+                for levels in ends
+            ]
         )
     before, after = np.mean(scores, axis=0).tolist()
     return {"validation_dice_at_start": before, "validation_dice": after}

@@ -18,7 +18,7 @@ from brainrl.storage.files import METRICS_FILE, write_json
 from brainrl.storage.staging import check_output, recover, staged_output
 
 MODEL_FORMAT = 1
-SHIPPED = Path(__file__).parent / "models"
+SHIPPED = Path(__file__).parents[1] / "models"
 WEIGHTS_FILE = "weights.safetensors"
 TERMS = "For non-commercial research, and subject to the terms of its training data."
 

@@ -1,13 +1,13 @@
 """The hippocampus, in T1."""
 
-from brainrl.targets.target import Bilateral, Target, sides_of
+from brainrl.targets.target import Bilateral, Target, sided_parts
 
-TARGET = Target(
+TARGET = HIPPOCAMPUS = Target(
     name="hippocampus",
     plural="hippocampi",
     scope="For research only, not for diagnosis. Trained on T1 scans of adults without focal lesions.",
     sequences=("t1",),
-    parts=sides_of("hippocampus", ("5366008", "Hippocampus")),
+    parts=sided_parts("hippocampus", ("5366008", "Hippocampus")),
     bilateral=Bilateral(
         below_center_mm=14,
         min_mm3=1100,  # Even a severely shrunken hippocampus is larger.

@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 from brainrl.errors import InputError
 from brainrl.scene import views
 from brainrl.scene.nodes import Node, in_scene, references, set_references
-from brainrl.scene.scores import Scores, read_reference, read_sided_reference, target_of
+from brainrl.scene.scores import Scores, read_reference, read_sided_reference
 from brainrl.scene.studies import StudyNodes
 from brainrl.scene.targets import HIPPOCAMPUS
 from brainrl.worker.job import Job
@@ -52,15 +52,15 @@ class EvaluationLogic(SearchLogic):
                 raise InputError(_("The run was deleted or its reference changed during scoring."))
             return Scores.write(run, study.frame, result, numbers, threshold)
 
+        findings = [one.search() for one in scored]
+        return self.submit("score_study", findings=findings, **self._annotated(study)).then(addScores)
+
+    def _annotated(self, study: StudyNodes) -> dict[str, Any]:
+        run = self.requiredRun()
+        given = {"study": study.read(), "target": run.target, "model": run.record["model"] or None}
         if run.target == HIPPOCAMPUS:
-            job, given = "score_hippocampus", read_sided_reference(annotation, study.reference)
-            given["findings"] = [(one.search().box, one.label) for one in scored]
-        else:
-            job, given = "score_study", {"reference": read_reference(annotation, study.reference)}
-            given["findings"] = [(one.search().box, one.confidence) for one in scored]
-        return self.submit(job, study=study.read(), model=run.record["model"] or None, **given).then(
-            addScores
-        )
+            return given | read_sided_reference(self.reference, study.reference)
+        return given | {"reference": read_reference(self.reference, study.reference)}
 
     def evaluate(self, data: PathLike, out: PathLike, outlines: bool = False, **options: Any) -> Job:
         """Score the chosen model on labeled cases, in a process of its own. The result is the metrics.
@@ -84,13 +84,7 @@ class EvaluationLogic(SearchLogic):
     def plotOverlap(self) -> Job:
         """Chart the selected search's IoU and reward against the reference. The result is the chart."""
         run, replay, search = self.requiredRun(), self.requiredReplay(), self.requiredFinding().search()
-        study = StudyNodes.of(run.volumes)
-        if run.target == HIPPOCAMPUS:
-            job = "brainrl.jobs.scoring_hippocampus:trace_hippocampus"
-            given = {"study": study.read(), **read_sided_reference(self.reference, study.reference)}
-        else:
-            job = "trace_finding"
-            given = {"reference_box": target_of(search, read_reference(self.reference, study.reference))}
+        given = self._annotated(StudyNodes.of(run.volumes))
 
         def addChart(trace: dict[str, list[float]]) -> Node:
             if not in_scene(replay.browser):
@@ -99,4 +93,4 @@ class EvaluationLogic(SearchLogic):
             self.showChart(chart)
             return chart
 
-        return self.submit(job, finding=search, model=run.record["model"] or None, **given).then(addChart)
+        return self.submit("trace_finding", finding=search, **given).then(addChart)

@@ -20,7 +20,6 @@ from brainrl.worker.job import Job
 from BrainRLLocalizerLib.logic.search import SearchLogic
 
 OUTLINE_TASK = "segment"
-_OUTLINE_BOXES = "brainrl.jobs.outlining_hippocampus:outline_hippocampus"
 
 
 class OutliningLogic(SearchLogic):
@@ -113,8 +112,7 @@ class OutliningLogic(SearchLogic):
 
     def _outline(self, study: StudyNodes, **where: Any) -> Job:
         if self.target == HIPPOCAMPUS:
-            job = _OUTLINE_BOXES if "boxes" in where else "segment_hippocampus"
-            models = {"model": self.model(HIPPOCAMPUS)}
+            job, models = "segment_hippocampus", {"model": self.model(HIPPOCAMPUS)}
         else:
             job, models = "segment", {"model": self.model(OUTLINE_TASK), "tumor_model": self.model(TUMOR)}
         return self.submit(job, study=study.read(), **models, **where).then(

@@ -13,7 +13,6 @@ from brainrl.scene.reviews import review_of
 from brainrl.scene.runs import KEPT
 from brainrl.scene.segments import read_named
 from brainrl.scene.studies import StudyNodes
-from brainrl.scene.targets import HIPPOCAMPUS
 from brainrl.scene.volumes import BLANK, read_volume
 from brainrl.worker.job import Job
 from BrainRLCommon.logic import PathLike, requiredPath
@@ -39,7 +38,11 @@ class ReportingLogic(WorklistLogic):
         shown = [one for one in run.findings if one.origin == "agent" and one.number <= last]
         gradcam = read_volume(run.gradcam) if run.gradcam else BLANK
         found = Localization(
-            [one.search() for one in shown], gradcam, None, **{key: run.record[key] for key in KEPT}
+            [one.search() for one in shown],
+            gradcam,
+            None,
+            target=run.target,
+            **{key: run.record[key] for key in KEPT},
         )
         warnings = [_("The whole study was not searched.")] * (run.record["origin"] != "agent")
         outlined: dict[str, Any] = {}
@@ -57,7 +60,6 @@ class ReportingLogic(WorklistLogic):
             study=study.read(),
             found=replace(found, warnings=list(dict.fromkeys([*found.warnings, *warnings]))),
             review=review_of(run, "", shown, lambda one: one.box),
-            hippocampus=run.target == HIPPOCAMPUS,
             case_id=caseId,
             **outlined,
         )

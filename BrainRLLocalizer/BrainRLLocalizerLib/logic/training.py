@@ -62,8 +62,7 @@ class TrainingLogic(SearchLogic):
         if self.target == TUMOR:
             return self._export("export_case", study, data, mask=read_mask(mask, study.reference))
         labels, names = read_named(mask, study.reference)
-        job = "brainrl.jobs.scoring_hippocampus:export_hippocampus"
-        return self._export(job, study, data, mask=labels, segments=names)
+        return self._export("export_case", study, data, target=self.target, mask=labels, segments=names)
 
     def _export(self, job: str, study: StudyNodes, data: PathLike, **lesions: Any) -> Job:
         cases, volumes = casesPath(data), study.read()

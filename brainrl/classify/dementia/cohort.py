@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from brainrl.bilateral.cases import reference_labels
-from brainrl.bilateral.images import read_t1
-from brainrl.bilateral.model import load_hippocampus
+from brainrl.bilateral.cases import read_reference
+from brainrl.bilateral.model import load_bilateral
 from brainrl.classify.cohort import listed
 from brainrl.classify.dementia.labels import diagnoses
 from brainrl.classify.dementia.networks import Inputs
@@ -21,7 +20,9 @@ from brainrl.imaging.cases import Case, with_patients
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.privacy import hiding_patient
+from brainrl.localize.studies import read_for
 from brainrl.progress import Progress, track
+from brainrl.targets.hippocampus import HIPPOCAMPUS
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ def load_cohort(
     if needs_age:
         records.need("age")
     cases, ages = with_patients(cases_of(records), records.tables[0]), records.ages()
-    finder = load_hippocampus(hippocampus_model, settings.is_2d, device)[0]
+    finder = load_bilateral(HIPPOCAMPUS, hippocampus_model, settings.is_2d, device)[0]
     causes = {
         "no diagnosis": classes < 0,
         f"no age, or under {settings.min_age:g}": (classes >= 0) & needs_age & ~(ages >= settings.min_age),
@@ -67,7 +68,7 @@ def load_cohort(
     labelled = np.flatnonzero(~np.any(list(causes.values()), axis=0)).tolist()
     for row in track(labelled, "Reading cases", progress):
         with hiding_patient(cases[row]):
-            loaded, study = read_t1(cases[row].study)
+            loaded, study = read_for(HIPPOCAMPUS, cases[row].study)
         try:
             sample = read_sample(study, loaded.reference, finder, "the image")
         except InputError as error:
@@ -99,4 +100,4 @@ def load_cohort(
 def _by_reference(case: Case, study: PreparedStudy, sample: Sample) -> Sample | None:
     if not case.references():
         return None
-    return sample.with_reference(Volume(reference_labels(case, study), study.grid.affine))
+    return sample.with_reference(Volume(read_reference(HIPPOCAMPUS, case, study)[1], study.grid.affine))

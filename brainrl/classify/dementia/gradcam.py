@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from brainrl.bilateral.results import LEFT, NAMES
 from brainrl.classify.dementia.networks import DementiaNet, Inputs
 from brainrl.classify.dementia.samples import Sample
 from brainrl.devices import device_of
 from brainrl.imaging.geometry import bounds_size
 from brainrl.localize.gradcam import laid_over
+from brainrl.targets.target import LEFT, SIDES
 
 
 def gradcam(network: DementiaNet, sample: Sample, inputs: Inputs, of_dementia: bool) -> np.ndarray:
@@ -28,7 +28,7 @@ def gradcam(network: DementiaNet, sample: Sample, inputs: Inputs, of_dementia: b
         if name == "whole":
             _add(canvas, weighted[0], frame)
             continue
-        for label, crop in zip(NAMES, weighted, strict=True):
+        for label, crop in zip(SIDES, weighted, strict=True):
             _add(
                 canvas,
                 crop if label == LEFT else crop.flip(0),

@@ -5,8 +5,12 @@ from typing import Any
 
 from brainrl.classify.results import Columns
 from brainrl.imaging.geometry import Box, Volume
+from brainrl.imaging.sequences import SEQUENCES
 from brainrl.results import RESULT_FORMAT
+from brainrl.targets.hippocampus import HIPPOCAMPUS
 
+SEQUENCE = HIPPOCAMPUS.sequences[0]
+CHANNEL = SEQUENCES.index(SEQUENCE)
 TASK = "dementia"
 CLASSES = ("control", "dementia")
 SCOPE = (

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from brainrl.bilateral.findings import Search, search
-from brainrl.bilateral.images import CHANNEL, is_single_slice, z_scored
+from brainrl.bilateral.findings import BilateralSearch, search_sides
 from brainrl.bilateral.model import BilateralModel
-from brainrl.bilateral.results import LEFT, NAMES
+from brainrl.classify.dementia.results import CHANNEL, SEQUENCE
 from brainrl.classify.dementia.space import MAX_OFF_PLANE_MM, off_plane_mm, slice_frame, volume_frame
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Grid, Volume, mask_bounds, translation
 from brainrl.imaging.preparing.brain import finite
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
+from brainrl.localize.slices import is_single_slice, z_scored
+from brainrl.targets.target import LEFT, SIDES
 
 INTENSITY, TISSUE, FLUID = range(3)
 _GRAY, _RING_MM, _NEAR_MM = 0.6, 3, 20
@@ -47,7 +48,7 @@ class Sample:
     def crops(self, crop_mm: tuple[int, ...]) -> np.ndarray:
         """[side, channel, x, y, z]. The right crop is mirrored, so that one network reads both."""
         crops = []
-        for label in NAMES:
+        for label in SIDES:
             grid = Grid(self.frame.shape, np.eye(4)).crop(self.crop_bounds(label, crop_mm))
             intensity, outline = (
                 resample(Volume(array, np.eye(4)), grid).array for array in (self.intensity, self.own(label))
@@ -67,9 +68,9 @@ class Sample:
     def with_reference(self, labels: Volume) -> "Sample | None":
         """The same image with a reference's boxes and outline, if that shows both sides."""
         framed = resample(labels, self.frame, nearest=True).array
-        if not all((framed == label).any() for label in NAMES):
+        if not all((framed == label).any() for label in SIDES):
             return None
-        boxes = {label: mask_bounds(framed == label) for label in NAMES}
+        boxes = {label: mask_bounds(framed == label) for label in SIDES}
         return replace(self, outline=(framed > 0).astype(np.float32), boxes=boxes)
 
 
@@ -80,13 +81,13 @@ def read_sample(study: PreparedStudy, scanned: Volume, finder: BilateralModel, n
     if is_single_slice(study.grid):
         if not is_2d:
             raise InputError("one slice, where this 3D model needs a volume", about=name)
-        frame, is_scaled = slice_frame(study, _both_sides(search(finder, study), name).bounds)
+        frame, is_scaled = slice_frame(study, _both_sides(search_sides(finder, study), name).bounds)
         steps, warnings = ["scaling to the template"] * is_scaled, warnings + [_SCALED] * is_scaled
     else:
         frame = volume_frame(study, is_2d, name)
         steps = ["affine alignment to the template", *["choice of the coronal slice"] * is_2d]
     framed = _framed(study, scanned, frame, name)
-    searched = _both_sides(search(finder, framed), name)
+    searched = _both_sides(search_sides(finder, framed), name)
     outline = resample(Volume(_found_evidence(searched), searched.field.grid.affine), framed.grid).array
     intensity = _on_tissue_scale(framed, outline >= 0.5, name)
     if is_single_slice(study.grid) and abs(forward_mm := off_plane_mm(intensity)) > MAX_OFF_PLANE_MM:
@@ -124,22 +125,24 @@ def _framed(study: PreparedStudy, scanned: Volume, frame: Grid, name: str) -> Pr
     at_1_mm = resample(finite(scanned), study.grid)
     lost = resample(finite(scanned), frame).array - resample(at_1_mm, frame).array
     values += lost * (share > 0.99) / at_1_mm.array[study.brain].std()
-    return z_scored(values, brain, Grid(frame.shape, translation((0, 0, 0))))
+    return z_scored(values, brain, Grid(frame.shape, translation((0, 0, 0))), SEQUENCE)
 
 
-def _both_sides(searched: Search, name: str) -> Search:
-    if searched.evidence is None and searched.found:
+def _both_sides(searched: BilateralSearch, name: str) -> BilateralSearch:
+    if searched.evidence is None and searched.answers:
         raise InputError("dementia needs a hippocampus model with an evidence network, such as the default")
-    if len(searched.found) < len(NAMES):
+    if len(searched.answers) < len(SIDES):
         raise InputError(f"dementia cannot be estimated. {' '.join(searched.warnings)}", about=name)
     return searched
 
 
-def _found_evidence(searched: Search) -> np.ndarray:
+def _found_evidence(searched: BilateralSearch) -> np.ndarray:
     """The evidence without what lies away from the two findings."""
     assert searched.evidence is not None
     near = [
-        side.oriented(side.image.evidence) for side, _ in searched.found if side.image.evidence is not None
+        side.oriented(side.image.evidence)
+        for side in (one.side for one in searched.answers)
+        if side.image.evidence is not None
     ]
     return searched.evidence[0] * np.any(near, axis=0)
 

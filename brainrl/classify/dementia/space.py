@@ -8,14 +8,14 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from brainrl.bilateral.images import CHANNEL, SEQUENCE
-from brainrl.bilateral.results import LEFT, RIGHT
+from brainrl.classify.dementia.results import CHANNEL, SEQUENCE
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Grid, Volume, rotation, translation
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.preparing.registration import align_to_template
 from brainrl.imaging.resample import resample
 from brainrl.imaging.template import template
+from brainrl.targets.target import LEFT, RIGHT
 
 # Where the OASIS-1 slices lie in ICBM152: the mean over three training volumes that share their space.
 PLANE_MM = -14.6

@@ -1,7 +1,6 @@
 """Fits a dementia network with the paper's combined loss."""
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +13,7 @@ from brainrl.classify.dementia.settings import DementiaSettings
 from brainrl.classify.folds import balancing_weights
 from brainrl.devices import device_of
 from brainrl.rl.optimizer import Optimizer, annealed
-from brainrl.rl.training import seeded
+from brainrl.rl.training import NetworkTrainer, seeded
 
 _PREDICTION_BATCH = 16
 
@@ -27,7 +26,7 @@ def combined_loss(logits: Tensor, truth: Tensor, settings: DementiaSettings) -> 
     return entropy + settings.contrastive_weight * contrastive
 
 
-class DementiaTrainer:
+class DementiaTrainer(NetworkTrainer):
     """A `Trainer` for `run_training`. Both classes count alike."""
 
     def __init__(
@@ -51,13 +50,6 @@ class DementiaTrainer:
         rate = annealed(settings.learning_rate, step / steps) if settings.anneal else settings.learning_rate
         self.optimizer.minimize(loss, rate)
         return {"loss": loss.item()}
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.network.load_state_dict(state["network"])
-        self.optimizer.load_state_dict(state["optimizer"])
 
 
 @torch.no_grad()

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from brainrl.bilateral.cases import load_cases
-from brainrl.bilateral.images import is_single_slice, read_t1
+from brainrl.bilateral.cases import are_slices, load_cases
 from brainrl.bilateral.model import BilateralModel
-from brainrl.bilateral.settings import TASK, BilateralSettings
-from brainrl.bilateral.training import agent_environment, packed, practice
+from brainrl.bilateral.settings import BilateralSettings
+from brainrl.bilateral.training import agent_environment, packed, side_dataset
 from brainrl.errors import InputError
 from brainrl.evaluate.compare.agents import Ground, Trial
 from brainrl.imaging.cases import Case
@@ -22,6 +21,7 @@ from brainrl.localize.views import PLANE_AXES
 from brainrl.presets import load_preset
 from brainrl.progress import Progress
 from brainrl.rl.training import TrainingRun
+from brainrl.targets.hippocampus import HIPPOCAMPUS
 
 PROTOCOL = (
     "Every variant searches each side of each case once, from the same random start. Success is the paper's "
@@ -31,20 +31,24 @@ BASELINE = "The same fixed box, always on the mean training position"
 
 
 def agent_of(preset: str) -> AgentSettings:
-    return load_preset(TASK, preset, BilateralSettings).agent
+    return load_preset(HIPPOCAMPUS.name, preset, BilateralSettings).agent
 
 
 def ground(training: Sequence[Case], splits: dict[str, list[Case]], progress: Progress) -> Ground:
     """The images are those of the paper's preset for this kind of case."""
-    is_2d = is_single_slice(read_t1(training[0].study)[1].grid)
-    settings = load_preset(TASK, "hippocampus-2d" if is_2d else "hippocampus-3d", BilateralSettings)
-    model, cases = BilateralModel(settings), load_cases(training, is_2d, progress)
-    model.mean_box.fit(cases)
+    is_2d = are_slices(HIPPOCAMPUS, training)
+    settings = load_preset(
+        HIPPOCAMPUS.name, "hippocampus-2d" if is_2d else "hippocampus-3d", BilateralSettings
+    )
+    model, cases = BilateralModel(settings, HIPPOCAMPUS), load_cases(HIPPOCAMPUS, training, is_2d, progress)
+    model.mean_box.fit(cases, HIPPOCAMPUS.labels)
     unsaved = TrainingRun(checkpoints=Path(), seed=0, steps_scale=1, progress=progress)
-    lessons = practice(model, packed(cases, settings), len(cases), "practice", unsaved)
+    lessons = side_dataset(model, packed(cases, model), len(cases), "practice", unsaved)
 
     def environment(agent: AgentSettings) -> BoxEnvironment:
-        return agent_environment(BilateralModel(settings.model_copy(update={"agent": agent})), lessons)
+        return agent_environment(
+            BilateralModel(settings.model_copy(update={"agent": agent}), HIPPOCAMPUS), lessons
+        )
 
     return Ground(
         environment, {split: _trial(model, split, part, progress) for split, part in splits.items()}
@@ -55,7 +59,9 @@ def _trial(model: BilateralModel, split: str, cases: Sequence[Case], progress: P
     agent, rng = model.settings.agent, np.random.default_rng(0)
     axes = list(PLANE_AXES[model.plane or "axial"][: agent.environment.dimensions])
     images, starts, patients, baseline = [], [], [], []
-    for listed, case in zip(cases, load_cases(cases, model.settings.is_2d, progress), strict=True):
+    for listed, case in zip(
+        cases, load_cases(HIPPOCAMPUS, cases, model.settings.is_2d, progress), strict=True
+    ):
         for side in model.look(case.study)[0]:
             if not (reference := case.labels == side.label).any():
                 continue

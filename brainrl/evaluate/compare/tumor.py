@@ -15,11 +15,12 @@ from brainrl.imaging.synthetic.augment import Augmentation, PackedCase
 from brainrl.imaging.synthetic.dataset import AugmentedDataset
 from brainrl.localize.agent import AgentSettings
 from brainrl.localize.environment import BoxEnvironment, EnvironmentSettings, initial_states
-from brainrl.localize.localizer import TASK, Localizer, brain_slices, load_localizer
+from brainrl.localize.localizer import Localizer, brain_slices, load_localizer
 from brainrl.localize.practice import PracticeImage, practice_images, training_environment
 from brainrl.localize.settings import LocalizerSettings
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, track
+from brainrl.targets.tumor import TUMOR
 
 SLICES_PER_SCAN = 16
 PROTOCOL = (
@@ -55,7 +56,7 @@ def ground(
 
 
 def agent_of(preset: str) -> AgentSettings:
-    return load_preset(TASK, preset, LocalizerSettings).slice_agent
+    return load_preset(TUMOR.name, preset, LocalizerSettings).slice_agent
 
 
 def _practice(localizer: Localizer, training: Sequence[Case], progress: Progress) -> list[PracticeImage]:

@@ -15,6 +15,7 @@ from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import as_slices
 from brainrl.imaging.labels import BRAIN, WHOLE, tissue_levels
 from brainrl.imaging.preparing.prepare import LEVELS_PER_SIGMA, Z_LIMIT, quantized
+from brainrl.imaging.reference import WHOLE_ONLY
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.presets import Settings
 
@@ -53,7 +54,10 @@ class PackedCase:
 
     @classmethod
     def of(cls, case: LabelledCase) -> "PackedCase":
-        tissue = tissue_levels(case.labels, case.study.brain).view(np.int8)
+        if case.regions == WHOLE_ONLY:
+            tissue = np.maximum((case.labels > 0) * np.int8(WHOLE), case.study.brain)
+        else:
+            tissue = tissue_levels(case.labels, case.study.brain).view(np.int8)
         voxels = np.concatenate([quantized(case.study.image), tissue[..., None]], axis=-1)
         # Samples beyond the edge repeat the edge, so that must be background.
         padding = [(int(length > 1),) * 2 for length in tissue.shape]

@@ -1,4 +1,4 @@
-"""The T1 volume or single coronal slice that the hippocampus jobs read."""
+"""One stripped coronal slice as a prepared study."""
 
 from dataclasses import replace
 
@@ -15,69 +15,52 @@ from brainrl.imaging.preparing.brain import (
     foreground,
     has_skull,
 )
-from brainrl.imaging.preparing.prepare import MARGIN_MM, Z_LIMIT, PreparedStudy, prepare
+from brainrl.imaging.preparing.prepare import MARGIN_MM, Z_LIMIT, PreparedStudy
 from brainrl.imaging.resample import resample
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.imaging.study import Study, StudySource, load_study
+from brainrl.imaging.study import Study
 from brainrl.messages import Message
 
-SEQUENCE = "t1"
-CHANNEL = SEQUENCES.index(SEQUENCE)
 _PLANES = ("sagittal", "coronal", "axial")
 _MIN_SLICE_MM2, _MIN_SLICE_WIDTH_MM = 500, 70
 # A coronal section of a brain, even scaled to a template, stays below this.
 _MAX_SLICE_CM2 = 190
 
 
-def load_t1(source: StudySource) -> Study:
-    study = load_study(source)
-    if SEQUENCE not in study.volumes:
-        raise InputError(
-            Message.of(
-                "the hippocampus needs a T1 without contrast, and this study has only {given}; "
-                "give it with {--t1}",
-                given=", ".join(study.volumes),
-            )
-        )
-    return replace(study, volumes={SEQUENCE: study.volumes[SEQUENCE]})
-
-
-def read_t1(source: StudySource) -> tuple[Study, PreparedStudy]:
-    study = load_t1(source)
-    return study, _prepared_slice(study) if is_single_slice(study.reference.grid) else prepare(study)
-
-
 def is_single_slice(grid: Grid) -> bool:
     return min(grid.shape) == 1
 
 
-def _prepared_slice(study: Study) -> PreparedStudy:
+def prepared_slice(study: Study) -> PreparedStudy:
     """One stripped coronal slice at 1 mm, indexed [x, 0, z], and z-scored inside the brain."""
-    volume, name = study.reference, study.describe(SEQUENCE)
+    volume, sequence = study.reference, study.reference_name
+    name = study.describe(sequence)
     grid, inside = _slice_grid(volume.grid, name), study.brain_mask or foreground(volume)
     brain = ndimage.binary_fill_holes(resample(inside, grid, nearest=True).array[:, 0])[:, None]
     values = resample(finite(despiked(volume)), grid).array
     _check_is_brain_slice(values[:, 0], brain[:, 0], volume, name)
     if not study.brain_mask:
-        _check_is_stripped(values[:, 0], brain[:, 0], name)
+        _check_is_stripped(values[:, 0], brain[:, 0], sequence, name)
     bounds = (mask_bounds(brain) + np.array([[-MARGIN_MM], [MARGIN_MM]])).clip(0, grid.shape)
-    prepared = z_scored(values[as_slices(bounds)], brain[as_slices(bounds)], grid.crop(bounds))
+    prepared = z_scored(values[as_slices(bounds)], brain[as_slices(bounds)], grid.crop(bounds), sequence)
     steps = ["the user's brain mask"] * bool(study.brain_mask) + prepared.steps
     return replace(prepared, steps=steps, warnings=list(study.warnings))
 
 
-def z_scored(values: np.ndarray, brain: np.ndarray, grid: Grid) -> PreparedStudy:
-    """T1 values on a 1 mm grid as a prepared study."""
+def z_scored(values: np.ndarray, brain: np.ndarray, grid: Grid, sequence: str) -> PreparedStudy:
+    """One sequence's values on a 1 mm grid as a prepared study."""
     image = np.zeros((*brain.shape, len(SEQUENCES)), np.float32)
     sample = values[brain]
-    image[brain, CHANNEL] = ((sample - sample.mean()) / sample.std()).clip(-Z_LIMIT, Z_LIMIT)
+    image[brain, SEQUENCES.index(sequence)] = ((sample - sample.mean()) / sample.std()).clip(
+        -Z_LIMIT, Z_LIMIT
+    )
     sections = np.count_nonzero(brain, axis=(1, 2))
     sections = sections[sections > 0]
     # A brain tapers toward its sides, and one that was cut ends in a face.
     has_both_sides = len(sections) >= _MIN_SLICE_WIDTH_MM and sections[[0, -1]].max() < sections.max() / 2
     center_ras_mm = grid.to_ras_mm(np.argwhere(brain).mean(axis=0)) if has_both_sides else None
     steps = ["1 mm resampling", "z-scoring inside the brain"]
-    return PreparedStudy(image, np.ascontiguousarray(brain), grid, (SEQUENCE,), steps, [], center_ras_mm)
+    return PreparedStudy(image, np.ascontiguousarray(brain), grid, (sequence,), steps, [], center_ras_mm)
 
 
 def _slice_grid(grid: Grid, name: str) -> Grid:
@@ -102,10 +85,10 @@ def _check_is_brain_slice(values: np.ndarray, brain: np.ndarray, volume: Volume,
         raise InputError("shows noise and no anatomy", about=name)
 
 
-def _check_is_stripped(values: np.ndarray, brain: np.ndarray, name: str) -> None:
+def _check_is_stripped(values: np.ndarray, brain: np.ndarray, sequence: str, name: str) -> None:
     # `has_skull` looks for a scalp in an axial section, so the slice is handed over as one.
     section, inside = (Volume(one[..., None], np.eye(4)) for one in (values, brain))
-    if np.count_nonzero(brain) > _MAX_SLICE_CM2 * 100 or has_skull(section, inside, SEQUENCE):
+    if np.count_nonzero(brain) > _MAX_SLICE_CM2 * 100 or has_skull(section, inside, sequence):
         raise InputError(
             Message.of(
                 "not a brain on an empty background, and one slice is too little to remove a skull; "

@@ -1,0 +1,28 @@
+"""A study as a target's models read it. Importing this does not import torch."""
+
+from dataclasses import replace
+
+from brainrl.errors import InputError
+from brainrl.imaging.preparing.prepare import PreparedStudy, prepare
+from brainrl.imaging.study import Study, StudySource, load_study
+from brainrl.localize.slices import is_single_slice, prepared_slice
+from brainrl.messages import Message
+from brainrl.targets.target import Target
+
+_NEEDED = {"t1": "a T1 without contrast", "t1ce": "a contrast T1", "t2": "a T2", "flair": "a FLAIR"}
+
+
+def load_for(target: Target, source: StudySource) -> Study:
+    """With only the sequences that show the target."""
+    study, first = load_study(source), target.sequences[0]
+    volumes = {name: volume for name, volume in study.volumes.items() if name in target.sequences}
+    if not volumes:
+        needs = f"the {target.name} needs {_NEEDED[first]}, and this study has only {{given}}"
+        raise InputError(Message.of(f"{needs}; give it with {{--{first}}}", given=", ".join(study.volumes)))
+    return replace(study, volumes=volumes)
+
+
+def read_for(target: Target, source: StudySource) -> tuple[Study, PreparedStudy]:
+    study = load_for(target, source)
+    is_slice = target.bilateral and is_single_slice(study.reference.grid)
+    return study, prepared_slice(study) if is_slice else prepare(study)
