@@ -22,6 +22,7 @@ from PIL import Image
 # Times, and the checksums of files that hold times. Their values are left out, and their keys are kept.
 VOLATILE_KEYS = {"timings_s", "sha256", "run"}
 SECONDS_LEFT = re.compile(r"(?m)^(case\t\S+\t\w+\t\S+\t)\d+")
+PACKAGE_FOLDER = re.compile(r"(?m)(?<=folder: ).*(?=[/\\]brainrl[/\\])")
 RANDOM_UIDS = {"SOPInstanceUID", "SeriesInstanceUID", "DimensionOrganizationUID"}
 
 
@@ -63,7 +64,7 @@ def _steady(value, is_volatile=False):
     if isinstance(value, list):
         return [_steady(one, is_volatile) for one in value]
     if isinstance(value, str):
-        value = SECONDS_LEFT.sub(r"\1SECONDS", value)
+        value = PACKAGE_FOLDER.sub("", SECONDS_LEFT.sub(r"\1SECONDS", value))
     return None if is_volatile else value
 
 
@@ -120,7 +121,10 @@ def _scene(data):
             f"{child.tag} {child.get('id', number)}": node(child) for number, child in enumerate(element)
         }
 
-    return node(ElementTree.fromstring(data))
+    root = ElementTree.fromstring(data)
+    for item in root.iter("SubjectHierarchyItem"):  # Numbered through all the scenes of a process.
+        item.attrib = {key: value for key, value in item.attrib.items() if key not in ("id", "parent")}
+    return node(root)
 
 
 class _Page(HTMLParser):

@@ -17,6 +17,7 @@ import inputs
 import numpy as np
 from inputs import ball, hippocampi, shortened, tumor, tumor_free, write_case, write_cases
 from safetensors.numpy import save_file
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from brainrl import jobs
@@ -116,7 +117,7 @@ def formats():
     jobs.export_case(study, "exported-boxes", boxes=[Box.aligned((-27, 8, 30), (40, 50, 38))])
     jobs.export_case(study, "exported-mask", mask=tumor(sequences=TWO)["seg"])
 
-    # A turned head in thick slices, with a bias field and a sequence that has moved.
+    # Oblique, thick slices, with a bias field and a sequence that has moved.
     turn, moved = np.eye(4), np.eye(4)
     turn[:3, :3], moved[:3, 3] = Rotation.from_euler("z", 40, degrees=True).as_matrix(), (4, -3, 2)
     t1ce, flair, _ = tumor(sequences=TWO, part=np.s_[::2, ::2, ::4]).values()
@@ -126,6 +127,13 @@ def formats():
     write_case("in/raw", {"t1ce": Volume(t1ce.array, brain.affine), "flair": flair})
     write_case("in/own", {"brain": brain})
     brainrl("segment in/raw --brain-mask in/own/own_brain.nii --out raw")
+
+
+@group
+def turned():
+    flair = tumor(sequences=["flair"], part=np.s_[::2, ::2, ::2])["flair"]
+    write_case("in/a", {"flair": Volume(ndimage.rotate(flair.array, 45, order=0), flair.affine)})
+    brainrl("segment in/a --out aligned")
 
 
 @group
@@ -295,12 +303,10 @@ def train_classifier():
     brainrl("classify grade in/table.csv --model grade --out predictions")
     brainrl("evaluate grade in/table.csv --model grade --only age!=50 --out held-out")
     brainrl(f"evaluate survival in/table.csv --preset {survival} --ablation --out scores")
-    brainrl(
-        f"train survival in/table.csv --preset {shortened('survival', 'gliosurvqnet', QUICK_SELECTION)} --out paper"
-    )
-    brainrl(
-        f"train grade in/table.csv --preset {shortened('grade', 'optimizers', QUICK_SELECTION)} --out swarms"
-    )
+    paper = shortened("survival", "gliosurvqnet", QUICK_SELECTION)
+    brainrl(f"train survival in/table.csv --preset {paper} --out paper")
+    swarms = shortened("grade", "optimizers", QUICK_SELECTION)
+    brainrl(f"train grade in/table.csv --preset {swarms} --out swarms")
 
 
 @group
