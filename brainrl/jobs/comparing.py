@@ -19,15 +19,14 @@ from brainrl.evaluate.compare.runs import ComparisonRun, finish_runs
 from brainrl.evaluate.compare.variants import VariantGrid
 from brainrl.imaging.cases import Case, files_of, list_cases, split_by_patient
 from brainrl.jobs.classifier_data import LabelledData
+from brainrl.jobs.evaluation import Measured, run_evaluation
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.report.comparison import comparison_text, write_comparison_curves
-from brainrl.report.pages import write_report
 from brainrl.results import RESULT_FORMAT
 from brainrl.rl.training import checkpoint_folder
-from brainrl.storage.files import Folder, write_json
-from brainrl.storage.models import check_evaluation_folder, model_folder, read_card
-from brainrl.storage.staging import staged_output
+from brainrl.storage.files import Folder
+from brainrl.storage.models import model_folder, read_card
 
 DEFAULT_MINUTES = 3.0
 SCOPE = (
@@ -89,26 +88,29 @@ def compare(
         name for name, value in (for_agents if task in CLASSES else for_classifiers).items() if value
     ):
         raise InputError(f"--{name} does not apply to {task}")
-    check_evaluation_folder(Path(out))
     job = _Job(
         task, Path(out), seeds, partial(finish_runs, workers=workers, scheduler=scheduler, progress=progress)
     )
-    if task in CLASSES:
-        settings = load_preset(task, preset or "default", ClassifierSettings)
-        source = LabelledData.load(task, data, labels, columns, only, False, progress)
-        found, inputs = job.classifiers(source, settings), source.inputs
-    else:
-        chosen = load_preset("compare", grid or task, VariantGrid)
-        found = job.agents(Path(data), test, chosen, variants, model, minutes or DEFAULT_MINUTES)  # type: ignore[arg-type]
-        inputs = []
-    metrics = {"format": RESULT_FORMAT, "scope": SCOPE, "task": task, "seeds": seeds, **found}
-    with staged_output(Path(out), inputs) as staging:
-        write_json(staging / "metrics.json", metrics)
-        (staging / "report.md").write_text(comparison_text(metrics) + "\n", encoding="utf-8")
-        if task not in CLASSES:
-            write_comparison_curves(metrics, staging / "curves.png")
-        write_report(staging)
-    return metrics
+    source = (
+        LabelledData.load(task, data, labels, columns, only, False, progress) if task in CLASSES else None
+    )
+
+    def measure() -> Measured:
+        if source:
+            found = job.classifiers(source, load_preset(task, preset or "default", ClassifierSettings))
+        else:
+            chosen = load_preset("compare", grid or task, VariantGrid)
+            found = job.agents(Path(data), test, chosen, variants, model, minutes or DEFAULT_MINUTES)  # type: ignore[arg-type]
+        metrics = {"format": RESULT_FORMAT, "scope": SCOPE, "task": task, "seeds": seeds, **found}
+
+        def write(folder: Path) -> None:
+            (folder / "report.md").write_text(comparison_text(metrics) + "\n", encoding="utf-8")
+            if not source:
+                write_comparison_curves(metrics, folder / "curves.png")
+
+        return metrics, write
+
+    return run_evaluation(out, measure, source.inputs if source else ())
 
 
 @dataclass(frozen=True)

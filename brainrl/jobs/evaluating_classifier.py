@@ -19,16 +19,14 @@ from brainrl.classify.stored import StoredModel, checked_task, load_model
 from brainrl.evaluate.class_comparison import compared
 from brainrl.evaluate.class_scores import Scorer
 from brainrl.jobs.classifier_data import LabelledData
+from brainrl.jobs.evaluation import Measured, run_evaluation
 from brainrl.measure.radiomics.parameter_files import ParameterSource
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.report.classifier_plots import write_plots
 from brainrl.report.classifier_tables import report_text
-from brainrl.report.pages import write_report
 from brainrl.results import RESULT_FORMAT
-from brainrl.storage.files import Folder, write_json
-from brainrl.storage.models import check_evaluation_folder
-from brainrl.storage.staging import staged_output
+from brainrl.storage.files import Folder
 from brainrl.storage.tables.files import write_table
 
 
@@ -64,20 +62,24 @@ def evaluate_classifier(
     settings = load_preset(checked_task(task), preset, ClassifierSettings)
     settings = settings.model_copy(update={"repeats": max(repeats, 1)}) if repeats else settings
     stored = None if model is None else load_model(task, None if model == "shipped" else model)
-    if out is not None:
-        check_evaluation_folder(Path(out))
     source = LabelledData.load(task, data, labels, columns, only, segment, progress)
-    if stored:
-        evaluation = _held_out(stored, source.for_model(stored))
-    else:
-        cohort = source.for_training(settings, params, sequence)
-        evaluation = cross_validated(Samples.of(cohort, settings), cohort, settings, seed, ablation, progress)
-    if out is not None:
-        with staged_output(Path(out), source.inputs) as staging:
-            evaluation.write(staging)
-            write_table(staging / "predictions.csv", evaluation.predictions)
-            write_report(staging)
-    return evaluation.metrics
+
+    def measure() -> Measured:
+        if stored:
+            evaluation = _held_out(stored, source.for_model(stored))
+        else:
+            cohort = source.for_training(settings, params, sequence)
+            evaluation = cross_validated(
+                Samples.of(cohort, settings), cohort, settings, seed, ablation, progress
+            )
+
+        def write(folder: Path) -> None:
+            evaluation.write(folder)
+            write_table(folder / "predictions.csv", evaluation.predictions)
+
+        return evaluation.metrics, write
+
+    return run_evaluation(out, measure, source.inputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +111,6 @@ class Evaluation:
         }
         write_plots(self.cohort.outcomes.classes, shown, self.metrics, folder)
         (folder / "report.md").write_text(report_text(self.metrics), encoding="utf-8")
-        write_json(folder / "metrics.json", self.metrics)
 
 
 def cross_validated(

@@ -15,16 +15,14 @@ from brainrl.classify.results import TableSource
 from brainrl.devices import choose_device
 from brainrl.errors import InputError
 from brainrl.evaluate.dementia import cross_validation_metrics, held_out_metrics
+from brainrl.jobs.evaluation import Measured, run_evaluation
 from brainrl.jobs.extracting import input_paths
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.report.classifier_plots import write_plots
 from brainrl.report.classifier_tables import report_text
-from brainrl.report.pages import write_report
 from brainrl.rl.fallback import falls_back_to_cpu
-from brainrl.storage.files import Folder, write_json
-from brainrl.storage.models import check_evaluation_folder
-from brainrl.storage.staging import staged_output
+from brainrl.storage.files import Folder
 
 
 @falls_back_to_cpu
@@ -59,22 +57,25 @@ def evaluate_dementia(
     settings = settings.model_copy(update={"repeats": repeats or settings.repeats})
     records = read_records(Path(data), labels, columns)
     features = PretrainedFeatures(pretrained) if pretrained else None
-    if out is not None:
-        check_evaluation_folder(Path(out))
-    cohort = load_cohort(records, settings, hippocampus_model, device, progress, with_references=not network)
-    if network:
-        answers = {
-            NETWORK: probabilities(network, cohort.inputs)[None],
-            **plain_answers(cohort, settings, seed),
-        }
-        metrics = held_out_metrics(cohort, answers)
-    else:
-        answers = cross_validate(cohort, settings, seed, choose_device(device), progress, features)
-        metrics = cross_validation_metrics(cohort, answers, settings)
-    if out is not None:
-        with staged_output(Path(out), input_paths([data, labels])) as staging:
-            write_plots(cohort.classes, {name: one[0] for name, one in answers.items()}, metrics, staging)
-            (staging / "report.md").write_text(report_text(metrics), encoding="utf-8")
-            write_json(staging / "metrics.json", metrics)
-            write_report(staging)
-    return metrics
+
+    def measure() -> Measured:
+        cohort = load_cohort(
+            records, settings, hippocampus_model, device, progress, with_references=not network
+        )
+        if network:
+            answers = {
+                NETWORK: probabilities(network, cohort.inputs)[None],
+                **plain_answers(cohort, settings, seed),
+            }
+            metrics = held_out_metrics(cohort, answers)
+        else:
+            answers = cross_validate(cohort, settings, seed, choose_device(device), progress, features)
+            metrics = cross_validation_metrics(cohort, answers, settings)
+
+        def write(folder: Path) -> None:
+            write_plots(cohort.classes, {name: one[0] for name, one in answers.items()}, metrics, folder)
+            (folder / "report.md").write_text(report_text(metrics), encoding="utf-8")
+
+        return metrics, write
+
+    return run_evaluation(out, measure, input_paths([data, labels]))

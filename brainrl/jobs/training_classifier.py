@@ -16,14 +16,12 @@ from brainrl.classify.settings import ClassifierSettings
 from brainrl.classify.stored import CardSettings, card_figures, checked_task, model_weights
 from brainrl.jobs.classifier_data import LabelledData
 from brainrl.jobs.evaluating_classifier import cross_validated
+from brainrl.jobs.training import ModelTraining
 from brainrl.measure.radiomics.parameter_files import ParameterSource
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.report.classifier_plots import write_convergence
-from brainrl.report.curves import write_curves
 from brainrl.storage.files import Folder
-from brainrl.storage.models import TERMS, ModelCard, check_model_folder, save_model, training_command
-from brainrl.storage.staging import staged_output
 
 _PREPARATIONS = {
     "brain": ["1 mm resampling", "z-scoring inside the brain, times 100"],
@@ -67,55 +65,53 @@ def train_classifier(
     Raises:
         InputError: If a column is missing, a class is absent, or a cell or an image cannot be used.
     """
-    out, settings = Path(out), load_preset(checked_task(task), preset, ClassifierSettings)
-    command = training_command(task, preset, seed)
-    check_model_folder(out, command)
+    settings = load_preset(checked_task(task), preset, ClassifierSettings)
+    job = ModelTraining(task, out, preset, seed, credit, progress)
     source = LabelledData.load(task, data, labels, columns, only, segment, progress)
     cohort = source.for_training(settings, params, sequence)
     samples, classes = Samples.of(cohort, settings), cohort.outcomes.classes
-    with staged_output(out, source.inputs) as staging:
-        training = with_copies(samples, cohort, settings, progress)
-        names, selections = select(training, cohort, settings, seed, progress)
-        model, curve = fit_model(training.only(names), settings.agent, seed, progress)
-        age_model = (
-            fit_age_model(cohort.ages, classes, 3, settings.agent.balanced) if task == "survival" else None
-        )
-        evaluation = cross_validated(samples, cohort, settings, seed, False, progress)
-        metrics = evaluation.metrics
-        metrics |= {
-            "curves": {STAGE: curve},
-            "selection": {name: _steps(one) for name, one in selections.items()},
-        }
-        stored = CardSettings(
-            features=names,
-            class_names=cohort.outcomes.names,
-            class_shares=(np.bincount(classes) / len(classes)).tolist(),
-            recipe=cohort.recipe,
-            agent=settings.agent,
-            novelty_limit=model.novelty_limit,
-            median_age=age_model.median if age_model else None,
-        )
-        counts = ", ".join(
-            f"{count} {metrics['class_names'][name]}" for name, count in metrics["patients"].items()
-        )
-        card = ModelCard(
-            task=task,
-            name=out.resolve().name,
-            scope=SCOPE,
-            inputs=_inputs(names, cohort),
-            preprocessing=[*_PREPARATIONS.get(cohort.recipe.preparation, []), "radiomics", "normal scores"],
-            command=command,
-            seed=seed,
-            data=f"{credit or 'Cases of the user'} ({counts}).",
-            terms=TERMS,
-            settings=stored.model_dump(mode="json"),
-            figures={"Cross-validated on its training data": card_figures(metrics["cross_validation"])},
-        )
-        evaluation.write(staging)
-        write_curves(metrics["curves"], staging / "curves.png")
+    training = with_copies(samples, cohort, settings, progress)
+    names, selections = select(training, cohort, settings, seed, progress)
+    model, curve = fit_model(training.only(names), settings.agent, seed, progress)
+    age_model = (
+        fit_age_model(cohort.ages, classes, 3, settings.agent.balanced) if task == "survival" else None
+    )
+    evaluation = cross_validated(samples, cohort, settings, seed, False, progress)
+    metrics = evaluation.metrics
+    metrics |= {
+        "curves": {STAGE: curve},
+        "selection": {name: _steps(one) for name, one in selections.items()},
+    }
+    stored = CardSettings(
+        features=names,
+        class_names=cohort.outcomes.names,
+        class_shares=(np.bincount(classes) / len(classes)).tolist(),
+        recipe=cohort.recipe,
+        agent=settings.agent,
+        novelty_limit=model.novelty_limit,
+        median_age=age_model.median if age_model else None,
+    )
+    counts = ", ".join(
+        f"{count} {metrics['class_names'][name]}" for name, count in metrics["patients"].items()
+    )
+
+    def write_more(folder: Path) -> None:
+        evaluation.write(folder)
         if selections:
-            write_convergence(metrics["selection"], staging / "convergence.png")
-        save_model(staging, card, model_weights(model, age_model))
+            write_convergence(metrics["selection"], folder / "convergence.png")
+
+    job.save(
+        model_weights(model, age_model),
+        metrics,
+        counts=counts,
+        write_more=write_more,
+        input_files=source.inputs,
+        scope=SCOPE,
+        inputs=_inputs(names, cohort),
+        preprocessing=[*_PREPARATIONS.get(cohort.recipe.preparation, []), "radiomics", "normal scores"],
+        settings=stored.model_dump(mode="json"),
+        figures={"Cross-validated on its training data": card_figures(metrics["cross_validation"])},
+    )
     return metrics
 
 

@@ -14,13 +14,12 @@ from brainrl.classify.results import TableSource
 from brainrl.devices import choose_device
 from brainrl.evaluate.dementia import cross_validation_metrics
 from brainrl.imaging.cases import files_of
-from brainrl.jobs.trained_models import write_trained
+from brainrl.jobs.training import ModelTraining
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent
 from brainrl.rl.fallback import falls_back_to_cpu
-from brainrl.rl.training import checkpoint_folder, run_training
+from brainrl.rl.training import run_training
 from brainrl.storage.files import Folder
-from brainrl.storage.models import TERMS, ModelCard, check_model_folder, training_command
 
 
 @falls_back_to_cpu
@@ -46,35 +45,31 @@ def train_dementia(
         hippocampus_model: The model that finds the crops, in place of the shipped one.
         credit: Whose data this is, for the model card.
     """
-    out, settings = Path(out), load_preset(TASK, preset, DementiaSettings)
-    command, records = training_command(TASK, preset, seed), read_records(Path(data), labels, columns)
-    check_model_folder(out, command)
+    settings, records = load_preset(TASK, preset, DementiaSettings), read_records(Path(data), labels, columns)
+    job = ModelTraining(TASK, out, preset, seed, credit, progress)
     cohort = load_cohort(records, settings, hippocampus_model, device, progress)
     answers = cross_validate(cohort, settings, seed, choose_device(device), progress)
     metrics = cross_validation_metrics(cohort, answers, settings)
-    identity = [command, settings.model_dump_json(), str(cohort.classes.tolist()), str(cohort.ages.tolist())]
-    checkpoints = checkpoint_folder(out, identity, files_of(cases_of(records)))
+    run = job.start(
+        settings, files_of(cases_of(records)), str(cohort.classes.tolist()), str(cohort.ages.tolist())
+    )
     trainer = DementiaTrainer(settings, cohort.inputs, cohort.classes, seed, choose_device(device))
     curve = run_training(
         trainer,
         trainer.steps,
         stage="Training",
         seed=seed,
-        checkpoint=checkpoints / "network.pt",
+        checkpoint=run.checkpoints / "network.pt",
         progress=progress,
     )
     figures = metrics["cross_validation"]
-    people = "{dementia} with dementia, {control} controls".format(**cohort.counts)
-    card = ModelCard(
-        task=TASK,
-        name=out.resolve().name,
+    job.save(
+        trainer.network,
+        {**metrics, "warnings": [], "curves": {"network": curve}},  # The warnings name cases.
+        counts="{dementia} with dementia, {control} controls".format(**cohort.counts),
         scope=SCOPE,
         inputs=[SEQUENCE, *["age"] * settings.uses_age],
         preprocessing=["brain only", "affine alignment to the template", "crops around the agent's boxes"],
-        command=command,
-        seed=seed,
-        data=f"{credit or 'Cases of the user'} ({people}).",
-        terms=TERMS,
         settings=settings.model_dump(mode="json"),
         figures={
             "accuracy": "Cross-validated on {n} people: balanced accuracy {balanced_accuracy:.2f}, "
@@ -82,9 +77,5 @@ def train_dementia(
             "baseline_auc": {name: one["auc"] for name, one in metrics["baselines"].items()},
             "oldest_age": float(cohort.ages.max()) if settings.uses_age else None,
         },
-    )
-    # A model folder is passed on to others, and the warnings name cases.
-    write_trained(
-        out, card, trainer.network, {**metrics, "warnings": [], "curves": {"network": curve}}, checkpoints
     )
     return metrics
