@@ -1,12 +1,13 @@
 """What the grade and survival jobs take and return. NumPy only, so that Slicer can import it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from brainrl.imaging.geometry import Volume
-from brainrl.results import RESULT_FORMAT
+from brainrl.results import Json, Result, rounded
+from brainrl.storage.kinds import PREDICTIONS
 from brainrl.storage.tables import TableSource as TableSource
 
 CLASSES = {"grade": ("LGG", "HGG"), "survival": ("short", "medium", "long")}
@@ -49,9 +50,52 @@ class Explanation:
             ],
         }
 
+    @classmethod
+    def from_json(cls, content: Json) -> "Explanation":
+        names, values, shap = ([one[key] for one in content["features"]] for key in ("name", "value", "shap"))
+        return cls(content["class"], content["base_value"], names, np.array(values, float), np.array(shap))
+
+
+class ClassEstimate(Result):
+    """What the estimates of one study share. With no `prediction`, no probability is shown."""
+
+    prediction: str | None
+    reason: str | None
+    accuracy: str
+    probabilities: dict[str, float]
+
+    def name_of(self, key: str) -> str:
+        """What people read for a class."""
+        return key
+
+    @property
+    def summary_row(self) -> dict[str, Any]:
+        return {name: rounded(value, 4) for name, value in self.table_row.items()}
+
+    @property
+    def table_row(self) -> dict[str, Any]:
+        shares = {f"p_{key}": share if self.prediction else None for key, share in self.probabilities.items()}
+        return {"prediction": self.prediction, **shares, **self._more_cells(), "reason": self.reason}
+
+    def _more_cells(self) -> dict[str, Any]:
+        return {}
+
+    @property
+    def lines(self) -> list[str]:
+        if self.prediction is None:
+            return [f"No estimate: {self.reason}.", *self._more_lines()]
+        shares = f"Probabilities: {self.shares_text(self.probabilities)}"
+        return [f"Estimate: {self.name_of(self.prediction)}", shares, *self._more_lines(), self.accuracy]
+
+    def _more_lines(self) -> list[str]:
+        return []
+
+    def shares_text(self, shares: dict[str, float]) -> str:
+        return ", ".join(f"{self.name_of(key)} {share:.2f}" for key, share in shares.items())
+
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
+class Prediction(ClassEstimate):
     """One case's class. Every dict of probabilities is keyed by `CLASSES[task]`.
 
     `class_names` says what each class was in the model's training data, such as `grade 4` for `HGG`: show
@@ -63,6 +107,8 @@ class Prediction:
     Where the model cannot be trusted, `prediction` is None and `reason` says why. The probabilities and the
     explanation are then the model's raw output: show neither.
     """
+
+    NOT_PLAIN: ClassVar[tuple[str, ...]] = ("explanation", "features", "mask")
 
     task: str
     prediction: str | None
@@ -82,25 +128,52 @@ class Prediction:
     scope: str = SCOPE
     reason: str | None = None
 
-    def to_json(self) -> dict[str, Any]:
-        plain = ("scope", "task", "inputs", "models", "prediction", "probabilities", "cohort_probabilities")
-        more = ("reason", "class_names", "accuracy", "age_only", "far_from_training", "warnings")
+    @property
+    def kind(self) -> str:
+        return self.task
+
+    @property
+    def prediction_name(self) -> str | None:
+        return self.prediction and self.name_of(self.prediction)
+
+    def name_of(self, key: str) -> str:
+        return self.class_names[key]
+
+    def _more_cells(self) -> dict[str, Any]:
+        by_age = {f"age_only_p_{key}": share for key, share in (self.age_only or {}).items()}
         return {
-            "format": RESULT_FORMAT,
-            **{name: getattr(self, name) for name in (*plain, *more)},
-            "prediction_name": self.prediction and self.class_names[self.prediction],
-            "timings_s": {stage: round(seconds, 4) for stage, seconds in self.timings_s.items()},
+            "prediction_name": self.prediction_name,
+            "far_from_training": self.far_from_training,
+            **by_age,
+        }
+
+    def _more_lines(self) -> list[str]:
+        return [f"From age alone: {self.shares_text(self.age_only)}"] if self.age_only else []
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {
+            "prediction_name": self.prediction_name,
             "shap": self.explanation.to_json(),
+        }
+
+    @classmethod
+    def _read(cls, content: Json) -> dict[str, Any]:
+        why = Explanation.from_json(content["shap"])
+        return {
+            "explanation": why,
+            "features": dict(zip(why.features, why.feature_values.tolist(), strict=True)),
         }
 
 
 @dataclass(frozen=True, eq=False)
-class TablePrediction:
+class TablePrediction(Result):
     """Many cases' classes. `columns` is `predictions.csv`, and the other fields are as in `Prediction`.
 
     Its columns are `case`, `prediction`, `p_<class>`, `prediction_name`, `far_from_training`, `reason` and,
     for survival, `age_only_p_<class>`. A case with no estimate has an empty prediction, and a warning.
     """
+
+    NOT_PLAIN: ClassVar[tuple[str, ...]] = ("columns",)
 
     task: str
     columns: dict[str, list[Any]]
@@ -110,6 +183,17 @@ class TablePrediction:
     warnings: list[str] = field(default_factory=list)
     scope: str = SCOPE
 
-    def to_json(self) -> dict[str, Any]:
-        plain = ("scope", "task", "models", "class_names", "accuracy", "warnings")
-        return {"format": RESULT_FORMAT, **{name: getattr(self, name) for name in plain}}
+    @property
+    def kind(self) -> str:
+        return PREDICTIONS
+
+    @property
+    def lines(self) -> list[str]:
+        answers = self.columns["prediction"]
+        counts = [f"{answers.count(key)} {name}" for key, name in self.class_names.items()]
+        counts += [f"{answers.count('')} with no estimate"] * ("" in answers)
+        return [f"{len(answers)} cases: {', '.join(counts)}", self.accuracy] if self.class_names else []
+
+    @classmethod
+    def _read(cls, content: Json) -> dict[str, Any]:
+        return {"columns": {}}

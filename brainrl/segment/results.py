@@ -1,13 +1,14 @@
 """What outlining returns. NumPy only, so that Slicer can import it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from brainrl.imaging.geometry import Box, Volume
-from brainrl.results import Localization
+from brainrl.results import NO_IMAGE, Json, Localization, rounded
 from brainrl.targets import part_named, target_named
+from brainrl.targets.target import SIDES
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +47,13 @@ class Segmentation(Localization):
     `enhancing`, or `whole` alone. `volumes_ml` holds those and `core` and `whole`, as far as the sequences
     support them. `steps` runs from the first segmentation to `labels`; without a lesion it is empty.
     A tumor's `labels` is a `Reference`, so it can be given to any job as a mask. `seen_share` is how
-    much of it the tumor model's evidence marks.
+    much of it the tumor model's evidence marks. Read back, lesions have no size and steps no mask.
     """
+
+    NOT_PLAIN: ClassVar[tuple[str, ...]] = (
+        *Localization.NOT_PLAIN,
+        *("segments", "lesions", "steps", "labels", "seen_share"),
+    )
 
     labels: Volume
     segments: dict[int, str]
@@ -64,11 +70,27 @@ class Segmentation(Localization):
     def summary(self) -> str:
         return volumes_text(self.volumes_ml)
 
+    @property
+    def summary_row(self) -> dict[str, Any]:
+        return super().summary_row | self._size_cells()
+
+    def _size_cells(self) -> dict[str, Any]:
+        target = target_named(self.target)
+        parts = [part for part in (*target.regions, *target.parts) if part in target.parts]
+        return {f"{part}_ml": rounded(self.volumes_ml.get(part), 2) for part in parts}
+
+    @property
+    def lines(self) -> list[str]:
+        lines = [
+            f"{number}. {self.side(lesion.box)}: {volumes_text(lesion.volumes_ml)}"
+            for number, lesion in enumerate(self.lesions, 1)
+        ]
+        return self._with_dismissed(lines + [f"In all: {self.summary}"] * (len(lines) > 1))
+
     def to_json(self) -> dict[str, Any]:
         return {
             **super().to_json(),
             "segments": {str(value): name for value, name in self.segments.items()},
-            "volumes_ml": self.volumes_ml,
             "lesions": [
                 {
                     "center_ras_mm": np.round(lesion.box.center_ras_mm, 4).tolist(),
@@ -78,6 +100,18 @@ class Segmentation(Localization):
                 for lesion in self.lesions
             ],
             "refinement": [step.to_json() for step in self.steps],
+        }
+
+    @classmethod
+    def _read(cls, content: Json) -> dict[str, Any]:
+        return super()._read(content) | {
+            "labels": NO_IMAGE,
+            "segments": {int(value): name for value, name in content["segments"].items()},
+            "lesions": [
+                Lesion(Box.aligned(one["center_ras_mm"], np.zeros(3)), one["volumes_ml"])
+                for one in content["lesions"]
+            ],
+            "steps": [RefinementStep(labels=NO_IMAGE, **one) for one in content["refinement"]],
         }
 
 
@@ -99,8 +133,17 @@ class BilateralSegmentation(Segmentation):
             parts.append(f"asymmetry {self.asymmetry:+.1%} (right minus left, over their mean)")
         return ", ".join(parts)
 
-    def to_json(self) -> dict[str, Any]:
-        return {**super().to_json(), "areas_mm2": self.areas_mm2, "asymmetry": self.asymmetry}
+    def _size_cells(self) -> dict[str, Any]:
+        cells = {
+            f"{SIDES[label]}_{unit}": rounded(sizes.get(part), digits)
+            for sizes, unit, digits in ((self.volumes_ml, "ml", 2), (self.areas_mm2, "mm2", 0))
+            for label, part in target_named(self.target).labels.items()
+        }
+        return cells | {"asymmetry": rounded(self.asymmetry, 3)}
+
+    @property
+    def lines(self) -> list[str]:
+        return self._with_dismissed([self.summary] * bool(self.summary))
 
 
 def volumes_text(volumes_ml: dict[str, float]) -> str:

@@ -1,12 +1,12 @@
 """What the dementia job returns. NumPy only, so that Slicer can import it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-from brainrl.classify.results import Columns
+from brainrl.classify.results import ClassEstimate, Columns
 from brainrl.imaging.geometry import Box, Volume
 from brainrl.imaging.sequences import SEQUENCES
-from brainrl.results import RESULT_FORMAT
+from brainrl.results import NO_IMAGE, Json, box_from_json
 from brainrl.targets.hippocampus import HIPPOCAMPUS
 
 SEQUENCE = HIPPOCAMPUS.sequences[0]
@@ -25,7 +25,7 @@ class DementiaColumns(Columns):
 
 
 @dataclass(frozen=True, eq=False)
-class DementiaPrediction:
+class DementiaPrediction(ClassEstimate):
     """`probabilities` take both `CLASSES` as equally likely beforehand.
 
     `image` is the slice (for a 3D model, the volume) that the classifier read, and `gradcam` the map of
@@ -33,6 +33,8 @@ class DementiaPrediction:
     `sizes` are each hippocampus's pixels in the template-scaled space, not the person's millimeters.
     Where `prediction` is None, `reason` says why: show neither the probabilities nor the map.
     """
+
+    NOT_PLAIN: ClassVar[tuple[str, ...]] = ("crops", "sizes", "image", "gradcam")
 
     prediction: str | None
     probabilities: dict[str, float]
@@ -49,29 +51,26 @@ class DementiaPrediction:
     scope: str = SCOPE
     reason: str | None = None
 
+    @property
+    def kind(self) -> str:
+        return TASK
+
     def to_json(self) -> dict[str, Any]:
-        plain = (
-            "scope",
-            "inputs",
-            "models",
-            "prediction",
-            "reason",
-            "probabilities",
-            "accuracy",
-            "preprocessing",
-            "warnings",
-        )
+        crops = [
+            {
+                "label": label,
+                **{name: values.round(4).tolist() for name, values in vars(box).items()},
+                "template_scaled_size": round(self.sizes[label], 1),
+            }
+            for label, box in self.crops.items()
+        ]
+        return super().to_json() | {"task": TASK, "crops": crops}
+
+    @classmethod
+    def _read(cls, content: Json) -> dict[str, Any]:
         return {
-            "format": RESULT_FORMAT,
-            "task": TASK,
-            **{name: getattr(self, name) for name in plain},
-            "crops": [
-                {
-                    "label": label,
-                    **{name: values.round(4).tolist() for name, values in vars(box).items()},
-                    "template_scaled_size": round(self.sizes[label], 1),
-                }
-                for label, box in self.crops.items()
-            ],
-            "timings_s": {stage: round(seconds, 4) for stage, seconds in self.timings_s.items()},
+            "image": NO_IMAGE,
+            "gradcam": NO_IMAGE,
+            "crops": {one["label"]: box_from_json(one) for one in content["crops"]},
+            "sizes": {one["label"]: one["template_scaled_size"] for one in content["crops"]},
         }
