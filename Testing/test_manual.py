@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import typer
 
 from brainrl import cli
 from brainrl.imaging.synthetic.phantom import phantom_study
@@ -39,8 +38,9 @@ def test_every_command_and_option_exists():
         for line in re.findall(r"(?:^ {4}|`)brainrl ([^`#\n]+)", text(page), re.MULTILINE)
     ]
     assert len(lines) > 50
+    whole = cli.all_commands()
     for line in lines:
-        commands = [typer.main.get_command(cli.app)]
+        commands = [whole]
         for word in line.split():
             if not re.fullmatch(r"[a-z|]+", word) or not hasattr(commands[0], "commands"):
                 break

@@ -15,8 +15,8 @@ from brainrl.imaging.geometry import Box
 from brainrl.storage.files import RESULT_FILE as RESULT_FILE
 from brainrl.storage.files import REVIEW_FILE as REVIEW_FILE
 from brainrl.storage.files import free_path
-from brainrl.storage.kinds import WITH_FINDINGS
 from brainrl.storage.outputs import BESIDE, DIGESTS, results_in
+from brainrl.targets import target_of_job
 
 REVIEW_FORMAT = 1
 
@@ -68,7 +68,7 @@ def read_result(folder: Path) -> dict[str, Any]:
 
 def findings_folder(folder: Path) -> Path:
     """Where the latest result with findings lies: `folder` or, after other jobs, its `result-<kind>`."""
-    return next((one.folder for one in results_in(Path(folder)) if one.kind in WITH_FINDINGS), Path(folder))
+    return next((one.folder for one in results_in(Path(folder)) if target_of_job(one.kind)), Path(folder))
 
 
 def run_id(result: Mapping[str, Any]) -> str:

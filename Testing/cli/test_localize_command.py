@@ -120,10 +120,11 @@ def test_a_bad_model_is_refused(brainrl_command, case, tmp_path, file, content, 
 
 
 def test_help_loads_no_heavy_library():
-    code = (
-        "import sys, brainrl.cli; print(sorted({'torch', 'numpy', 'scipy', 'pydantic'} & set(sys.modules)))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+    code = "import atexit, sys, brainrl.cli; atexit.register(lambda: print(*sys.modules)); brainrl.cli.main()"
+    heavy = {"torch", "scipy"}
+    for words, unwanted in (([], {*heavy, "numpy", "pydantic"}), (["train", "tumor"], heavy)):
+        printed = subprocess.check_output([sys.executable, "-c", code, *words, "--help"], text=True)
+        assert "Usage:" in printed and not unwanted & set(printed.splitlines()[-1].split())
 
 
 def test_shipped_models_are_listed_and_small(brainrl_command):

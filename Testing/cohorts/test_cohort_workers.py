@@ -15,7 +15,7 @@ from brainrl.cohorts.results import CaseEvent
 from brainrl.cohorts.running import Task, run_tasks
 from brainrl.imaging.cases import list_cases
 from brainrl.jobs import cohorts
-from brainrl.jobs.cohort_cases import run_case
+from brainrl.jobs.cohorts import run_case
 from brainrl.progress import silent
 from brainrl.storage.staging import staged_output
 
@@ -34,13 +34,13 @@ def unbroken(small_cases, tmp_path_factory):
     return [(out / name).read_bytes() for name in TABLES]
 
 
-def killed_once_while_writing(mark, options, task, progress):
+def killed_once_while_writing(mark, spec, options, task, progress):
     if task.case.name == "P2" and not mark.exists():
         mark.write_text(str(os.getpid()))
         with staged_output(task.folder) as staging:
             (staging / "result.json").write_text("{")
             os.kill(os.getpid(), signal.SIGKILL)
-    return run_case(options, task, progress)
+    return run_case(spec, options, task, progress)
 
 
 def test_a_case_that_crashes_its_worker_stops_no_other(small_cases, unbroken, tmp_path, monkeypatch):
@@ -57,7 +57,7 @@ _CRASHING = """
 import os, sys
 from brainrl.jobs import cohorts
 run = cohorts.run_case
-cohorts.run_case = lambda *given: os._exit(9) if given[1].case.name == "P1" else run(*given)
+cohorts.run_case = lambda *given: os._exit(9) if given[2].case.name == "P1" else run(*given)
 cohorts.run_cohort("radiomics", *sys.argv[1:], workers=1)
 """
 

@@ -119,7 +119,13 @@ def test_bad_reviews_and_folders_are_named(study, tmp_path, brainrl_command):
 def test_a_cohort_classified_by_the_first_release_gets_its_pages(tmp_path):
     shared = {"format": 1, "task": "grade", "class_names": {"LGG": "grade 2-3", "HGG": "grade 4"}}
     (tmp_path / "A").mkdir()
-    write_json(tmp_path / "A/result.json", shared | {"prediction": "HGG", "probabilities": {"HGG": 0.75}})
+    shared |= {"scope": "Research.", "models": {}, "accuracy": "AUC 0.9."}
+    case = {
+        "inputs": {"t1ce": "Doe_t1ce.nii.gz"}, "prediction": "HGG", "prediction_name": "grade 4",
+        "probabilities": {"HGG": 0.75}, "cohort_probabilities": {"HGG": 0.9}, "age_only": None,
+        "far_from_training": False, "shap": {"class": "HGG", "base_value": 0.5, "features": []},
+    }  # fmt: skip
+    write_json(tmp_path / "A/result.json", shared | case)
     write_json(tmp_path / "result.json", shared | {"warnings": ["B/Doe_t1ce.nii.gz: unreadable"]})
     (tmp_path / "predictions.csv").write_text("case,prediction,p_HGG\nA,HGG,0.75\nB,,\n")
     index = jobs.report(tmp_path).read_text()
@@ -147,7 +153,7 @@ def test_a_comparison_keeps_a_variants_name_whole(tmp_path):
     metrics = {"format": 1, "task": "tumor", "scope": "", "protocol": "", "seeds": 1, "warnings": []}
     metrics["variants"] = {"a|<b>": variant}
     write_json(tmp_path / "metrics.json", metrics)
-    (tmp_path / "report.md").write_text(comparison_text(metrics))
+    assert r"| a\|\<b\> | 0.500 |" in comparison_text(metrics)
     assert "<td>a|&lt;b&gt;</td><td>0.500</td>" in write_report(tmp_path).read_text()
 
 

@@ -59,14 +59,14 @@ class Explanation:
 class ClassEstimate(Result):
     """What the estimates of one study share. With no `prediction`, no probability is shown."""
 
+    OWN_CELLS: ClassVar[tuple[str, ...]] = ()
+
     prediction: str | None
     reason: str | None
     accuracy: str
     probabilities: dict[str, float]
-
-    def name_of(self, key: str) -> str:
-        """What people read for a class."""
-        return key
+    class_names: dict[str, str]
+    age_only: dict[str, float] | None
 
     @property
     def summary_row(self) -> dict[str, Any]:
@@ -75,23 +75,20 @@ class ClassEstimate(Result):
     @property
     def table_row(self) -> dict[str, Any]:
         shares = {f"p_{key}": share if self.prediction else None for key, share in self.probabilities.items()}
-        return {"prediction": self.prediction, **shares, **self._more_cells(), "reason": self.reason}
-
-    def _more_cells(self) -> dict[str, Any]:
-        return {}
+        by_age = {f"age_only_p_{key}": share for key, share in (self.age_only or {}).items()}
+        own = {name: getattr(self, name) for name in self.OWN_CELLS}
+        return {"prediction": self.prediction, **shares, **own, **by_age, "reason": self.reason}
 
     @property
     def lines(self) -> list[str]:
+        by_age = [f"From age alone: {self.shares_text(self.age_only)}"] if self.age_only else []
         if self.prediction is None:
-            return [f"No estimate: {self.reason}.", *self._more_lines()]
+            return [f"No estimate: {self.reason}.", *by_age]
         shares = f"Probabilities: {self.shares_text(self.probabilities)}"
-        return [f"Estimate: {self.name_of(self.prediction)}", shares, *self._more_lines(), self.accuracy]
-
-    def _more_lines(self) -> list[str]:
-        return []
+        return [f"Estimate: {self.class_names[self.prediction]}", shares, *by_age, self.accuracy]
 
     def shares_text(self, shares: dict[str, float]) -> str:
-        return ", ".join(f"{self.name_of(key)} {share:.2f}" for key, share in shares.items())
+        return ", ".join(f"{self.class_names[key]} {share:.2f}" for key, share in shares.items())
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +105,8 @@ class Prediction(ClassEstimate):
     explanation are then the model's raw output: show neither.
     """
 
-    NOT_PLAIN: ClassVar[tuple[str, ...]] = ("explanation", "features", "mask")
+    NOT_PLAIN = ("explanation", "features", "mask")
+    OWN_CELLS = ("prediction_name", "far_from_training")
 
     task: str
     prediction: str | None
@@ -134,35 +132,17 @@ class Prediction(ClassEstimate):
 
     @property
     def prediction_name(self) -> str | None:
-        return self.prediction and self.name_of(self.prediction)
-
-    def name_of(self, key: str) -> str:
-        return self.class_names[key]
-
-    def _more_cells(self) -> dict[str, Any]:
-        by_age = {f"age_only_p_{key}": share for key, share in (self.age_only or {}).items()}
-        return {
-            "prediction_name": self.prediction_name,
-            "far_from_training": self.far_from_training,
-            **by_age,
-        }
-
-    def _more_lines(self) -> list[str]:
-        return [f"From age alone: {self.shares_text(self.age_only)}"] if self.age_only else []
+        return self.prediction and self.class_names[self.prediction]
 
     def to_json(self) -> dict[str, Any]:
-        return super().to_json() | {
-            "prediction_name": self.prediction_name,
-            "shap": self.explanation.to_json(),
-        }
+        shap = self.explanation.to_json()
+        return super().to_json() | {"prediction_name": self.prediction_name, "shap": shap}
 
     @classmethod
     def _read(cls, content: Json) -> dict[str, Any]:
         why = Explanation.from_json(content["shap"])
-        return {
-            "explanation": why,
-            "features": dict(zip(why.features, why.feature_values.tolist(), strict=True)),
-        }
+        features = dict(zip(why.features, why.feature_values.tolist(), strict=True))
+        return {"explanation": why, "features": features}
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +153,7 @@ class TablePrediction(Result):
     for survival, `age_only_p_<class>`. A case with no estimate has an empty prediction, and a warning.
     """
 
-    NOT_PLAIN: ClassVar[tuple[str, ...]] = ("columns",)
+    NOT_PLAIN = ("columns",)
 
     task: str
     columns: dict[str, list[Any]]

@@ -4,62 +4,55 @@ import atexit
 import gc
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import typer
+from typer.core import TyperGroup
 
-from brainrl.cli import (
-    classifying,
-    cohorts,
-    comparing,
-    dementia,
-    hippocampus,
-    localizing,
-    models,
-    printing,
-    radiomics,
-    scanning,
-    segmenting,
-)
+from brainrl.cli import printing, studies, tools, training
 from brainrl.errors import InputError
 
-_STYLE = {"no_args_is_help": True, "add_completion": False, "rich_markup_mode": None}
+if TYPE_CHECKING:
+    from brainrl.targets.target import Target
+
+
+def all_commands() -> Any:
+    """The whole command line, with every target and job."""
+    from brainrl.targets import all_targets
+
+    return typer.main.get_command(_app(list(all_targets().values())))
+
+
+class _Overview(TyperGroup):
+    """Lists the commands without the targets, which load NumPy. They are added once a command is chosen."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        return all_commands().resolve_command(ctx, args)
+
+
+def _app(targets: Sequence["Target"], **more: Any) -> typer.Typer:
+    commands = studies.commands(targets) | tools.COMMANDS | {"compare": training.compare(targets)}
+    commands["models"] = tools.models
+    app = _group(studies.ABOUT, commands, **more)
+    for name, about, own in (
+        ("classify", "Estimate a class from images or a table.", studies.classify_commands()),
+        ("train", "Train a model on labelled cases.", training.train_commands(targets)),
+        ("evaluate", "Score a model on labelled cases.", training.evaluate_commands(targets)),
+    ):
+        app.add_typer(_group(about, dict(own)), name=name)
+    return app
+
+
+def _group(about: str, commands: Mapping[str, Callable[..., None]], **more: Any) -> typer.Typer:
+    group = typer.Typer(help=about, no_args_is_help=True, add_completion=False, rich_markup_mode=None, **more)
+    for name, function in commands.items():
+        group.command(name)(function)
+    return group
+
 
 # Typer's own tracebacks could print voxels and file names from local variables.
-app = typer.Typer(
-    help="Find, outline and classify brain tumors and the hippocampus in MRI. For research only.",
-    pretty_exceptions_enable=False,
-    **_STYLE,  # type: ignore[arg-type]
-)
-train = typer.Typer(help="Train a model on labelled cases.", **_STYLE)  # type: ignore[arg-type]
-classify = typer.Typer(help="Estimate a class from images or a table.", **_STYLE)  # type: ignore[arg-type]
-evaluate = typer.Typer(help="Score a model on labelled cases.", **_STYLE)  # type: ignore[arg-type]
-
-app.command("demo")(localizing.demo)
-app.command("localize")(localizing.localize)
-app.command("segment")(segmenting.segment)
-app.command("denoise")(segmenting.denoise)
-app.command("radiomics")(radiomics.radiomics)
-app.command("scan")(scanning.scan)
-app.command("report")(cohorts.report)
-app.command("compare")(comparing.compare)
-app.command("models")(models.models)
-train.command("tumor")(localizing.train_tumor)
-train.command("segment")(segmenting.train_segment)
-train.command("hippocampus")(hippocampus.train_hippocampus)
-evaluate.command("hippocampus")(hippocampus.evaluate_hippocampus)
-evaluate.command("tumor")(localizing.evaluate_tumor)
-evaluate.command("segment")(segmenting.evaluate_segment)
-for task in ("grade", "survival"):
-    classify.command(task)(classifying.classify)
-    train.command(task)(classifying.train)
-    evaluate.command(task)(classifying.evaluate)
-classify.command("dementia")(dementia.classify_dementia)
-train.command("dementia")(dementia.train_dementia)
-evaluate.command("dementia")(dementia.evaluate_dementia)
-app.add_typer(classify, name="classify")
-app.add_typer(train, name="train")
-app.add_typer(evaluate, name="evaluate")
+app = _app((), cls=_Overview, pretty_exceptions_enable=False)
 
 
 def main(refuse: Callable[[InputError], object] = lambda error: None) -> None:

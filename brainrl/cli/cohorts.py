@@ -1,4 +1,4 @@
-"""How every per-study command runs a cohort, and the command that rebuilds reports."""
+"""How every per-study command runs a cohort."""
 
 import signal
 import sys
@@ -6,42 +6,30 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import Any, NoReturn
 
 import typer
-from typer import Argument, Option
 
 from brainrl import jobs
 from brainrl.cli import printing
+from brainrl.cohorts.results import PREDICTIONS_FILE, CaseEvent, CohortResult
 from brainrl.errors import InputError
+from brainrl.jobs.specs import spec_of
 from brainrl.progress import Progress, Update
 
-if TYPE_CHECKING:
-    from brainrl.cohorts.results import CaseEvent, CohortResult, JobName
 
-
-def report(
-    folder: Annotated[
-        Path, Argument(metavar="DIR", help="The output folder of a study, cohort or evaluation.")
-    ],
-    case_id: Annotated[str | None, Option(help="One study's heading, in place of its present one.")] = None,
-) -> None:
-    """Rebuild report.html, with the reviewer's decisions."""
-    typer.echo(f"Written to {jobs.report(folder, case_id=case_id)}")
-
-
-def names_cohort(source: Path | None, scheduler: str | None, *images: Path | None) -> bool:
-    """Whether the command is to run on many cases. A sequence's option makes it one study."""
+def names_cohort(source: Path | None, scheduler: str | None) -> bool:
+    """Whether the command is to run on many cases."""
     from brainrl.imaging.cases import is_cohort
 
-    if source is not None and not any(images) and is_cohort(source):
+    if source is not None and is_cohort(source):
         return True
     if scheduler is not None:
         raise InputError("--scheduler is for a folder or table of cases")
     return False
 
 
-def run(job: "JobName", data: Path | None, out: Path, **options: Any) -> "CohortResult":
+def run(job: str, data: Path | None, out: Path, **options: Any) -> CohortResult:
     """Ctrl+C and SIGTERM unwind the run, which stops its workers and writes the summary so far."""
     assert data
     try:
@@ -52,7 +40,7 @@ def run(job: "JobName", data: Path | None, out: Path, **options: Any) -> "Cohort
         raise typer.Exit(128 + stopped.args[0]) from None
 
 
-def finish(result: "CohortResult", out: Path, *lines: str) -> NoReturn:
+def finish(result: CohortResult, out: Path, *lines: str) -> NoReturn:
     """Exits with 1 if any case failed."""
     for one in result.failed:
         typer.echo(f"Failed: {one.case}: {one.cause}", err=True)
@@ -64,20 +52,17 @@ def finish(result: "CohortResult", out: Path, *lines: str) -> NoReturn:
         counts.append(f"{warned} with warnings in summary.csv")
     if dismissed := sum(bool(one.figures.get("dismissed")) for one in result.cases):
         counts.append(f"{dismissed} with something dismissed")
-    printing.show([", ".join(counts), *_estimates(result), *lines], (), result.about.get("scope", ""), out)
+    printing.show([", ".join(counts), *_estimates(result), *lines, result.about.get("scope", "")], out)
     raise typer.Exit(1 if failed else 0)
 
 
-def _estimates(result: "CohortResult") -> list[str]:
-    from brainrl.cohorts.results import PREDICTIONS_FILE
+def _estimates(result: CohortResult) -> list[str]:
     from brainrl.jobs.cohorts import predictions_of
-    from brainrl.jobs.specs import SPECS
 
-    if SPECS[result.job].table != PREDICTIONS_FILE:
+    if spec_of(result.job).table != PREDICTIONS_FILE:
         return []
     table = predictions_of(result)
-    counts = printing.class_counts(table) if table.class_names else ""
-    return [counts, table.accuracy, *printing.marked(table.warnings[len(result.failed) :])]
+    return [*table.lines, *(printing.WARNING + one for one in table.warnings[len(result.failed) :])]
 
 
 class _Stopped(BaseException):
@@ -104,7 +89,7 @@ def _stopping_once() -> Iterator[None]:
 
 
 @contextmanager
-def _shown() -> Iterator[tuple[Callable[["CaseEvent"], None], Progress]]:
+def _shown() -> Iterator[tuple[Callable[[CaseEvent], None], Progress]]:
     """A bar with the time left on a terminal, and one line per case anywhere else."""
     if not sys.stderr.isatty():
         yield (lambda event: typer.echo(event, err=True)), (lambda update: None)
@@ -120,7 +105,7 @@ def _shown() -> Iterator[tuple[Callable[["CaseEvent"], None], Progress]]:
     with progress.Progress("{task.description}", *columns, console=stderr) as bar:
         task = bar.add_task("listing", total=None, left="")
 
-        def on_case(event: "CaseEvent") -> None:
+        def on_case(event: CaseEvent) -> None:
             if event.seconds_left is not None:
                 bar.update(task, left=f"{timedelta(seconds=event.seconds_left)} left")
             if event.status == "failed":

@@ -1,56 +1,51 @@
 """What the commands print."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import typer
 
+from brainrl.progress import Progress, Update
+
 if TYPE_CHECKING:
-    from brainrl.classify.results import TablePrediction
+    from brainrl.results import Result
+
+WARNING = "Warning: "
 
 
-def show(lines: Iterable[str], warnings: Iterable[str], scope: str, out: Path) -> None:
-    typer.echo("\n".join(filter(None, [*lines, *warnings, scope, f"Written to {out}"])))
+def show(lines: Iterable[str], out: Path) -> None:
+    typer.echo("\n".join(filter(None, [*lines, f"Written to {out}"])))
 
 
-def marked(warnings: Iterable[str]) -> list[str]:
-    return [f"Warning: {warning}" for warning in warnings]
+def show_result(result: "Result", out: Path, mark: str = "") -> None:
+    show([*result.lines, *(mark + warning for warning in result.warnings), result.scope], out)
 
 
-def dismissed_lines(result: Mapping[str, Any]) -> list[str]:
-    """From a `result.json`."""
-    return [
-        f"Dismissed: {one['side']}, {place_text(one['size_mm'], one['center_ras_mm'])}, "
-        f"confidence {one['confidence']:.2f}"
-        for one in result.get("dismissed", ())
-    ]
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """One bar per stage on a terminal; one line per point of the learning curves anywhere else."""
+    from rich import console, progress
 
+    stderr = console.Console(stderr=True, markup=False, highlight=False)
+    columns = (*progress.Progress.get_default_columns(), progress.TextColumn("{task.fields[note]}"))
+    tasks: dict[str, progress.TaskID] = {}
+    with progress.Progress(*columns, console=stderr, disable=not stderr.is_terminal) as bars:
 
-def place_text(size_mm: Iterable[float], center_ras_mm: Iterable[float]) -> str:
-    size = " x ".join(f"{length:.0f}" for length in size_mm)
-    return f"{size} mm at RAS ({', '.join(f'{position:.0f}' for position in center_ras_mm)})"
+        def show(update: Update) -> None:
+            if update.stage not in tasks:
+                tasks[update.stage] = bars.add_task(update.stage, note="")
+            bars.update(tasks[update.stage], completed=update.done, total=update.total)
+            if note := " ".join(
+                f"{name} {value:.3g}" for name, value in update.metrics.items() if name != "step"
+            ):
+                bars.update(tasks[update.stage], note=note[:60])
+                if not stderr.is_terminal:
+                    stderr.print(f"{update.stage} {update.done}/{update.total}: {note}", soft_wrap=True)
 
-
-def estimate_lines(result: Mapping[str, Any]) -> list[str]:
-    """From a `result.json`."""
-    if result["prediction"] is None:
-        return [f"No estimate: {result['reason']}.", *_shares("From age alone", result, "age_only")]
-    return [
-        f"Estimate: {result.get('prediction_name', result['prediction'])}",
-        *_shares("Probabilities", result, "probabilities"),
-        *_shares("From age alone", result, "age_only"),
-        result["accuracy"],
-    ]
-
-
-def class_counts(table: "TablePrediction") -> str:
-    answers = table.columns["prediction"]
-    counts = [f"{answers.count(key)} {name}" for key, name in table.class_names.items()]
-    counts += [f"{answers.count('')} with no estimate"] * ("" in answers)
-    return f"{len(answers)} cases: {', '.join(counts)}"
+        yield show
 
 
 @contextmanager
@@ -74,9 +69,3 @@ class _Names(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self.names.add(f"{vars(record)['kept_in']}/")
-
-
-def _shares(title: str, result: Mapping[str, Any], key: str) -> list[str]:
-    names, shares = result.get("class_names", {}), result.get(key) or {}
-    listed = ", ".join(f"{names.get(name, name)} {share:.2f}" for name, share in shares.items())
-    return [f"{title}: {listed}"] * bool(listed)

@@ -1,20 +1,19 @@
 """A cohort's output folder: what each finished case leaves for a later run, and the tables."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import get_args
 
-from brainrl.cohorts.results import SUMMARY_FILE, CaseOutcome, CohortResult, JobName
+from brainrl.cohorts.results import CaseOutcome, CohortResult
 from brainrl.errors import InputError
 from brainrl.report.pages import add_report, write_report
 from brainrl.results import RESULT_FORMAT
 from brainrl.reviews import run_id
 from brainrl.storage import staging
-from brainrl.storage.files import COHORT_FILE, COHORT_RECORDS, case_record, write_json
+from brainrl.storage.files import COHORT_FILE, COHORT_RECORDS, SUMMARY_FILE, case_record, write_json
 from brainrl.storage.locks import Timeout, locked
 from brainrl.storage.outputs import Output, outputs_in, results_in
 from brainrl.storage.tables.files import write_table
@@ -40,11 +39,11 @@ def remember(out: Path, job: str, outcome: CaseOutcome) -> None:
         case_record(out / outcome.case, job).write_text(json.dumps(record), encoding="utf-8")
 
 
-def note_images(folder: Path, checksum: str) -> None:
+def note_images(folder: Path, checksum: str, jobs: Iterable[str]) -> None:
     """Other images may be another patient's, so they end every job's record of the case in `folder`."""
     noted = case_record(folder, "images")
     if not noted.is_file() or noted.read_bytes() != json.dumps(checksum).encode():
-        for job in get_args(JobName):
+        for job in jobs:
             case_record(folder, job).unlink(missing_ok=True)
         noted.write_bytes(json.dumps(checksum).encode())
 

@@ -5,22 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
-from brainrl.storage.files import COHORT_FILE as COHORT_FILE
-from brainrl.storage.files import FEATURES_FILE as FEATURES_FILE
-from brainrl.storage.files import SUMMARY_FILE as SUMMARY_FILE
-
 PREDICTIONS_FILE = "predictions.csv"
 
-JobName = Literal[
-    "localize",
-    "segment",
-    "localize_hippocampus",
-    "segment_hippocampus",
-    "grade",
-    "survival",
-    "dementia",
-    "radiomics",
-]
+JobName = str
 Status = Literal["done", "failed", "pending"]
 Ended = Literal["done", "skipped", "failed"]
 _LINE = re.compile(r"case\t(\d+)/(\d+)\t(done|skipped|failed)\t([^\t]*)\t(\d*)\t?(.*)")
@@ -49,7 +36,7 @@ class CaseOutcome:
 class CohortResult:
     """`cases` are in the order of the data. `skipped` of them were finished by an earlier run."""
 
-    job: JobName
+    job: str
     cases: list[CaseOutcome]
     skipped: int = 0
 

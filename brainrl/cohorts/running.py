@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from brainrl.cohorts import folders
-from brainrl.cohorts.results import CaseEvent, CaseOutcome, CohortResult, Ended, JobName
+from brainrl.cohorts.results import CaseEvent, CaseOutcome, CohortResult, Ended
 from brainrl.cohorts.sources import case_checksum, mask_of, stand_ins
 from brainrl.errors import InputError
 from brainrl.imaging.cases import Case
@@ -27,7 +27,7 @@ _SUMMARY_EVERY_S = 30
 class Task:
     """One case's work. `settings` is the checksum of the options and models, which all cases share."""
 
-    job: JobName
+    job: str
     case: Case
     out: Path | None
     settings: str
@@ -144,9 +144,8 @@ def _outcomes(
             if one.error and is_disk_full(one.error):  # No fault of the case, and the next would fail too.
                 raise one.error
             if one.result is None and task.out:
-                with suppress(
-                    InputError, OSError
-                ):  # A folder that cannot be written is this case's cause already.
+                # A folder that cannot be written is this case's cause already.
+                with suppress(InputError, OSError):
                     folders.withdraw(task.out, task.job, task.case.name, _masks(task))
             yield one.result or CaseOutcome(task.case.name, "failed", _cause(one.error, task))
 

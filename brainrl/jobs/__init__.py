@@ -1,13 +1,16 @@
 """One function per job. The command line and Slicer's worker only call these.
 
 They load on first use, so that a job pays for no other job's imports. `__init__.pyi` lists them. Each target
-also has `train_<target>`, `evaluate_<target>`, `localize_<target>` and `segment_<target>`.
+also has `train_<target>`, `evaluate_<target>`, `localize_<target>` and `segment_<target>`, and a
+`JobSpec` adds its function under its name.
 """
 
 from functools import partial
 from typing import Any
 
 import lazy_loader
+
+from brainrl.jobs.specs import JOBS
 
 _listed, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
@@ -23,4 +26,4 @@ def __getattr__(name: str) -> Any:
             job = partial(function, target=subject)
             job.__doc__ = function.__doc__
             return job
-    return _listed(name)
+    return JOBS[name].load() if name in JOBS and name not in __all__ else _listed(name)

@@ -20,20 +20,21 @@ from brainrl.storage.models import CARD_FILE, SHIPPED, WEIGHTS_FILE, model_folde
 
 def checked_options(spec: JobSpec, given: Mapping[str, Any], is_local: bool) -> tuple[dict[str, Any], str]:
     """The options as a worker elsewhere needs them, and a checksum of all that decides a result."""
-    options, models = dict(given), [SHIPPED / name for name in spec.also_shipped]
+    options, models = dict(given), [SHIPPED / name for name in spec.also_shipped if (SHIPPED / name).is_dir()]
     for name, task in spec.models.items():
         models.append(folder := model_folder(task, options.get(name)).absolute())
+        read_card(folder, task)
         if name in options:
             options[name] = folder
-            read_card(folder, task)
             read_weights(folder)
     files = [folder / name for folder in models for name in (CARD_FILE, WEIGHTS_FILE)]
     settings = {name: "own" if name in spec.models else value for name, value in options.items()}
     if "preset" in options:
         from brainrl.segment.settings import SegmentSettings
 
-        settings["preset"] = load_preset("segment", options["preset"], SegmentSettings).model_dump_json()
-        if options["preset"] not in preset_names("segment"):
+        task = spec.models["model"]
+        settings["preset"] = load_preset(task, options["preset"], SegmentSettings).model_dump_json()
+        if options["preset"] not in preset_names(task):
             options["preset"] = Path(options["preset"]).absolute()
     if "params" in options:
         from brainrl.measure.radiomics.parameter_files import load_parameters
@@ -46,10 +47,10 @@ def checked_options(spec: JobSpec, given: Mapping[str, Any], is_local: bool) -> 
 
 
 def cases_and_ages(
-    job: str, data: Path, model: Path | None, labels: TableSource | None, columns: Columns | None
+    spec: JobSpec, data: Path, model: Path | None, labels: TableSource | None, columns: Columns | None
 ) -> tuple[list[Case], list[float | None]]:
     """A case whose age is needed and missing gets that as its problem."""
-    needs_age = _needs_age(job, model)
+    needs_age = _needs_age(spec, model)
     if not needs_age and labels is None:
         cases = list_cases(data)
         return cases, [None] * len(cases)
@@ -64,7 +65,7 @@ def cases_and_ages(
     if needs_age:
         records.need("age")
     ages = [None if np.isnan(age) else float(age) for age in records.ages()]
-    missing = f"the {job} model needs an age, and the table has none for this case"
+    missing = f"the {spec.name} model needs an age, and the table has none for this case"
     cases = [
         replace(case, problem=case.problem or missing) if needs_age and age is None else case
         for case, age in zip(cases_of(records), ages, strict=True)
@@ -72,13 +73,11 @@ def cases_and_ages(
     return cases, ages
 
 
-def _needs_age(job: str, model: Path | None) -> bool:
-    if job not in ("grade", "survival", "dementia"):
+def _needs_age(spec: JobSpec, model: Path | None) -> bool:
+    if "age" not in spec.study_options or not (task := spec.models.get("model")):
         return False
-    settings = read_card(model_folder(job, model), job).settings
-    if job == "dementia":
-        return bool(settings.get("uses_age") or settings.get("min_age"))
-    return "age" in settings.get("features", ())
+    settings = read_card(model_folder(task, model), task).settings
+    return bool(settings.get("uses_age") or settings.get("min_age") or "age" in settings.get("features", ()))
 
 
 def _check_machine(options: Mapping[str, Any], is_local: bool) -> None:

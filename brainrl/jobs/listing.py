@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from brainrl.storage.models import shipped_models
+from brainrl.storage.models import CARD_FILE, SHIPPED, read_card
 
 
 def list_models() -> list[dict[str, Any]]:
     """Each shipped model's card, with its `folder`."""
-    return [{**card.model_dump(), "folder": str(folder)} for folder, card in shipped_models().items()]
+    folders = (path.parent for path in sorted(SHIPPED.glob(f"*/{CARD_FILE}")))
+    return [{**read_card(folder).model_dump(), "folder": str(folder)} for folder in folders]

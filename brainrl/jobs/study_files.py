@@ -12,11 +12,11 @@ from brainrl.errors import InputError
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.study import Study
-from brainrl.report import preview, segmentation_preview
 from brainrl.report.pages import add_report
-from brainrl.results import Localization
+from brainrl.report.preview import write_preview
+from brainrl.results import Localization, Result
 from brainrl.segment.results import Segmentation
-from brainrl.storage.files import RESULT_FILE, Folder, write_json
+from brainrl.storage.files import Folder
 from brainrl.storage.outputs import CORNERS, IMAGES
 from brainrl.storage.staging import staged_output
 from brainrl.targets import part_named
@@ -26,17 +26,14 @@ _GRADCAM_NOTE = "BrainRL Grad-CAM. For research only, not for diagnosis."
 
 @contextmanager
 def result_folder(
-    out: Folder, study: Study, to_json: Callable[[], dict[str, Any]], more_inputs: Iterable[Path] = ()
+    out: Folder, study: Study, result: Result | Callable[[], Any], more_inputs: Iterable[Path] = ()
 ) -> Iterator[Path]:
-    """Yield a staging folder for pictures and images. `result.json` and `report.html` then join them.
-
-    The result's kind is its `task`, unless it names another.
-    """
+    """Yield a staging folder for pictures and images. `result.json` and `report.html` then join them."""
     page = partial(add_report, out=Path(out), case_id=study.nameless(Path(out).resolve().name))
     with staged_output(Path(out), [*study.files, *more_inputs], finish=page) as staging:
         yield staging
-        result, images = to_json(), {IMAGES: study.checksums, CORNERS: study.corners_ras_mm}
-        write_json(staging / RESULT_FILE, {"kind": result.get("task"), **result, **images})
+        own: Any = getattr(result, "__self__", result)  # Some callers still pass `result.to_json`.
+        own.write(staging, **{IMAGES: study.checksums, CORNERS: study.corners_ras_mm})
 
 
 def write_findings(
@@ -48,18 +45,14 @@ def write_findings(
     more_inputs: Iterable[Path] = (),
 ) -> None:
     """A search's Grad-CAM or, for a `Segmentation`, its mask."""
-    with (
-        result_folder(out, study, lambda: {"kind": result.kind} | result.to_json(), more_inputs) as folder,
-        ThreadPoolExecutor(1) as pool,
-    ):
+    with result_folder(out, study, result, more_inputs) as folder, ThreadPoolExecutor(1) as pool:
         if isinstance(result, Segmentation):
             compressing = pool.submit(write_volume, result.labels, folder / "segmentation.nii.gz")
             if study.is_dicom and result.labels.array.any():
                 _write_dicom_seg(folder / "segmentation.dcm", study, result)
-            segmentation_preview.write_preview(folder / "preview.png", prepared, result)
         else:
             compressing = pool.submit(write_volume, result.gradcam, folder / "gradcam.nii.gz", _GRADCAM_NOTE)
-            preview.write_preview(folder / "preview.png", prepared, result)
+        write_preview(folder / "preview.png", prepared, result)
         compressing.result()
         if scene:
             write_scene(folder / "scene.mrb", study, result)
@@ -68,10 +61,9 @@ def write_findings(
 def _write_dicom_seg(path: Path, study: Study, result: Segmentation) -> None:
     from brainrl.imaging.dicom_export import write_dicom_seg  # Slow to import.
 
+    parts = {label: part_named(key) for label, key in result.segments.items()}
     try:
-        write_dicom_seg(
-            path, study, result.labels, {label: part_named(key) for label, key in result.segments.items()}
-        )
+        write_dicom_seg(path, study, result.labels, parts)
     except InputError as error:
         result.warnings.append(f"No DICOM SEG was written: {error.cause}.")
 

@@ -1,7 +1,7 @@
 """What the jobs that only measure return. NumPy only, so that Slicer can import it."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
 from brainrl.results import Result, rounded
 
@@ -34,7 +34,7 @@ class Measurements(Result):
 class Radiomics(Measurements):
     """`features` counts the `figures`, which are stored in `features.csv` alone."""
 
-    NOT_PLAIN: ClassVar[tuple[str, ...]] = ("figures", "models")
+    NOT_PLAIN = ("figures", "models")
 
     task: str = "radiomics"
     sequences: list[str]

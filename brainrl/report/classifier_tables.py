@@ -1,14 +1,12 @@
-"""A classifier's figures as Markdown, which also reads well in a terminal."""
+"""A classifier's figures as tables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from brainrl.report.figures import markdown_table
+from brainrl.report.blocks import TableBlock, Text, as_text, estimate_text, figure_title, grid, label
 
-_FIGURES = {
-    "accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "precision": "Precision",
-    "recall": "Recall", "f1": "F1", "auc": "AUC", "brier": "Brier score", "concordance_index": "Concordance",
-}  # fmt: skip
+PLOTS = ("roc", "precision_recall", "calibration", "confusion")
+_FIGURES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "auc", "brier", "concordance_index")
 _HEADLINE = ("balanced_accuracy", "auc", "concordance_index")
 _SECTIONS = {"baselines": "Baselines", "ablation": "Q-network variants", "sequences": "Fusion of sequences"}
 
@@ -24,68 +22,49 @@ def own_name(metrics: Mapping[str, Any]) -> str:
 
 
 def headline_text(metrics: Mapping[str, Any]) -> str:
-    methods = {own_name(metrics): agent_figures(metrics), **metrics["baselines"]}
-    return f"{_protocol(metrics)}\n{_figure_table(methods, _HEADLINE)}"
+    return f"{_protocol(metrics)}\n{as_text([_figure_table(metrics, 'baselines', _HEADLINE)])}"
+
+
+def classifier_blocks(metrics: Mapping[str, Any]) -> Iterator[Text | TableBlock]:
+    yield Text(_protocol(metrics))
+    for section in filter(metrics.__contains__, _SECTIONS):
+        yield Text(_SECTIONS[section], "h3")
+        yield _figure_table(metrics, section, _FIGURES)
+        yield _test_table(own_name(metrics), metrics[section])
+    if absent := metrics.get("not_installed"):
+        yield Text(f"Not installed, so not run: {', '.join(absent)}.")
 
 
 def report_text(metrics: Mapping[str, Any]) -> str:
-    parts = [f"# {metrics['task'].capitalize()}", metrics["scope"], _protocol(metrics)]
-    parts += [f"- Warning: {warning}" for warning in metrics["warnings"]]
-    for section in filter(metrics.__contains__, _SECTIONS):
-        methods = {own_name(metrics): agent_figures(metrics), **metrics[section]}
-        parts += [
-            f"## {_SECTIONS[section]}",
-            _figure_table(methods, tuple(_FIGURES)),
-            _test_table(own_name(metrics), metrics[section]),
-        ]
-    if absent := metrics.get("not_installed"):
-        parts.append(f"Not installed, so not run: {', '.join(absent)}.")
-    parts += [f"![{name}]({name}.png)" for name in ("roc", "precision_recall", "calibration", "confusion")]
-    return "\n\n".join(parts) + "\n"
+    protocol, *figures = classifier_blocks(metrics)
+    warnings = (Text(f"- Warning: {warning}") for warning in metrics["warnings"])
+    head = (Text(metrics["task"].capitalize(), "h1"), Text(metrics["scope"]), protocol, *warnings)
+    return as_text([*head, *figures, *(Text(f"![{name}]({name}.png)") for name in PLOTS)]) + "\n"
 
 
 def _protocol(metrics: Mapping[str, Any]) -> str:
     figures = agent_figures(metrics)
-    how = (
-        "{repeats} x {folds}-fold cross-validation".format(**figures)
-        if "folds" in figures
-        else "Held-out test"
-    )
-    counts = ", ".join(
-        f"{count} {metrics['class_names'][name]}" for name, count in metrics["patients"].items()
-    )
-    return f"{how} on {figures['n']} patients: {counts}. In brackets: 95% intervals."
+    how = "{repeats} x {folds}-fold cross-validation" if "folds" in figures else "Held-out test"
+    counts = ", ".join(f"{n} {metrics['class_names'][name]}" for name, n in metrics["patients"].items())
+    return f"{how.format(**figures)} on {figures['n']} patients: {counts}. In brackets: 95% intervals."
 
 
-def _figure_table(methods: Mapping[str, Mapping[str, Any]], wanted: tuple[str, ...]) -> str:
-    shown = [name for name in wanted if name in next(iter(methods.values()))]
-    rows = [
-        [method, *(_estimate(figures[name], figures["ci95"][name]) for name in shown)]
-        for method, figures in methods.items()
-    ]
-    return _table([["Method", *map(_FIGURES.__getitem__, shown)], *rows])
+def _figure_table(metrics: Mapping[str, Any], section: str, wanted: tuple[str, ...]) -> TableBlock:
+    titles = {key: figure_title(key) for key in wanted if key in agent_figures(metrics)}
+    rows = {
+        method.replace("_", " "): {
+            key: estimate_text({"value": own[key], "ci95": own["ci95"][key]}, counted=False) for key in titles
+        }
+        for method, own in {own_name(metrics): agent_figures(metrics), **metrics[section]}.items()
+    }
+    return grid("Method", titles, rows)
 
 
-def _test_table(own: str, methods: Mapping[str, Mapping[str, Any]]) -> str:
-    leads = next(iter(methods.values()))["agent_lead"]
-    rows = [
-        [
-            f"{own.capitalize()} against",
-            *(f"Lead in {_FIGURES[name]}" for name in leads),
-            "McNemar p",
-            "DeLong p",
-        ]
-    ]
+def _test_table(own: str, methods: Mapping[str, Mapping[str, Any]]) -> TableBlock:
+    leads = [f"Lead in {figure_title(key)}" for key in next(iter(methods.values()))["agent_lead"]]
+    rows = []
     for method, figures in methods.items():
         delong = ", ".join("undefined" if p is None else f"{p:.2g}" for p in figures["delong_p"].values())
-        gaps = (_estimate(lead["value"], lead["ci95"]) for lead in figures["agent_lead"].values())
-        rows.append([method, *gaps, f"{figures['mcnemar_p']:.2g}", delong])
-    return _table(rows)
-
-
-def _estimate(value: float, interval: list[float]) -> str:
-    return "{:.3f} ({:.3f} to {:.3f})".format(value, *interval)
-
-
-def _table(rows: list[list[str]]) -> str:
-    return markdown_table([[cell.replace("_", " ") for cell in row] for row in rows])
+        gaps = (estimate_text(lead, counted=False) for lead in figures["agent_lead"].values())
+        rows.append([method.replace("_", " "), *gaps, f"{figures['mcnemar_p']:.2g}", delong])
+    return TableBlock([f"{label(own)} against", *leads, "McNemar p", "DeLong p"], rows)

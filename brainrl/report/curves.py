@@ -3,9 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
-_COLUMNS = 4
+from brainrl.report.plots import plot
 
 
 def write_curves(curves: Mapping[str, Sequence[Mapping[str, float]]], path: Path) -> None:
@@ -16,13 +14,10 @@ def write_curves(curves: Mapping[str, Sequence[Mapping[str, float]]], path: Path
         for name in dict.fromkeys(name for point in curve for name in point)
         if name != "step"
     ]
-    rows = max(1, -(-len(panels) // _COLUMNS))
-    figure = Figure(figsize=(3.4 * _COLUMNS, 2.4 * rows), layout="constrained")
-    for number, (stage, name) in enumerate(panels, 1):
-        points = [point for point in curves[stage] if name in point]
-        axes = figure.add_subplot(rows, _COLUMNS, number)
-        axes.plot([point["step"] for point in points], [point[name] for point in points], marker=".")
-        axes.set_title(f"{stage}: {name.replace('_', ' ')}", fontsize=9)
-        axes.set_xlabel("step")
-        axes.grid(alpha=0.3)
-    figure.savefig(path, dpi=90)
+    with plot(path, len(panels), columns=4, inches=(3.4, 2.4), dpi=90) as drawn:
+        for axes, (stage, name) in zip(drawn, panels, strict=True):
+            points = [point for point in curves[stage] if name in point]
+            axes.plot([point["step"] for point in points], [point[name] for point in points], marker=".")
+            axes.set_title(f"{stage}: {name.replace('_', ' ')}", fontsize=9)
+            axes.set_xlabel("step")
+            axes.grid(alpha=0.3)

@@ -1,10 +1,17 @@
-"""An evaluation's main figures as a Markdown table, which also reads well in a terminal."""
+"""The main figures of an agent's evaluation: as rows for a model card, and as tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-_METHODS = ("agent", "no_agent")
-_Row = tuple[str, str, str]
+from brainrl.imaging.labels import REGIONS
+from brainrl.report.blocks import TableBlock, estimate_text, grid
+
+Metrics = dict[str, Any]
+Rows = dict[str, dict[str, str]]
+
+_CORNER = "Figure (95% interval, n)"
+_METHODS = {"agent": "Agent", "no_agent": "No agent"}
+_SIDE_METHODS = {"agent": "Agent", "no_agent": "Evidence alone", "mean_box": "Mean training box"}
 _SCAN_FIGURES = {
     "largest_lesion_iou_at_least_half": "largest lesion at IoU >= 0.5",
     "largest_lesion_iou": "largest lesion, IoU",
@@ -25,49 +32,74 @@ _GRADCAM_FIGURES = {
     "deletion_fall_of_random_maps": "The same with random maps",
     "correlation_with_random_weights": "Correlation with random weights' maps",
 }
+_SIDE_FIGURES = {
+    "iou": "Box IoU",
+    "iou_at_least_half": "IoU >= 0.5",
+    "contained": "Whole {target} in the box",
+    "swapped": "Sides swapped",
+    "center_error_mm": "Center error, mm",
+    "steps": "Steps",
+    "dice": "Dice",
+    "hd95_mm": "HD95, mm",
+    "relative_size_error": "Size error, as a share",
+    "found_where_absent": "Found where the reference has none",
+}
 
 
-def estimate_text(estimate: dict[str, Any] | None) -> str:
-    if not estimate or estimate["value"] is None:
-        return ""
-    interval = "{:.3f} to {:.3f}, ".format(*estimate["ci95"]) if estimate["ci95"] else ""
-    return f"{estimate['value']:.3f} ({interval}n={estimate['n']})"
+def headline_figures(metrics: Metrics) -> Rows:
+    """Of a search for lesions."""
+    return {name: cells for name, cells in _lesion_rows(metrics) if cells["agent"]}
 
 
-def headline_figures(metrics: dict[str, Any]) -> dict[str, dict[str, str]]:
-    """The table's rows, for a model card."""
-    return {name: dict(zip(_METHODS, cells, strict=True)) for name, *cells in _rows(metrics) if cells[0]}
+def lesion_tables(metrics: Metrics) -> Iterator[TableBlock]:
+    yield grid(_CORNER, _METHODS, headline_figures(metrics))
+    if checks := metrics.get("gradcam"):
+        groups = {"findings": "Findings", "search_steps": "Search steps"}
+        yield grid(
+            "Grad-CAM", groups, {name: _cells(checks, groups, key) for key, name in _GRADCAM_FIGURES.items()}
+        )
 
 
-def headline_table(metrics: dict[str, Any]) -> str:
-    heading = ("Figure (95% interval, n)", "Agent", "No agent")
-    table = markdown_table([heading, *(row for row in _rows(metrics) if row[1])])
-    if not (checks := metrics.get("gradcam")):
-        return table
-    rows = [
-        (name, *(estimate_text(checks.get(group, {}).get(key)) for group in ("findings", "search_steps")))
-        for key, name in _GRADCAM_FIGURES.items()
-    ]
-    return f"{table}\n\n{markdown_table([('Grad-CAM', 'Findings', 'Search steps'), *rows])}"
+def bilateral_figures(metrics: Metrics, target: str) -> Rows:
+    rows = [(name.format(target=target), metrics["methods"], key) for key, name in _SIDE_FIGURES.items()]
+    rows += [(f"Box IoU, {pose}", methods, "iou") for pose, methods in metrics.get("poses", {}).items()]
+    return {
+        name: _cells(methods, filter(methods.__contains__, _SIDE_METHODS), key)
+        for name, methods, key in rows
+        if key in methods["agent"]
+    }
 
 
-def markdown_table(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [[cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in rows]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def bilateral_table(metrics: Metrics, target: str) -> TableBlock:
+    methods = {key: name for key, name in _SIDE_METHODS.items() if key in metrics["methods"]}
+    return grid(_CORNER, methods, bilateral_figures(metrics, target))
 
 
-def _rows(metrics: dict[str, Any]) -> Iterator[_Row]:
+def dice_figures(section: Metrics) -> Rows:
+    """Each row's Dice by region, for the `stages` or the `changes` of an outlining's evaluation."""
+    return {
+        row: {one: estimate_text(scores[f"dice_{one}"]) for one in REGIONS if f"dice_{one}" in scores}
+        for row, scores in section.items()
+    }
+
+
+def outline_tables(metrics: Metrics) -> Iterator[TableBlock]:
+    for key, title in (("stages", "Dice (95% interval, n)"), ("changes", "Change in Dice")):
+        yield grid(title, {one: one for one in REGIONS}, dice_figures(metrics[key]))
+    final = {pipeline: metrics["stages"][f"{pipeline}: final"] for pipeline in ("default", "wavelet")}
+    rows = {key: _cells(final, final, key) for key in final["default"] if not key.startswith("dice")}
+    yield grid("Final mask", {one: one for one in final}, rows)
+
+
+def _lesion_rows(metrics: Metrics) -> Iterator[tuple[str, dict[str, str]]]:
     for key, name in _SCAN_FIGURES.items():
         yield _row(f"Autonomous: {name}", metrics["autonomous"], key)
     yield _row("Autonomous: mean recall along the FROC curve", metrics.get("froc", {}), "mean_recall")
     healthy = metrics.get("tumor_free", {})
     yield _row("Autonomous, tumor-free set: no finding", healthy, "tumor_free_scans_with_no_finding")
+    oracle = metrics["oracle_conditioned"]
     for key, name in _SLICE_FIGURES.items():
-        yield _row(
-            f"Oracle-conditioned, dominant: {name}", metrics["oracle_conditioned"], "dominant_regions", key
-        )
+        yield _row(f"Oracle-conditioned, dominant: {name}", oracle, "dominant_regions", key)
     for sequences, section in metrics.get("fewer_sequences", {}).items():
         yield _row(f"Autonomous, {sequences}: largest lesion, IoU", section, "largest_lesion_iou")
         yield _row(f"Autonomous, {sequences}: top finding on tumor", section, "top_finding_on_tumor")
@@ -80,11 +112,16 @@ def _rows(metrics: dict[str, Any]) -> Iterator[_Row]:
         yield _row(f"Synthetic, oracle, {slices} slice: success", synthetic, key, "success_rate")
 
 
-def _row(name: str, section: dict[str, Any], *keys: str) -> _Row:
-    cells = []
-    for method in _METHODS:
-        value = section.get(method)
+def _row(name: str, section: Metrics, *keys: str) -> tuple[str, dict[str, str]]:
+    return name, _cells(section, _METHODS, *keys) | ({"no_agent": ""} if keys[-1] == "steps" else {})
+
+
+def _cells(section: Metrics, columns: Iterable[str], *keys: str) -> dict[str, str]:
+    """For each column, the estimate that `keys` lead to, if there is one."""
+    cells = {}
+    for column in columns:
+        estimate = section.get(column)
         for key in keys:
-            value = value and value[key]
-        cells.append(estimate_text(value))
-    return name, cells[0], "" if keys[-1] == "steps" else cells[1]
+            estimate = estimate and estimate.get(key)
+        cells[column] = estimate_text(estimate)
+    return cells

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from brainrl.errors import InputError
-from brainrl.report import page_blocks as parts
-from brainrl.report.page_blocks import Block, Link, Page, TableBlock, Text, label, section
+from brainrl.report.blocks import Block, Link, Page, TableBlock, Text, label, model_cards, section, warnings
 from brainrl.reviews import read_review
 from brainrl.storage.files import REPORT_FILE
 from brainrl.storage.outputs import BESIDE, results_in
@@ -22,13 +21,9 @@ def columns_of(folder: Path, content: Mapping[str, Any]) -> dict[str, list[Any]]
         return dict(content["summary"])
     with (folder / "predictions.csv").open(encoding="utf-8", newline="") as file:
         heading, *rows = csv.reader(file)
-    return {
-        name: [
-            f"{float(cell):.4f}" if cell and name.startswith(("p_", "age_only_p_")) else cell
-            for cell in cells
-        ]
-        for name, cells in zip(heading, zip(*rows, strict=True), strict=True)
-    }
+    columns = dict(zip(heading, map(list, zip(*rows, strict=True)), strict=True))
+    shares = [name for name in heading if name.startswith(("p_", "age_only_p_"))]
+    return columns | {name: [cell and f"{float(cell):.4f}" for cell in columns[name]] for name in shares}
 
 
 def cohort_page(
@@ -40,20 +35,15 @@ def cohort_page(
     about_top = "The confidence and the side are those of the most confident finding." * ("side" in columns)
     if any(columns.get("dismissed", ())):
         about_top += " Dismissed counts what the agent looked at and rejected."
+    note = content.get("accuracy", about_top.strip())
     blocks: list[Block] = [
         Text(f"{len(cases)} cases: {', '.join(counts)}".removesuffix(": "), "lead"),
-        *parts.warnings(content.get("warnings", ())),
+        *warnings(content.get("warnings", ())),
         *section("Failed", _listed("Cause", cases, columns.get("cause", ()))),
         *section("No estimate", _listed("Reason", cases, columns.get("reason", ()))),
-        *section(
-            "Cases",
-            [
-                _table(job, columns, folder, is_beside),
-                Text(content.get("accuracy", about_top.strip()), "note"),
-            ],
-        ),
+        *section("Cases", [_table(job, columns, folder, is_beside), Text(note, "note")]),
         *section("Warnings", _listed("Warnings", cases, columns.get("warnings", ()))),
-        *parts.model_cards(content),
+        *model_cards(content.get("models", {})),
     ]
     return Page(f"Cohort: {job.replace('_', ' ')}", content.get("scope", ""), blocks)
 

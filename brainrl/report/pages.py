@@ -2,26 +2,26 @@
 
 import html
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from brainrl.errors import InputError
-from brainrl.report.page_blocks import Page, Text
+from brainrl.report.blocks import Page, Text
+from brainrl.report.evaluations import evaluation_page
 from brainrl.report.page_cohort import cohort_page, columns_of
 from brainrl.report.page_study import study_page
 from brainrl.report.privacy import without_names
-from brainrl.results import RESULT_FORMAT
 from brainrl.storage.files import CARD_FILE, COHORT_FILE, METRICS_FILE, REPORT_FILE, RESULT_FILE, sealed
 from brainrl.storage.kinds import PREDICTIONS
 from brainrl.storage.outputs import BESIDE, Output, outputs_in, read_output
 from brainrl.storage.staging import recover, staged_output
 from brainrl.storage.standing import Arrival
+from brainrl.stored_results import reading, result_from_json
 
 _CASE_ID = re.compile(r'<meta name="brainrl-case" content="([^"]*)">')
 
@@ -69,10 +69,8 @@ def shown_in(folder: Path) -> Output:
 
 def cases_listed(output: Output) -> list[str]:
     """The cases of a cohort. A study or an evaluation has none."""
-    with _reading(output) as content:
-        return (
-            [str(case) for case in columns_of(output.folder, content)["case"]] if _has_cases(output) else []
-        )
+    with reading(output.content, output.folder / output.record):
+        return [*map(str, columns_of(output.folder, output.content)["case"])] if _has_cases(output) else []
 
 
 def is_study(output: Output) -> bool:
@@ -99,30 +97,18 @@ def _write_page(staging: Path, last: Output, others: Sequence[Output], case_id: 
 
 
 def _page(output: Output, out: Path) -> Page:
-    with _reading(output) as content:
+    with reading(output.content, output.folder / output.record):
+        content = without_names(output.content)
         if output.record == METRICS_FILE:
-            from brainrl.report.page_evaluation import evaluation_page
-
             return evaluation_page(output.folder, content)
         if is_study(output):
-            return study_page(output.folder, content | {"kind": output.kind})
+            return study_page(output.folder, result_from_json(content))
         is_beside = out.resolve().name == BESIDE.format(output.kind)
         return cohort_page(content, columns_of(output.folder, content), out, is_beside)
 
 
 def _has_cases(output: Output) -> bool:
     return output.record == COHORT_FILE or output.kind == PREDICTIONS
-
-
-@contextmanager
-def _reading(output: Output) -> Iterator[dict[str, Any]]:
-    path = output.folder / output.record
-    try:
-        if output.content["format"] > RESULT_FORMAT:
-            raise InputError(f"format {output.content['format']} needs a newer BrainRL", about=path)
-        yield without_names(output.content)
-    except (KeyError, TypeError, ValueError, AttributeError, IndexError, FileNotFoundError) as error:
-        raise InputError("damaged, or not written by BrainRL", about=path) from error
 
 
 @cache

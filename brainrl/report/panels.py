@@ -1,4 +1,4 @@
-"""One slice of a prepared study, as radiologists read it: the patient's right on the picture's left."""
+"""Slices of a prepared study, as radiologists read it: the patient's right on the picture's left."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,20 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from brainrl.imaging.preparing.prepare import PreparedStudy
+from brainrl.imaging.sequences import SEQUENCES
 from brainrl.targets import part_named
 
 PANEL_PX = 360
 # Each plane's horizontal, vertical and depth axes, and the letters at its left, right, top and bottom.
 PLANES = {"axial": ((0, 1, 2), "RLAP"), "coronal": ((0, 2, 1), "RLSI"), "sagittal": ((1, 2, 0), "APSI")}
 _HEAT_STOPS = np.array([(60, 0, 110, 0), (190, 40, 90, 70), (250, 130, 20, 120), (255, 250, 160, 150)])
-_BORDER_PX = 18
+_BORDER_PX, _LINE_PX = 18, 21
+YELLOW, CYAN = "#ffd400", "#3ffff0"
 
+Grays = Callable[[tuple], np.ndarray]
+"""Gives a slice's gray levels by its index."""
 Overlay = Callable[["SlicePicture"], np.ndarray] | None
 """Gives a panel's RGBA pixels to lay over the image."""
 
 
-def windowed(channel: np.ndarray, brain: np.ndarray) -> Callable[[tuple], np.ndarray]:
-    """A function from a slice's index to its gray levels, with one window for the whole brain."""
+def windowed(study: PreparedStudy, sequence: str) -> Grays:
+    """With one window for the whole brain."""
+    channel, brain = study.image[..., SEQUENCES.index(sequence)], study.brain
     sample = channel[::3, ::3, ::3][brain[::3, ::3, ::3]]
     low, high = np.percentile(sample, (0.2, 99.8))
     return lambda index: ((channel[index] - low) * (255 / (high - low + 1e-6))).clip(0, 255) * brain[index]
@@ -44,15 +50,11 @@ class Outlines:
 
     @classmethod
     def of_parts(cls, labels: np.ndarray, parts: Mapping[int, str]) -> "Outlines":
-        return cls(
-            labels, {label: (part_named(part).title, part_named(part).color) for label, part in parts.items()}
-        )
+        return cls(labels, {n: (part_named(key).title, part_named(key).color) for n, key in parts.items()})
 
     def __call__(self, panel: "SlicePicture") -> np.ndarray:
         values = panel.enlarged(self.labels[panel.index], Image.Resampling.NEAREST)
-        edges = np.any(
-            [values != np.roll(values, shift, axis) for shift in (-1, 1) for axis in (0, 1)], axis=0
-        )
+        edges = np.any([values != np.roll(values, by, axis) for by in (-1, 1) for axis in (0, 1)], axis=0)
         pixels = np.zeros((*values.shape, 4), np.uint8)
         for label, (_, color) in self.legend.items():
             pixels[edges & (values == label)] = (*color, 255)
@@ -61,12 +63,7 @@ class Outlines:
 
 class SlicePicture:
     def __init__(
-        self,
-        grays: Callable[[tuple], np.ndarray],
-        plane: str,
-        center: np.ndarray,
-        title: str,
-        overlay: Overlay,
+        self, grays: Grays, plane: str, center: np.ndarray, title: str, overlay: Overlay = None
     ) -> None:
         (*self._axes, self._depth_axis), letters = PLANES[plane]
         self._depth = int(center[self._depth_axis])
@@ -75,9 +72,8 @@ class SlicePicture:
         self._scale = (PANEL_PX - 2 * _BORDER_PX) / max(*gray.shape, 180)
         self._size = tuple(max(1, round(length * self._scale)) for length in gray.shape)
         self._corner = [(PANEL_PX - length) // 2 for length in self._size]
-        image = Image.fromarray(self.enlarged(gray, Image.Resampling.BILINEAR).astype(np.uint8)).convert(
-            "RGBA"
-        )
+        levels = self.enlarged(gray, Image.Resampling.BILINEAR).astype(np.uint8)
+        image = Image.fromarray(levels).convert("RGBA")
         if overlay:
             image.alpha_composite(Image.fromarray(overlay(self)))
         self.picture = Image.new("RGB", (PANEL_PX, PANEL_PX))
@@ -85,9 +81,8 @@ class SlicePicture:
         self._draw, self._font = ImageDraw.Draw(self.picture), ImageFont.load_default(14)
         self._draw.text((6, 3), title, "#aaaaaa", self._font)
         middle, far = PANEL_PX // 2, PANEL_PX - 10
-        for letter, place in zip(
-            letters, ((10, middle), (far, middle), (middle, 10), (middle, far)), strict=True
-        ):
+        places = ((10, middle), (far, middle), (middle, 10), (middle, far))
+        for letter, place in zip(letters, places, strict=True):
             self._draw.text(place, letter, "white", self._font, anchor="mm")
 
     def enlarged(self, values: np.ndarray, resampling: Image.Resampling) -> np.ndarray:
@@ -99,8 +94,9 @@ class SlicePicture:
         x, y = np.add(self._corner, self._size) - point[self._axes] * self._scale
         return float(x), float(y)
 
-    def crosses(self, bounds: np.ndarray) -> bool:
-        return bool(bounds[0, self._depth_axis] <= self._depth + 0.5 <= bounds[1, self._depth_axis])
+    def draw_if_crossed(self, bounds: np.ndarray, color: str, label: str = "") -> None:
+        if bounds[0, self._depth_axis] <= self._depth + 0.5 <= bounds[1, self._depth_axis]:
+            self.draw_box(bounds, color, label)
 
     def draw_box(self, bounds: np.ndarray, color: str, label: str = "") -> None:
         """Drawn just outside the bounds, so that the line hides nothing of a small lesion."""
@@ -108,7 +104,31 @@ class SlicePicture:
         self._draw.rectangle((left - 2, top - 2, right + 1, bottom + 1), outline=color)
         self._draw.text((left - 2, top - 3), label, color, self._font, anchor="lb")
 
-    def draw_path(self, boxes: Sequence[np.ndarray], color: str) -> None:
-        self.draw_box(boxes[0], color)
+    def draw_search(self, boxes: Sequence[np.ndarray]) -> None:
+        self.draw_box(boxes[0], CYAN)
         if len(boxes) > 1:
-            self._draw.line([self._pixel(box.mean(axis=0)) for box in boxes], color)
+            self._draw.line([self._pixel(box.mean(axis=0)) for box in boxes], CYAN)
+        self.draw_box(boxes[-1], YELLOW)
+
+
+Strip = str | list[SlicePicture] | Outlines
+"""A line of text, a row of panels, or the legend of outlines."""
+
+
+def stacked(strips: Sequence[Strip]) -> Image.Image:
+    heights = [PANEL_PX if isinstance(strip, list) else _LINE_PX for strip in strips]
+    page = Image.new("RGB", (len(PLANES) * PANEL_PX, sum(heights) + 6))
+    draw, font = ImageDraw.Draw(page), ImageFont.load_default(15)
+    for strip, top in zip(strips, np.cumsum([0, *heights[:-1]]).tolist(), strict=True):
+        if isinstance(strip, str):
+            draw.text((8, top + 3), strip, "white", font)
+        elif isinstance(strip, Outlines):
+            left = 8.0
+            for title, color in strip.legend.values():
+                draw.rectangle((left, top + 6, left + 12, top + 18), fill=color)
+                draw.text((left + 18, top + 3), title, "white", font)
+                left += draw.textlength(title, font) + 42
+        else:
+            for column, panel in enumerate(strip):
+                page.paste(panel.picture, (column * PANEL_PX, top))
+    return page

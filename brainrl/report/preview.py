@@ -1,129 +1,112 @@
 """The preview picture. Drawn with Pillow: it needs no OpenGL, and loads far faster than matplotlib."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
 
-from brainrl.classify.dementia.results import DementiaPrediction
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample
-from brainrl.imaging.sequences import SEQUENCES
-from brainrl.report.panels import PANEL_PX, PLANES, Outlines, SlicePicture, heat_overlay, windowed
-from brainrl.results import Localization
+from brainrl.report.panels import (
+    PLANES,
+    YELLOW,
+    Outlines,
+    SlicePicture,
+    Strip,
+    heat_overlay,
+    stacked,
+    windowed,
+)
+from brainrl.results import Localization, Result, millimeters
+from brainrl.segment.results import Segmentation, volumes_text
 
-MAX_SHOWN = 3
-_LINE_PX = 21
-WRAP = 135
-_BOX_COLOR, _OTHER_COLOR, _PATH_COLOR = "#ffd400", "#ff9f43", "#3ffff0"
-
-Block = str | list[SlicePicture] | Outlines
-"""A line of text, a row of panels, or the legend of outlines."""
+_MAX_SHOWN, _WRAP = 3, 135
+_OTHER_COLOR = "#ff9f43"
 
 
 def write_preview(
-    path: Path,
-    study: PreparedStudy,
-    result: Localization,
-    outlines: Outlines | None = None,
-    notes: Sequence[str] = (),
+    path: Path, study: PreparedStudy, result: Localization, outlines: Outlines | None = None
 ) -> None:
-    """Three planes through the first findings: boxes and outlines above, search and Grad-CAM below."""
+    """A `Segmentation` brings its own `outlines`."""
+    notes = []
+    if outlines is None and isinstance(result, Segmentation):
+        outlines = Outlines.of_parts(resample(result.labels, study.grid, nearest=True).array, result.segments)
+        notes = [f"In all: {result.summary}."] * bool(outlines.labels.any())
+        if result.lesions and not result.findings:
+            return write_strips(path, [*_marked(study, result, outlines), outlines], result, notes)
+    strips = (_one_slice if min(study.grid.shape) == 1 else _three_planes)(study, result, outlines)
     legend = [outlines] if outlines and outlines.labels.any() else []
-    if min(study.grid.shape) == 1:
-        write_page(path, [*_slice_blocks(study, result, outlines), *legend], result, notes)
-        return
+    write_strips(path, [*strips, *legend], result, notes)
+
+
+def write_strips(path: Path, strips: Sequence[Strip], result: Result, notes: Sequence[str] = ()) -> None:
+    """Above the notes, and the result's warnings and scope."""
+    footer = [
+        line for text in (*notes, *result.warnings, result.scope) for line in textwrap.wrap(text, _WRAP)
+    ]
+    stacked([*strips, *footer]).save(path, compress_level=1)
+
+
+def _three_planes(study: PreparedStudy, result: Localization, outlines: Outlines | None) -> Iterator[Strip]:
+    """Through the first findings: boxes and outlines above, search and Grad-CAM below."""
     extent = next((name for name in ("flair", "t2") if name in study.sequences), result.reference)
-    grays = {
-        name: windowed(study.image[..., SEQUENCES.index(name)], study.brain)
-        for name in (result.reference, extent)
-    }
-    boxes = [study.grid.bounds_of(finding.box) for finding in result.findings]
-    heat = resample(result.gradcam, study.grid).array
-    blocks: list[Block] = []
-    for number, finding in enumerate(result.findings[:MAX_SHOWN]):
-        blocks.append(_heading(result, number))
-        center = boxes[number].mean(axis=0)
-        plain = [SlicePicture(grays[extent], plane, center, extent, outlines) for plane in PLANES]
-        explained = [
-            SlicePicture(
-                grays[result.reference], plane, center, f"{result.reference}, Grad-CAM", heat_overlay(heat)
-            )
-            for plane in PLANES
+    gray, reference = windowed(study, extent), windowed(study, result.reference)
+    if not result.findings:
+        yield "No finding."
+        yield [
+            SlicePicture(gray, plane, study.grid.bounds.mean(axis=0), extent, outlines) for plane in PLANES
         ]
-        path_boxes = [study.grid.bounds_of(step.box) for step in finding.trajectory]
-        for panel in explained:
-            panel.draw_path(path_boxes, _PATH_COLOR)
-            panel.draw_box(boxes[number], _BOX_COLOR)
-        for panel in plain:
-            for other, box in enumerate(boxes):
-                if panel.crosses(box):
-                    panel.draw_box(box, _BOX_COLOR if other == number else _OTHER_COLOR, str(other + 1))
-        blocks += [plain, explained]
-    if not boxes:
-        middle = study.grid.bounds.mean(axis=0)
-        blocks += [
-            "No finding.",
-            [SlicePicture(grays[extent], plane, middle, extent, outlines) for plane in PLANES],
-        ]
-    else:
-        more = f" {len(boxes) - MAX_SHOWN} more in result.json." if len(boxes) > MAX_SHOWN else ""
-        blocks.append(f"Yellow: the finding. Cyan: the agent's first box, and the path of its center.{more}")
-    write_page(path, [*blocks, *legend], result, notes)
-
-
-def _heading(result: Localization, number: int) -> str:
-    finding = result.findings[number]
-    size = " x ".join(f"{length:.0f}" for length in finding.box.size_mm)
-    return (
-        f"{number + 1}. {result.name(finding)}, {size} mm, "
-        f"confidence {finding.confidence:.2f}, search steps: {len(finding.trajectory)}"
-    )
-
-
-def _slice_blocks(study: PreparedStudy, result: Localization, outlines: Outlines | None) -> list[Block]:
-    """One coronal slice: plain, with its boxes, and with the searches."""
-    gray, center = windowed(study.image[..., SEQUENCES.index(result.reference)], study.brain), np.zeros(3)
+        return
     heat = heat_overlay(resample(result.gradcam, study.grid).array)
-    plain = SlicePicture(gray, "coronal", center, result.reference, None)
+    searches = list(_searches(study, result))
+    for number, (heading, boxes) in enumerate(searches[:_MAX_SHOWN]):
+        center, title = boxes[-1].mean(axis=0), f"{result.reference}, Grad-CAM"
+        plain = [SlicePicture(gray, plane, center, extent, outlines) for plane in PLANES]
+        explained = [SlicePicture(reference, plane, center, title, heat) for plane in PLANES]
+        for above, below in zip(plain, explained, strict=True):
+            below.draw_search(boxes)
+            for other, (_, its) in enumerate(searches):
+                above.draw_if_crossed(its[-1], YELLOW if other == number else _OTHER_COLOR, str(other + 1))
+        yield from (heading, plain, explained)
+    legend = "Yellow: the finding. Cyan: the agent's first box, and the path of its center."
+    yield " ".join([legend, *_more(searches)])
+
+
+def _one_slice(study: PreparedStudy, result: Localization, outlines: Outlines | None) -> Iterator[Strip]:
+    """A coronal one: plain, with its boxes, and with the searches."""
+    gray, center = windowed(study, result.reference), np.zeros(3)
+    heat = heat_overlay(resample(result.gradcam, study.grid).array)
     boxed = SlicePicture(gray, "coronal", center, "findings", outlines)
     searched = SlicePicture(gray, "coronal", center, "searches, Grad-CAM", heat)
-    for number, finding in enumerate(result.findings, 1):
-        boxes = [study.grid.bounds_of(step.box) for step in finding.trajectory]
-        searched.draw_path(boxes, _PATH_COLOR)
-        searched.draw_box(boxes[-1], _BOX_COLOR)
-        boxed.draw_box(boxes[-1], _BOX_COLOR, str(number))
-    lines = [_heading(result, number) for number in range(len(result.findings))]
-    return [*(lines or ["No finding."]), [plain, boxed, searched]]
+    for number, (heading, boxes) in enumerate(_searches(study, result), 1):
+        searched.draw_search(boxes)
+        boxed.draw_box(boxes[-1], YELLOW, str(number))
+        yield heading
+    if not result.findings:
+        yield "No finding."
+    yield [SlicePicture(gray, "coronal", center, result.reference), boxed, searched]
 
 
-def write_page(
-    path: Path,
-    blocks: Sequence[Block],
-    result: Localization | DementiaPrediction,
-    notes: Sequence[str],
-) -> None:
-    """Lines of text and rows of panels, above the notes and the result's warnings and scope."""
-    footer = [line for text in (*notes, *result.warnings, result.scope) for line in textwrap.wrap(text, WRAP)]
-    stacked([*blocks, *footer]).save(path, compress_level=1)
+def _marked(study: PreparedStudy, result: Segmentation, outlines: Outlines) -> Iterator[Strip]:
+    """Where the user said what to outline there is no search to show, so both rows carry the outlines."""
+    grays = {name: windowed(study, name) for name in (study.sequences[-1], result.reference)}
+    for number, lesion in enumerate(result.lesions[:_MAX_SHOWN], 1):
+        heading = f"{number}. as marked, {result.side(lesion.box)}: {volumes_text(lesion.volumes_ml)}"
+        yield from textwrap.wrap(heading, _WRAP)
+        center = study.grid.bounds_of(lesion.box).clip(0, np.subtract(study.grid.shape, 1)).mean(axis=0)
+        for name, gray in grays.items():
+            yield [SlicePicture(gray, plane, center, name, outlines) for plane in PLANES]
+    yield from _more(result.lesions)
 
 
-def stacked(blocks: Sequence[Block]) -> Image.Image:
-    heights = [PANEL_PX if isinstance(block, list) else _LINE_PX for block in blocks]
-    page = Image.new("RGB", (len(PLANES) * PANEL_PX, sum(heights) + 6))
-    draw, font = ImageDraw.Draw(page), ImageFont.load_default(15)
-    for block, top in zip(blocks, np.cumsum([0, *heights[:-1]]).tolist(), strict=True):
-        if isinstance(block, str):
-            draw.text((8, top + 3), block, "white", font)
-        elif isinstance(block, Outlines):
-            left = 8.0
-            for title, color in block.legend.values():
-                draw.rectangle((left, top + 6, left + 12, top + 18), fill=color)
-                draw.text((left + 18, top + 3), title, "white", font)
-                left += draw.textlength(title, font) + 42
-        else:
-            for column, panel in enumerate(block):
-                page.paste(panel.picture, (column * PANEL_PX, top))
-    return page
+def _searches(study: PreparedStudy, result: Localization) -> Iterator[tuple[str, list[np.ndarray]]]:
+    """Each finding's heading, and the bounds of its steps."""
+    for number, one in enumerate(result.findings, 1):
+        name, size, steps = result.name(one), millimeters(one.box.size_mm), one.trajectory
+        heading = f"{number}. {name}, {size} mm, confidence {one.confidence:.2f}, search steps: {len(steps)}"
+        yield heading, [study.grid.bounds_of(step.box) for step in steps]
+
+
+def _more(all_found: Sequence[object]) -> list[str]:
+    return [f"{len(all_found) - _MAX_SHOWN} more in result.json."] * (len(all_found) > _MAX_SHOWN)

@@ -1,7 +1,7 @@
 """What outlining returns. NumPy only, so that Slicer can import it."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -50,10 +50,7 @@ class Segmentation(Localization):
     much of it the tumor model's evidence marks. Read back, lesions have no size and steps no mask.
     """
 
-    NOT_PLAIN: ClassVar[tuple[str, ...]] = (
-        *Localization.NOT_PLAIN,
-        *("segments", "lesions", "steps", "labels", "seen_share"),
-    )
+    NOT_PLAIN = (*Localization.NOT_PLAIN, "segments", "lesions", "steps", "labels", "seen_share")
 
     labels: Volume
     segments: dict[int, str]
@@ -109,9 +106,9 @@ class Segmentation(Localization):
             "segments": {int(value): name for value, name in content["segments"].items()},
             "lesions": [
                 Lesion(Box.aligned(one["center_ras_mm"], np.zeros(3)), one["volumes_ml"])
-                for one in content["lesions"]
+                for one in content.get("lesions", ())
             ],
-            "steps": [RefinementStep(labels=NO_IMAGE, **one) for one in content["refinement"]],
+            "steps": [RefinementStep(labels=NO_IMAGE, **one) for one in content.get("refinement", ())],
         }
 
 

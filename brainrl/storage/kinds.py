@@ -15,13 +15,9 @@ def kind_of(result: Mapping[str, Any]) -> str:
     if "kind" in result:
         return str(result["kind"])
     if "findings" in result:
-        return findings_kind(result.get("models", {}), is_outlined="segments" in result)
+        verb = "segment" if "segments" in result else "localize"
+        target = result.get("models", {}).get("localizer", {}).get("task", "tumor")
+        return verb if target == "tumor" else f"{verb}_{target}"
     if "prediction" in result or "features" in result:
         return str(result.get("task", ""))
     return PREDICTIONS if "class_names" in result else ""
-
-
-def findings_kind(models: Mapping[str, Any], is_outlined: bool) -> str:
-    """The model that searched tells the target."""
-    target = models.get("localizer", {}).get("task", "tumor")
-    return ("segment" if is_outlined else "localize") + ("" if target == "tumor" else f"_{target}")

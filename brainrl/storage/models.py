@@ -118,7 +118,3 @@ def save_model(folder: Path, card: ModelCard, weights: Mapping[str, np.ndarray])
         arrays = {name: np.asarray(array, order="C") for name, array in weights.items()}
         (staging / WEIGHTS_FILE).write_bytes(safetensors.numpy.save(arrays, {"sha256": _checksum(arrays)}))
         write_json(staging / CARD_FILE, card.model_dump())
-
-
-def shipped_models() -> dict[Path, ModelCard]:
-    return {path.parent: read_card(path.parent) for path in sorted(SHIPPED.glob(f"*/{CARD_FILE}"))}

@@ -1,7 +1,7 @@
 """What the dementia job returns. NumPy only, so that Slicer can import it."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from brainrl.classify.results import ClassEstimate, Columns
 from brainrl.imaging.geometry import Box, Volume
@@ -34,7 +34,8 @@ class DementiaPrediction(ClassEstimate):
     Where `prediction` is None, `reason` says why: show neither the probabilities nor the map.
     """
 
-    NOT_PLAIN: ClassVar[tuple[str, ...]] = ("crops", "sizes", "image", "gradcam")
+    NOT_PLAIN = ("crops", "sizes", "image", "gradcam")
+    class_names, age_only = {name: name for name in CLASSES}, None
 
     prediction: str | None
     probabilities: dict[str, float]
