@@ -13,8 +13,7 @@ import numpy as np
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box
 from brainrl.storage.files import RESULT_FILE as RESULT_FILE
-from brainrl.storage.files import REVIEW_FILE as REVIEW_FILE
-from brainrl.storage.files import free_path
+from brainrl.storage.files import REVIEW_FILE, free_path
 from brainrl.storage.outputs import BESIDE, DIGESTS, results_in
 from brainrl.targets import target_of_job
 

@@ -8,8 +8,9 @@ from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box
 from brainrl.report.blocks import Block, Chart, TableBlock, Text, grid, label, picture, section
 from brainrl.results import Localization, Step, millimeters
-from brainrl.reviews import REVIEW_FILE, Review, read_review
+from brainrl.reviews import Review, read_review
 from brainrl.segment.results import BilateralSegmentation, Segmentation
+from brainrl.storage.files import REVIEW_FILE
 from brainrl.targets import part_named
 
 PLACE = ("Center R, A, S (mm)", "Size (mm)")

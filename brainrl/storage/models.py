@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,8 @@ from safetensors import SafetensorError
 
 from brainrl.errors import InputError
 from brainrl.storage.files import CARD_FILE as CARD_FILE
-from brainrl.storage.files import METRICS_FILE, write_json
-from brainrl.storage.staging import check_output, recover, staged_output
+from brainrl.storage.files import write_json
+from brainrl.storage.staging import recover, staged_output
 
 MODEL_FORMAT = 1
 SHIPPED = Path(__file__).parents[1] / "models"
@@ -54,14 +53,6 @@ def model_folder(task: str, model: Path | str | None) -> Path:
     return SHIPPED / task if model is None else Path(model)
 
 
-def training_command(
-    task: str, preset: str | Path, seed: int, steps_scale: float = 1.0, healthy: bool = False
-) -> str:
-    """How to train a model again. Folders are placeholders, since a card is passed on to others."""
-    command = f"brainrl train {task} DATA --out DIR --preset {shlex.quote(Path(preset).name)} --seed {seed}"
-    return command + " --healthy HEALTHY" * healthy + f" --steps-scale {steps_scale:g}" * (steps_scale != 1)
-
-
 def read_card(folder: Path, task: str | None = None) -> ModelCard:
     recover(folder)
     path = folder / CARD_FILE
@@ -89,11 +80,6 @@ def check_model_folder(out: Path, command: str, builds_on: Path | None = None) -
         raise InputError(
             "holds another model, which training would replace; choose another folder", about=out
         )
-
-
-def check_evaluation_folder(out: Path) -> None:
-    """Fail before an evaluation, and not after its minutes, if `out` cannot take its metrics."""
-    check_output(out, [METRICS_FILE])
 
 
 def read_weights(folder: Path) -> dict[str, np.ndarray]:
