@@ -14,9 +14,8 @@ if (Path(__file__).parents[1] / "brainrl").is_dir():
 
 from BrainRLClassifierLib.logic import BrainRLClassifierLogic
 from BrainRLClassifierLib.panel import BrainRLClassifierWidget
-from BrainRLClassifierLib.selftest import BrainRLClassifierTest
 
-from BrainRLCommon import SLICER_MODULES
+from BrainRLCommon import SLICER_MODULES, selftest
 
 __all__ = ["BrainRLClassifier", "BrainRLClassifierLogic", "BrainRLClassifierTest", "BrainRLClassifierWidget"]
 
@@ -37,3 +36,23 @@ class BrainRLClassifier(ScriptedLoadableModule):
             "table or a folder of cases.</p>"
         )
         parent.acknowledgementText = _("The shipped models were trained on UCSF-PDGM and OASIS data.")
+
+
+class BrainRLClassifierTest(selftest.SelfTest):
+    logicClass = BrainRLClassifierLogic
+
+    def test_demo(self) -> None:
+        logic = self.logic
+        self.delayDisplay("Outlining the demo study and estimating its grade")
+        grade = logic.classify("grade").wait().record
+        self.assertIsNotNone(logic.mask)
+        explained = grade["shap"]["base_value"] + sum(one["shap"] for one in grade["shap"]["features"])
+        self.assertAlmostEqual(explained, grade["probabilities"][grade["prediction"]], places=3)
+
+        self.delayDisplay("Estimating survival at two ages")
+        young, old = (logic.classify("survival", age=age).wait().record["age_only"] for age in (30, 80))
+        self.assertGreater(young["long"], old["long"])
+
+        self.saveAndReopen()
+        self.assertEqual(logic.estimate.record["age_only"], old)
+        self.delayDisplay("Test passed")

@@ -1,9 +1,9 @@
-"""The base of both modules' logic: the study, the models, set-up and training."""
+"""The base of both modules' logic: the study, the models, and the jobs that both run."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import slicer
 from slicer.i18n import tr as _
@@ -13,22 +13,37 @@ from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
 from brainrl.results import Denoised
 from brainrl.scene import studies, views
-from brainrl.scene.curves import LearningCurves
-from brainrl.scene.nodes import Folder, Node, references
+from brainrl.scene.cohorts import CohortNodes
+from brainrl.scene.nodes import Folder, Node, id_of, references
 from brainrl.scene.ownership import foreign_nodes
 from brainrl.scene.studies import StudyNodes, VolumeNodes
+from brainrl.scene.tables import LearningCurves
 from brainrl.scene.volumes import add_volume, read_volume
 from brainrl.worker import packages
 from brainrl.worker.job import Job
-from BrainRLCommon import models, settings
-from BrainRLCommon.guard import guardScene
+from BrainRLCommon import settings
+from BrainRLCommon.watchers import guardScene
 from BrainRLCommon.workers import PRELOAD, sharedWorkers
 
 PathLike = str | os.PathLike[str]
+Value = TypeVar("Value")
+
+
+def storedValue(name: str, default: str, read: Callable[[str], Any] = str) -> Any:
+    """A logic's property for a parameter, which is saved with the scene."""
+    return property(lambda logic: read(logic.parameter(name) or default))
+
+
+def storedNode(role: str, wrap: Callable[[Node], Any] = lambda node: node) -> Any:
+    """The same for a chosen node. None if there is none."""
+    return property(lambda logic: wrap(node) if (node := logic.chosen(role)) else None)
 
 
 class StudyLogic(ScriptedLoadableModuleLogic):
     """Methods that need the engine return a `Job` at once. `job.wait()` gives the result or raises."""
+
+    cohort: CohortNodes | None = storedNode("Cohort", CohortNodes)
+    gradcamVisible: bool = storedValue("Gradcam", "True", lambda text: text == "True")
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,8 +51,8 @@ class StudyLogic(ScriptedLoadableModuleLogic):
         self.workers = sharedWorkers()
         self.curves: LearningCurves | None = None
 
-    def parameter(self, name: str, default: str = "") -> str:
-        return self.getParameterNode().GetParameter(name) or default
+    def parameter(self, name: str) -> str:
+        return self.getParameterNode().GetParameter(name)
 
     def setParameter(self, name: str, value: object) -> None:
         self.getParameterNode().SetParameter(name, str(value))
@@ -46,7 +61,7 @@ class StudyLogic(ScriptedLoadableModuleLogic):
         return self.getParameterNode().GetNodeReference(role)
 
     def choose(self, role: str, node: Node | None) -> None:
-        self.getParameterNode().SetNodeReferenceID(role, node.GetID() if node else None)
+        self.getParameterNode().SetNodeReferenceID(role, id_of(node))
 
     @property
     def volumes(self) -> dict[str, Node]:
@@ -119,7 +134,7 @@ class StudyLogic(ScriptedLoadableModuleLogic):
         """Choose a model, and keep it in the list."""
         if folder:
             folder = Path(folder).absolute()
-            if models.cardOf(folder).get("task") != task:
+            if settings.cardOf(folder).get("task") != task:
                 raise InputError(_("{folder}: holds no {task} model.").format(folder=folder, task=task))
             settings.rememberModel(folder)
         self.setParameter(f"Model.{task}", folder or "")
@@ -144,12 +159,11 @@ class StudyLogic(ScriptedLoadableModuleLogic):
 
     def cancel(self) -> None:
         """Cancel everything but a training or a cohort."""
-        for job in self.workers.review.jobs + self.workers.setup.jobs:
-            job.cancel()
+        self.workers.review.cancel()
+        self.workers.setup.cancel()
 
     def cancelTraining(self) -> None:
-        for job in self.workers.training.jobs:
-            job.cancel()
+        self.workers.training.cancel()
 
     def startPainting(self) -> Node:
         """Add an empty segmentation of the study, and open it in Segment Editor."""
@@ -165,17 +179,6 @@ class StudyLogic(ScriptedLoadableModuleLogic):
         editor = slicer.util.getModuleWidget("SegmentEditor").editor
         editor.setSegmentationNode(segmentation)
         editor.setSourceVolumeNode(image)
-
-    def showChart(self, chart: Node) -> None:
-        slicer.modules.plots.logic().ShowChartInLayout(chart)
-
-    def showTable(self, table: Node) -> Node:
-        layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
-        layout.SetViewArrangement(slicer.vtkSlicerTablesLogic.GetLayoutWithTable(layout.GetViewArrangement()))
-        application = slicer.app.applicationLogic()
-        application.GetSelectionNode().SetActiveTableID(table.GetID())
-        application.PropagateTableSelection()
-        return table
 
     def submit(self, name: str, /, **arguments: Any) -> Job:
         """Run any function of `brainrl.jobs` in the resident worker."""
@@ -201,6 +204,40 @@ class StudyLogic(ScriptedLoadableModuleLogic):
         """Train and score several learners, as `brainrl.jobs.compare` does, in a process of its own."""
         return self._runLong("compare", task=task, data=casesPath(data), out=resultsPath(out), **options)
 
+    def scan(self, root: PathLike, table: PathLike, rules: PathLike | None = None) -> Job:
+        """List an archive's cases in a CSV file that can be edited, and run as a cohort."""
+        table = requiredPath(table, _("Choose a file for the table of cases."))
+        rules = rules and Path(rules).absolute()
+        return self._runOnCases("brainrl.jobs.reviewing:scan", root=casesPath(root), out=table, rules=rules)
+
+    def openCohort(self, data: PathLike, out: PathLike) -> CohortNodes:
+        """Read the summary of a run on `data`, finished or not, from here or from the command line."""
+        cohort = CohortNodes.read(slicer.mrmlScene, casesPath(data), resultsPath(out))
+        self.choose("Cohort", cohort.table)
+        self.getParameterNode().Modified()
+        return cohort
+
+    def requiredCohort(self) -> CohortNodes:
+        return required(self.cohort, _("No cohort is open. Run one, or open its results, under Cohort."))
+
+    def cancelCohort(self) -> None:
+        """Finished cases are kept, and the same run resumes."""
+        self.workers.cohort.cancel(_("Cancelled. Run it again to resume."))
+
+    def rebuildReports(self, out: PathLike) -> Job:
+        """Write `report.html` anew for a folder of results. The result is its path."""
+        return self.submit("report", folder=resultsPath(out))
+
+    def _runCohort(self, name: str, data: PathLike, out: PathLike, **options: Any) -> Job:
+        data, out = casesPath(data), resultsPath(out)
+        job = self._runOnCases("brainrl.jobs.reviewing:run_cases", job=name, data=data, out=out, **options)
+        return job.then(lambda nothing: self.openCohort(data, out))
+
+    def _runOnCases(self, name: str, /, **arguments: Any) -> Job:
+        if self.workers.cohort.jobs or self.workers.setup.jobs:
+            raise InputError(_("A cohort or the set-up is running. Wait for it, or cancel it."))
+        return self.workers.submit(self.workers.cohort, name, **arguments)
+
     def _runLong(self, name: str, /, **arguments: Any) -> Job:
         if self.workers.training.jobs:
             raise InputError(_("A training or an evaluation is already running. Wait for it, or cancel it."))
@@ -215,12 +252,8 @@ class StudyLogic(ScriptedLoadableModuleLogic):
             if job.update and not job.done:
                 curves.add(job.update)
 
-        def listModel(result: Any) -> Any:
-            settings.rememberModel(folder)
-            return result
-
         job.observers.insert(0, follow)  # Ahead of the panel, which shows the curves.
-        return job.then(listModel)
+        return job.also(lambda metrics: settings.rememberModel(folder))
 
     def _candidates(self) -> list[Node]:
         return [node for nodes in studies.candidate_volumes(slicer.mrmlScene).values() for node in nodes]
@@ -236,9 +269,35 @@ class StudyLogic(ScriptedLoadableModuleLogic):
         folder = Folder.top(slicer.mrmlScene).add_result_folder("BrainRL demo")
         nodes = {name: add_volume(folder, f"demo_{name}", volume) for name, volume in volumes.items()}
         self.setVolumes(nodes)
-        views.show_image(StudyNodes.of(nodes).reference, [])
+        views.show_image(StudyNodes.of(nodes).reference)
         slicer.app.applicationLogic().FitSliceToAll()
         return nodes
+
+
+def showChart(chart: Node) -> Node:
+    slicer.modules.plots.logic().ShowChartInLayout(chart)
+    return chart
+
+
+def showTable(table: Node) -> Node:
+    layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+    layout.SetViewArrangement(slicer.vtkSlicerTablesLogic.GetLayoutWithTable(layout.GetViewArrangement()))
+    application = slicer.app.applicationLogic()
+    application.GetSelectionNode().SetActiveTableID(table.GetID())
+    application.PropagateTableSelection()
+    return table
+
+
+def required(value: Value | None, complaint: str) -> Value:
+    if not value:
+        raise InputError(complaint)
+    return value
+
+
+def requiredPath(path: PathLike | None, complaint: str) -> Path:
+    """An empty path field must not stand for the working directory."""
+    required(str(path or "").strip(), complaint)
+    return Path(str(path)).expanduser().absolute()
 
 
 def casesPath(path: PathLike | None) -> Path:
@@ -247,10 +306,3 @@ def casesPath(path: PathLike | None) -> Path:
 
 def resultsPath(path: PathLike | None) -> Path:
     return requiredPath(path, _("Choose a folder for the results."))
-
-
-def requiredPath(path: PathLike | None, complaint: str) -> Path:
-    """An empty path field must not stand for the working directory."""
-    if not path or not str(path).strip():
-        raise InputError(complaint)
-    return Path(path).expanduser().absolute()

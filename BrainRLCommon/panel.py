@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-import qt
 import slicer
 import vtk
 from slicer.i18n import tr as _
@@ -16,9 +15,9 @@ from brainrl.scene.ownership import foreign_nodes, internal_nodes
 from brainrl.worker.client import Worker
 from brainrl.worker.job import Job
 from BrainRLCommon import settings
-from BrainRLCommon.section import Section, Widget, loadInto
-from BrainRLCommon.status import StatusSection
-from BrainRLCommon.watcher import Watcher
+from BrainRLCommon.section import Section, StatusSection
+from BrainRLCommon.watchers import Watcher, singleShot
+from BrainRLCommon.widgets import Widget
 
 _ADDED = (slicer.vtkMRMLScene.NodeAddedEvent,)
 _SCENE_EVENTS = (slicer.vtkMRMLScene.NodeRemovedEvent, slicer.vtkMRMLScene.EndBatchProcessEvent)
@@ -46,11 +45,8 @@ class Panel(ScriptedLoadableModuleWidget):
             Watcher(_ADDED, lambda: self._countAdding(-1), _LAST),
         ]
         self._nodes = Watcher(_NODE_EVENTS, self.refreshSoon)
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.connect("timeout()", self.refresh)
-        self.ui = loadInto(self.layout, self.uiPath(""))
-        workers = self.logic.workers
+        self._timer = singleShot(self.refresh)
+        self.ui, workers = self.loadForm(self.layout, ""), self.logic.workers
         self.status = StatusSection(
             self, self.ui.statusSlot, [workers.review, workers.setup], self.logic.cancel
         )
@@ -66,8 +62,13 @@ class Panel(ScriptedLoadableModuleWidget):
         """The nodes, beside the parameter node, whose changes the panel shows."""
         return ()
 
-    def uiPath(self, section: str) -> Path:
-        return Path(self.resourcePath(f"UI/{self.moduleName}{section}.ui"))
+    def loadForm(self, layout: Any, form: str) -> Any:
+        """Add the module's own Designer file, or else the shared one. Returns its widgets by name."""
+        own = Path(self.resourcePath(f"UI/{self.moduleName}{form}.ui"))
+        widget = slicer.util.loadUI(str(own if own.is_file() else Path(__file__).parent / f"UI/{form}.ui"))
+        layout.addWidget(widget)
+        widget.setMRMLScene(slicer.mrmlScene)
+        return slicer.util.childWidgetVariables(widget)
 
     def enter(self) -> None:
         self._entered, self._adding = True, 0
@@ -96,7 +97,7 @@ class Panel(ScriptedLoadableModuleWidget):
         if self._busy or slicer.mrmlScene.IsBatchProcessing():
             return
         status = status or self.status
-        status.clearMessage()
+        status.showMessage("")
         self._busy = True
         try:
             action()
@@ -110,13 +111,13 @@ class Panel(ScriptedLoadableModuleWidget):
 
     def offerSetup(self, afterwards: Callable[[], Any] = lambda: None) -> None:
         if settings.askToInstall():
-            self.logic.installPackages().observers.append(lambda job: self._afterSetup(job, afterwards))
+            self.logic.installPackages().also(lambda packages: self.act(afterwards))
         else:
             self.status.showMessage(_("Nothing was installed. Settings can also point to another Python."))
 
     def refreshSoon(self) -> None:
         if not self.isClosed:
-            self._timer.start(0)
+            self._timer.start()
 
     def refresh(self) -> None:
         if self._busy or self._adding or not self._entered or slicer.mrmlScene.IsBatchProcessing():
@@ -149,9 +150,5 @@ class Panel(ScriptedLoadableModuleWidget):
         job.observers.append(lambda job: self.refreshSoon() if job.done else None)
         for section in self.sections:
             if isinstance(section, StatusSection) and worker in section.workers:
-                section.follow(job)
+                job.observers.append(section.notify)
         self.refreshSoon()
-
-    def _afterSetup(self, job: Job, afterwards: Callable[[], Any]) -> None:
-        if job.done and not job.error:
-            self.act(afterwards)

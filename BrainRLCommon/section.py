@@ -1,46 +1,32 @@
-"""A part of a module's panel, with its own Designer file."""
+"""A part of a module's panel, with its own Designer file; and the part that shows progress and messages."""
 
-import html
-from collections.abc import Callable, Sequence
-from pathlib import Path
+import traceback
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import qt
-import slicer
 from slicer.i18n import tr as _
 
-from brainrl.scene.nodes import Folder, Node
-from brainrl.scene.segments import segment_colors
-from brainrl.scene.studies import reference_volume, remembered_volumes
+from brainrl.errors import Cancelled, InputError
+from brainrl.progress import Update
+from brainrl.worker.client import Worker
+from brainrl.worker.job import Job, WorkerError
+from BrainRLCommon.widgets import ERROR_STYLE, Widget, openPage, showText
 
 if TYPE_CHECKING:
     from BrainRLCommon.panel import Panel
-
-Widget = Any
-
-COMMON_UI = Path(__file__).parent / "UI"
-# A label draws a border on one side only after `border: none`. The tints suit light and dark themes.
-_MARKED = "border: none; border-left: 4px solid {}; background: {}; padding: 3px;"
-ERROR_STYLE = _MARKED.format("#e03131", "rgba(224, 49, 49, 45)") + " font-weight: bold;"
-WARNING_STYLE = _MARKED.format("#f08c00", "rgba(240, 140, 0, 35)")
-
-
-def loadInto(layout: Any, path: Path | str) -> Any:
-    """Add a Designer file's widget to `layout`, and return its children by name."""
-    widget = slicer.util.loadUI(str(path))
-    layout.addWidget(widget)
-    widget.setMRMLScene(slicer.mrmlScene)
-    return slicer.util.childWidgetVariables(widget)
 
 
 class Section:
     """Handlers only call the logic, and `refresh` only reads it, so the console and the panel agree."""
 
-    def __init__(self, panel: "Panel", slot: Widget = None, path: Path | str = "") -> None:
-        """With no `slot`, its widgets are the panel's own."""
-        self.panel, self.logic = panel, panel.logic
-        self.ui = panel.ui if slot is None else loadInto(slot.layout(), path)
+    def __init__(self, panel: "Panel", slot: Widget, form: str) -> None:
+        self.panel, self.logic, self.ui = panel, panel.logic, panel.loadForm(slot.layout(), form)
         panel.sections.append(self)
+        self.setup(self.ui, self.logic)
+
+    def setup(self, ui: Widget, logic: Any) -> None:
+        """Connect the widgets."""
 
     def refresh(self) -> None:
         """Show the logic's state."""
@@ -69,61 +55,91 @@ class Section:
         self.onNode(selector, lambda node: self.logic.choose(role, node))
         self.panel.bindings.append((selector, role))
 
-
-def fillTable(table: Widget, rows: Sequence[Sequence[str]], current: int | None = None) -> None:
-    table.setRowCount(len(rows))
-    for row, cells in enumerate(rows):
-        for column, text in enumerate(cells):
-            table.setItem(row, column, qt.QTableWidgetItem(text))
-    for column in range(table.columnCount - 1):  # The last one stretches.
-        table.resizeColumnToContents(column)
-    if current is not None:
-        table.setCurrentCell(current, 0)
+    def askReport(self) -> None:
+        if folder := qt.QFileDialog.getExistingDirectory(
+            self.panel.parent, _("Choose a folder for the report")
+        ):
+            self.logic.writeReport(folder).then(openPage)
 
 
-def fillCombo(combo: Widget, texts: Sequence[str], current: int | None = None) -> None:
-    # Rebuilding would close the list under the user's pointer.
-    if [combo.itemText(index) for index in range(combo.count)] != list(texts):
-        combo.clear()
-        combo.addItems(list(texts))
-    if current is not None:
-        combo.setCurrentIndex(current)
+class StatusSection(Section):
+    """Progress, Cancel and messages for the jobs of `workers`.
+
+    Messages never go to Slicer's dialogs: those write to the log, and a message may name a patient.
+    """
+
+    def __init__(
+        self, panel: "Panel", slot: Widget, workers: list[Worker], cancel: Callable[[], None]
+    ) -> None:
+        super().__init__(panel, slot, "Status")
+        self.workers = workers
+        self.controls = {
+            "t1": _("the T1 selector under Study"),
+            "t1ce": _("the T1 contrast selector under Study"),
+            "t2": _("the T2 selector under Study"),
+            "flair": _("the FLAIR selector under Study"),
+            "brain-mask": _("the Brain mask selector under Study"),
+            "age": _("the Age field"),
+            "mask": _("the Tumor selector a mask"),
+            "labels": _("the Outcomes field"),
+            "start-from": _("Start from the chosen model"),
+        }
+        """The panel's words for the options that the engine's messages name."""
+        self.stageText: Callable[[Job], str] = stageText
+        self.observers: list[Callable[[Job], None]] = [self._onJob]
+        self.onClick(self.ui.cancelButton, cancel)
+        self.showMessage("")
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for worker in self.workers for job in worker.jobs]
+
+    def refresh(self) -> None:
+        ui, jobs = self.ui, self.jobs
+        ui.progressRow.visible = bool(jobs)
+        if jobs:
+            update = jobs[0].update or Update("")
+            ui.progressBar.maximum = update.total if update.total > 1 else 0
+            ui.progressBar.value = update.done if update.total > 1 else 0
+            ui.stageLabel.text = _("Cancelling") if jobs[0].cancellation else self.stageText(jobs[0])
+
+    def showMessage(self, text: str, style: str = "", details: str = "") -> None:
+        showText(self.ui.messageLabel, [text] if text else [])
+        self.ui.messageLabel.styleSheet = style
+        self.ui.detailsText.plainText = details
+        self.ui.detailsText.visible = bool(details)
+
+    def showError(self, error: Exception) -> None:
+        if isinstance(error, Cancelled):
+            self.showMessage(str(error))
+        elif isinstance(error, InputError):
+            self.showMessage(error.message.text(self._control), ERROR_STYLE)
+        elif isinstance(error, WorkerError):
+            self.showMessage(str(error), ERROR_STYLE, error.details)
+        else:
+            self.showMessage(repr(error), ERROR_STYLE, "".join(traceback.format_exception(error)))
+
+    def notify(self, job: Job) -> None:
+        for observer in () if self.panel.isClosed else self.observers:
+            observer(job)
+
+    def _control(self, option: str) -> str:
+        return self.controls.get(option) or _("the command line's --{option}").format(option=option)
+
+    def _onJob(self, job: Job) -> None:
+        if job.error:
+            self.showError(job.error)
+        self.refresh()
 
 
-def showText(label: Widget, lines: Sequence[str]) -> None:
-    label.text = "\n".join(lines)
-    label.visible = bool(lines)
-
-
-def showWarnings(label: Widget, warnings: Sequence[str], notes: Sequence[str] = ()) -> None:
-    label.styleSheet = WARNING_STYLE if warnings else ""
-    showText(label, [*notes, *warnings])
-
-
-def showLegend(label: Widget, mask: Node | None) -> None:
-    """The colors that the views draw a segmentation in."""
-    parts = segment_colors(mask).values() if mask else ()
-    entry = '<span style="white-space: pre"><font color="{}">&#9632;</font> {}</span>'
-    label.text = " &nbsp; ".join(entry.format(color, html.escape(name)) for name, color in parts)
-    label.visible = bool(parts)
-
-
-def askReportFolder(panel: "Panel") -> str:
-    """Empty if the user cancels."""
-    return qt.QFileDialog.getExistingDirectory(panel.parent, _("Choose a folder for the report"))
-
-
-def openPage(path: Path) -> Path:
-    """In the user's browser."""
-    qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
-    return path
-
-
-def resultTitle(node: Node) -> str:
-    """A result's folder, and the image that it was made from."""
-    image = reference_volume(remembered_volumes(node))
-    return Folder.holding(node).name + (f" ({image.GetName()})" if image else "")
-
-
-def sideText(side: str) -> str:
-    return {"left": _("left"), "right": _("right"), "midline": _("midline")}.get(side) or _("unknown")
+def stageText(job: Job) -> str:
+    texts = {
+        "prepare": _("Preparing the images"),
+        "evidence": _("Mapping the evidence"),
+        "search": _("Searching"),
+        "gradcam": _("Computing Grad-CAM"),
+        "refine": _("Outlining"),
+        "measure": _("Measuring"),
+    }
+    stage = job.update.stage if job.update else _("Starting")
+    return texts.get(stage) or stage[:1].upper() + stage[1:]

@@ -1,4 +1,4 @@
-"""The base of both modules' self-tests."""
+"""The base of the self-tests, which Slicer's Self Tests module and CTest run. They download only packages."""
 
 import tempfile
 from collections.abc import Callable

@@ -1,19 +1,22 @@
-"""What is remembered between runs of Slicer, and the Python that the worker runs in."""
+"""What is remembered between runs of Slicer: the worker's Python, and the models to choose from."""
 
 import json
 import shutil
 import sys
 import zlib
 from pathlib import Path
+from typing import Any
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
+import brainrl
 from brainrl.errors import InputError
 from brainrl.worker import packages
 from brainrl.worker.connection import Interpreter
 
+_ENGINE = Path(brainrl.__file__).parent
 _PYTHON = "BrainRL/Python"
 _MODELS = "BrainRL/Models"
 
@@ -48,8 +51,8 @@ def packageFolder() -> Path:
 
 
 def isSetUp() -> bool:
-    return bool(otherPython()) or packages.is_installed(
-        packageFolder(), packages.requirements(), packages.pins()
+    return bool(
+        otherPython() or packages.is_installed(packageFolder(), packages.requirements(), packages.pins())
     )
 
 
@@ -80,3 +83,26 @@ def workerPython() -> Interpreter:
             _("BrainRL's packages are not installed. Use Settings, or logic.installPackages().")
         )
     return Interpreter(slicerPython().executable, packageFolder())
+
+
+def cardOf(folder: Path) -> dict[str, Any]:
+    """Empty if the folder is no model, or is gone. Read here, so that the lists need no worker."""
+    try:
+        card = json.loads((folder / "model.json").read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return card if isinstance(card, dict) else {}
+
+
+def shippedFolder(task: str) -> Path:
+    return _ENGINE / "models" / task
+
+
+def ownModels(task: str) -> list[Path]:
+    return [folder for folder in modelFolders() if cardOf(folder).get("task") == task]
+
+
+def presets(task: str) -> list[str]:
+    """The default comes first."""
+    names = {path.stem for path in (_ENGINE / "presets" / task).glob("*.toml")}
+    return ["default", *sorted(names - {"default"})]

@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 
 from brainrl.worker.client import Worker
 from brainrl.worker.job import Job
+from brainrl.worker.server import INTERRUPT
 from BrainRLCommon import settings
 
 PRELOAD = "brainrl.worker.server:preload"
@@ -27,7 +28,8 @@ class Workers:
         idle = slicer.app.processEvents
         self.review = Worker(settings.workerPython, idle)
         self.training = Worker(settings.workerPython, idle, resident=False)
-        self.cohort = Worker(settings.workerPython, idle, resident=False)
+        # Interrupted, a cohort has the time to stop its own processes and to write its summary.
+        self.cohort = Worker(settings.workerPython, idle, resident=False, stop_request=INTERRUPT)
         self.setup = Worker(settings.slicerPython, idle, resident=False)
         self.observers: list[Callable[[Worker, Job], None]] = []
         self._all = (self.review, self.training, self.cohort, self.setup)

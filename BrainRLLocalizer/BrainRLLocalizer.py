@@ -1,4 +1,4 @@
-"""Slicer module: find tumors or the hippocampus, review the findings, outline, evaluate and train."""
+"""Slicer module: find a target, review the findings, outline, evaluate and train."""
 
 import sys
 from pathlib import Path
@@ -15,11 +15,10 @@ if (Path(__file__).parents[1] / "brainrl").is_dir():
 
 from BrainRLLocalizerLib.logic import BrainRLLocalizerLogic
 from BrainRLLocalizerLib.panel import BrainRLLocalizerWidget
-from BrainRLLocalizerLib.sample import registerDemo
-from BrainRLLocalizerLib.selftest import BrainRLLocalizerTest
 
-from BrainRLCommon import SLICER_MODULES
-from BrainRLCommon.guard import guardScene
+from brainrl.scene.runs import RunNodes
+from BrainRLCommon import SLICER_MODULES, selftest
+from BrainRLCommon.watchers import guardScene
 
 __all__ = ["BrainRLLocalizer", "BrainRLLocalizerLogic", "BrainRLLocalizerTest", "BrainRLLocalizerWidget"]
 
@@ -46,3 +45,48 @@ class BrainRLLocalizer(ScriptedLoadableModule):
         parent.acknowledgementText = _("The shipped models were trained on BraTS, UCSF-PDGM and OASIS data.")
         slicer.app.connect("startupCompleted()", registerDemo)
         slicer.app.connect("startupCompleted()", lambda: guardScene())
+
+
+def registerDemo() -> None:
+    """As an entry of Sample Data. The study is made on the spot, not downloaded."""
+    import SampleData  # A module of Slicer, which is on the path only once Slicer has started.
+
+    SampleData.SampleDataLogic.registerCustomSampleDataSource(
+        category="BrainRL",
+        sampleName=_("Synthetic glioma"),
+        uris="",  # Sample Data needs text here, even with a downloader of our own.
+        fileNames="",
+        nodeNames="",
+        thumbnailFileName=str(Path(__file__).parent / "Resources/Icons/BrainRLLocalizer.svg"),
+        customDownloader=_loadDemo,
+    )
+
+
+def _loadDemo(source: Any) -> None:
+    """Through the panel, which asks before it installs anything."""
+    slicer.util.selectModule("BrainRLLocalizer")
+    panel = slicer.util.getModuleWidget("BrainRLLocalizer")
+    panel.act(panel.logic.loadDemo)
+
+
+class BrainRLLocalizerTest(selftest.SelfTest):
+    logicClass = BrainRLLocalizerLogic
+
+    def test_demo(self) -> None:
+        logic = self.logic
+        self.delayDisplay("Searching the demo study")
+        finding = logic.localize().wait().findings[0]
+        self.assertEqual(logic.run.side(finding.box), "left")
+        logic.goToStep(0)
+        self.assertEqual(logic.replay.step, 0)
+        logic.setStatus("accepted", finding)
+
+        self.delayDisplay("Outlining and scoring")
+        outline = logic.outline().wait()
+        self.assertGreater(outline.record["volumes_ml"]["whole"], 10)
+        self.assertIn("true", [one["verdict"] for one in logic.score(outline.segmentation).wait().outcomes])
+
+        self.saveAndReopen()
+        (run,) = RunNodes.all(slicer.mrmlScene)
+        self.assertEqual(run.findings[0].status, "accepted")
+        self.delayDisplay("Test passed")

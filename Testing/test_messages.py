@@ -1,6 +1,7 @@
 """Names reach the user who gave them, and no file, page or picture."""
 
 import ast
+import io
 import json
 import pickle
 from pathlib import Path
@@ -42,10 +43,9 @@ def test_any_text_stays_text_and_a_private_one_is_left_out(text, name):
     assert error.message.public(option=str.upper) == f"a file: {text} in a file; see AGE"
     assert error.message.public({name: "T1"}) == f"T1: {text} in T1; see --age"
     assert str(InputError(text)) == text
+    wire.write(pipe := io.BytesIO(), wire.pack(error.message))
     assert (
-        pickle.loads(pickle.dumps(error)).message
-        == wire.from_text(wire.as_text(error.message))
-        == error.message
+        pickle.loads(pickle.dumps(error)).message == wire.read(io.BytesIO(pipe.getvalue())) == error.message
     )
 
 

@@ -15,7 +15,7 @@ import vtk
 from PySide6 import QtCore, QtWidgets
 
 from brainrl.imaging.sequences import MASK, role_of
-from brainrl.scene.standalone import StandaloneScene
+from brainrl.scene.bundle import StandaloneScene
 from slicer_support import pythonqt, scripted, widgets
 
 ROOT = Path(__file__).parents[2]

@@ -21,12 +21,12 @@ from brainrl.imaging.geometry import Box, Volume
 from brainrl.progress import Update
 from brainrl.scene import views
 from brainrl.scene.bundle import write_bundle
-from brainrl.scene.curves import LearningCurves
 from brainrl.scene.findings import STATUS_COLORS
 from brainrl.scene.nodes import Folder
 from brainrl.scene.outlines import OutlineNodes
 from brainrl.scene.runs import RunNodes
 from brainrl.scene.studies import StudyNodes
+from brainrl.scene.tables import LearningCurves
 from brainrl.targets import part_named
 
 IMAGE = lesion_image(affine_of(offset=(-20, -24, -18)))
@@ -138,11 +138,11 @@ def test_results_are_drawn_on_their_own_study_only_with_no_panel_open(
         assert colored() > 100
         other = desktop.add_data(saved(tmp_path / folder, name))
         assert (colored() > 0) == is_own
-        views.show_image(own, [])
+        views.show_image(own)
         assert colored() > 100
         if not is_own:
             desktop.scene.RemoveNode(own)
-            views.show_image(other, [])
+            views.show_image(other)
             assert colored() == 0
 
 
@@ -175,7 +175,7 @@ def test_results_show_on_a_denoised_image_and_on_its_source(desktop, localizer, 
     localizer.logic.setVolumes({"t1ce": denoised})
     (finding, _) = add_run(localizer).findings
     for image in (denoised, source, add_image("Output Volume", IMAGE)):
-        views.show_image(image, [])
+        views.show_image(image)
         assert is_drawn(finding)
 
 
@@ -209,7 +209,7 @@ def test_gradcam_leaves_a_view_that_is_turned_to_another_patient_and_comes_back(
     second, first = (add_study({"t1ce": IMAGE}, patient)["t1ce"] for patient in ("P2", "P1"))
     add_run(localizer)
     gradcam = overlay()
-    views.show_image(second, [])
+    views.show_image(second)
     settle()
     assert gradcam is not None and overlay() is None
     click(localizer.review.ui.nextButton)

@@ -25,7 +25,7 @@ def texts(label):
 
 
 def test_grade_and_survival_from_a_label_map(classifier, slab, reopen):
-    from BrainRLClassifierLib.result import waterfall
+    from BrainRLClassifierLib.panel import waterfall
 
     add_study(slab[0])
     case, result, logic = classifier.case.ui, classifier.result.ui, classifier.logic

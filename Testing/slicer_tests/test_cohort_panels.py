@@ -1,4 +1,4 @@
-"""Cohort runs through the real command line, the worklist, and reports."""
+"""Cohort runs in the real worker, the worklist, and reports."""
 
 import gc
 import json
@@ -14,14 +14,15 @@ from slicer_support.driving import choose, click, finish, items, message, overla
 from slicer_support.samples import add_roi, add_study, bounds_around, world_bounds
 
 from brainrl import jobs
+from brainrl.cohorts.results import CaseEvent
 from brainrl.errors import InputError
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.geometry import Box
-from brainrl.progress import Update
+from brainrl.results import Finding
 from brainrl.reviews import read_review
-from brainrl.scene.findings import finding_of
 from brainrl.scene.segments import read_named
 from brainrl.scene.tables import read_table
+from brainrl.worker.job import Job
 
 CASES = ["a ü", "b", "c"]
 
@@ -58,10 +59,11 @@ def test_a_cohort_is_cancelled_resumed_and_summarized(desktop, localizer, slices
     click(localizer.options.ui.outlineCheck)
     job = logic.runCohort(slices, out, outline=True, workers=1)
     job.observers.append(lambda job: labels.append(section.status.ui.stageLabel.text))
-    job.observers.append(lambda job: logic.cancelCohort() if job.update and job.update.done else None)
+    job.observers.append(lambda job: logic.cancelCohort() if job.cases else None)
     settle(lambda: job.done)
     assert "Run it again to resume" in message(section) and logic.workers.cohort.pid is None
     assert any(label.startswith("1 of 4 cases, ") and label.endswith(" s left") for label in labels)
+    assert logic.openCohort(slices, out).cases("pending")
     first = (out / CASES[0] / "result.json").read_bytes()
 
     click(ui.runCohortButton)
@@ -82,12 +84,19 @@ def test_the_classifier_runs_a_cohort_and_names_what_fails(open_panel, slices, t
     logic.setTask("dementia")
     with pytest.raises(InputError, match="not a folder or table of several cases"):
         logic.runCohort(slices / "b", tmp_path).wait()
-    cohort = logic.runCohort(slices, tmp_path, slices.parent / "ages.csv", workers=1).wait()
+    cohort = logic.runCohort(slices, tmp_path, slices.parent / "ages.csv", workers=2).wait()
     settle()
     assert list(cohort.cases("done", "prediction")) == CASES[:2]
     assert "c: age 45: this dementia model" in section.ui.failedText.plainText
-    text = section.status.stageText(Update("cases", 12, 60, {"failed": 1, "seconds_left": 185.2}))
-    assert text == "12 of 60 cases, 1 failed, 3 min 5 s left"
+    job = Job("cohort", settle)
+    job.report(CaseEvent(11, 60, "failed", "k", 190))
+    job.report(CaseEvent(12, 60, "done", "l", 185))
+    assert section.status.stageText(job) == "12 of 60 cases, 1 failed, 3 min 5 s left"
+
+
+def test_an_archive_is_scanned_into_a_table(localizer, slices, tmp_path):
+    table = localizer.logic.scan(slices, tmp_path / "cases.csv").wait()
+    assert table == tmp_path / "cases.csv" and CASES[0] in table.read_text(encoding="utf-8-sig")
 
 
 def test_the_worklist_keeps_every_decision_and_no_node(desktop, localizer, slices, scene, tmp_path):
@@ -95,8 +104,8 @@ def test_the_worklist_keeps_every_decision_and_no_node(desktop, localizer, slice
     run_in_worker(logic, "localize_hippocampus", slices, tmp_path)
     press(ui.nextCaseButton, "Shift+J")
     finish(localizer)
-    stored = [finding_of(one) for one in json.loads((folder / "result.json").read_text())["findings"]]
-    assert (logic.caseName, logic.target) == (CASES[0], "hippocampus") and overlay() is logic.run.gradcam
+    stored = [Finding.from_json(one) for one in json.loads((folder / "result.json").read_text())["findings"]]
+    assert (logic.caseName, logic.target.name) == (CASES[0], "hippocampus") and overlay() is logic.run.gradcam
     assert_allclose(world_bounds(logic.findings[1].roi), bounds_around(stored[1].box), atol=0.01)
     logic.goToStep(0)
     assert_allclose(world_bounds(logic.replay.box), bounds_around(stored[0].trajectory[0].box), atol=0.01)

@@ -16,7 +16,7 @@ from slicer_support.wheels import use_index, write_wheel
 
 from brainrl.worker import packages
 
-# Started with -S, so the editable install of the engine is out of reach and only the given folders count.
+# Started with -S -E, so the editable install of the engine is out of reach and only the given folders count.
 LOAD = """
 import sys
 from pathlib import Path
@@ -74,7 +74,7 @@ def test_the_modules_load_with_only_what_slicer_bundles(built, layout, tmp_path)
     paths = [Path(pytest.__file__).parents[1], ROOT / "Testing", *folders]
     script = LOAD.format(paths=list(map(str, paths)))
     run = subprocess.run(
-        [sys.executable, "-S", "-B", "-c", script], capture_output=True, text=True, cwd=tmp_path
+        [sys.executable, "-S", "-E", "-B", "-c", script], capture_output=True, text=True, cwd=tmp_path
     )
     assert run.returncode == 0, run.stderr
     engine, requirements, *imported = run.stdout.splitlines()

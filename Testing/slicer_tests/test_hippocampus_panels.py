@@ -247,12 +247,12 @@ def test_bundles_of_the_hippocampus_and_of_dementia_open(localizer, scene, tmp_p
     )
     assert scene.ReadFromMRB(str(tmp_path / "scene.mrb"), False)
     (run,), (outline,) = RunNodes.all(scene), OutlineNodes.all(scene)
-    assert (run.target, outline.target) == ("hippocampus", "hippocampus")
+    assert (run.target.name, outline.target.name) == ("hippocampus", "hippocampus")
     centers = segment_centers(outline)
     assert centers["Left hippocampus"][0] < 0 < centers["Right hippocampus"][0]
     settle()
     assert localizer.ui.targetCombo.currentIndex == 1 and len(rows(localizer.review.ui.findingsTable)) == 2
     scene.Clear()
     assert scene.ReadFromMRB(str(tmp_path / "dementia.mrb"), False)
-    (estimate,) = DementiaEstimate.all_of(scene)
+    (estimate,) = DementiaEstimate.all(scene)
     assert coronal_view(scene)[0] is estimate.image and len(estimate.crops) == 2

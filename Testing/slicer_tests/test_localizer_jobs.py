@@ -150,7 +150,7 @@ def test_outlining_a_box_refining_a_mask_and_replaying(desktop, localizer, slab,
 
     outline.segmentation.GetSegmentation().GetSegment("edema").SetName("my edit")
     player.stepSlider.value = 0
-    assert outline.replayed.GetDisplayVisibility() and not outline.segmentation.GetDisplayVisibility()
+    assert outline.replay.mask.GetDisplayVisibility() and not outline.segmentation.GetDisplayVisibility()
     click(ui.editButton)
     assert (
         desktop.editing["segmentation"] is outline.segmentation

@@ -20,7 +20,6 @@ from brainrl.scene.outlines import OutlineNodes
 from brainrl.scene.replay import ReplayNodes
 from brainrl.scene.runs import RunNodes
 from brainrl.scene.segments import read_mask
-from brainrl.scene.sequences import go_to_step
 from brainrl.scene.studies import StudyNodes, guess_volumes
 from brainrl.scene.tables import read_table
 from brainrl.scene.volumes import read_volume
@@ -67,15 +66,15 @@ def test_every_node_lies_on_the_lesion_before_and_after_saving(scene, reopen, pl
         assert not finding.edited and run.record["warnings"] == result.warnings
         replay = ReplayNodes.find(finding)
         for number, step in enumerate(steps):
-            go_to_step(replay.browser, number)
+            replay.go_to(number)
             assert_allclose(world_bounds(replay.box), bounds_around(step.box), atol=0.01)
             assert_allclose(world_bounds(replay.gradcam), bounds_around(step.box), atol=0.01)
             assert_allclose(slicer.util.arrayFromVolume(replay.gradcam), step.gradcam.array.max())
             q_values = read_table(scene.GetFirstNodeByName(f"{finding.roi.GetName()} step Q-values"))
             assert q_values == {"action": samples.ACTIONS, "Q-value": step.q_values.tolist()}
         for step, labels in enumerate([{0, 2}, {0, 1, 2, 3}]):
-            go_to_step(outline.browser, step)
-            assert set(np.unique(read_mask(outline.replayed, image).array)) == labels
+            outline.replay.go_to(step)
+            assert set(np.unique(read_mask(outline.replay.mask, image).array)) == labels
         mask = read_mask(outline.segmentation, image)
         assert_array_equal(mask.array > 0, read_volume(image).array > 500)
         assert np.bincount(mask.array.ravel())[1:].tolist() == [8, 528, 40]
@@ -192,7 +191,7 @@ def test_a_small_lesion_stays_visible_and_the_overlay_is_clear_around_it(desktop
     study.reference.GetDisplayNode().SetAutoWindowLevel(False)
     study.reference.GetDisplayNode().SetWindowLevelMinMax(0, 1000)
     view = SliceView(desktop.standalone, "Red", (500, 500))
-    views.show_image(study.reference, [])
+    views.show_image(study.reference)
     view.node.SetFieldOfView(250, 250, 1)  # A whole head, so the lesion is 10 pixels wide.
     views.center_views(scene, volume.grid.box(small).center_ras_mm)
     plain = view.picture().astype(int)
@@ -237,7 +236,7 @@ def test_a_scene_of_format_1_still_opens(scene):
     assert rows == [("left", "accepted", "yes", 0.9), ("right", "unreviewed", "no", 0.2)]
     assert [step.action for step in run.findings[0].search().trajectory] == ["trim left", "stop", "stop"]
     assert ReplayNodes.of(run.findings[1]).gradcam and outline.record["volumes_ml"] == {"whole": 0.576}
-    assert run.target == outline.target == "tumor"
+    assert run.target.name == outline.target.name == "tumor"
     run.table.SetAttribute("BrainRL.Run", '{"format": 99}')
     with pytest.raises(InputError, match="newer BrainRL"):
         run.update_table()
@@ -248,9 +247,13 @@ def test_a_scene_of_format_2_still_opens(scene):
     (run,), (outline,), (estimate,) = (
         RunNodes.all(scene),
         OutlineNodes.all(scene),
-        DementiaEstimate.all_of(scene),
+        DementiaEstimate.all(scene),
     )
     assert sorted(row["side"] for row in run.update_table()) == ["left", "right"]
-    assert (run.target, run.record["note"], run.findings[0].status) == ("hippocampus", "a note", "accepted")
+    assert (run.target.name, run.record["note"], run.findings[0].status) == (
+        "hippocampus",
+        "a note",
+        "accepted",
+    )
     assert list(outline.record["areas_mm2"]) == ["left hippocampus", "right hippocampus"]
     assert len(estimate.as_prediction().crops) == 2

@@ -1,12 +1,15 @@
-"""The jobs behind Slicer's worklist and its Report button."""
+"""The jobs behind Slicer's Cohort tab, its worklist and its Report button."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from brainrl import jobs
 from brainrl.classify.dementia.results import DementiaPrediction
+from brainrl.cohorts.results import CaseEvent
 from brainrl.errors import InputError
-from brainrl.imaging.cases import list_cases
+from brainrl.imaging.cases import is_cohort, list_cases
 from brainrl.imaging.formats.io import read_volume
 from brainrl.imaging.formats.nifti_forms import apart_mm
 from brainrl.imaging.geometry import Volume
@@ -28,16 +31,33 @@ from brainrl.reviews import (
     run_id,
     write_review,
 )
+from brainrl.segment.results import Segmentation
 from brainrl.storage.files import free_path, write_json
-from brainrl.storage.kinds import WITH_FINDINGS, kind_of
 from brainrl.storage.outputs import CORNERS, IMAGES
 from brainrl.storage.staging import recover, staged_output
 from brainrl.storage.standing import SAME_PLACE_MM, lie_alike
+from brainrl.stored_results import reading, result_from_json
 from brainrl.targets import target_named
 
 
+def run_cases(
+    job: Any, data: Path, on_case: Callable[[CaseEvent], None], progress: Progress, **options: Any
+) -> None:
+    """`run_cohort`, for several cases only. The panel reads the outcome from the cohort's summary."""
+    progress(Update("Listing the cases"))
+    if not is_cohort(data) or not list_cases(data):
+        raise InputError("is not a folder or table of several cases; load one study under Study", about=data)
+    jobs.run_cohort(job, data, on_case=on_case, progress=progress, **options)
+
+
+def scan(root: Path, out: Path, rules: Path | None, progress: Progress) -> Path:
+    """Returns the table's path, since Slicer could not import the class of the job's own result."""
+    jobs.scan(root, out, rules=rules, progress=progress)
+    return out
+
+
 def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> dict[str, Any]:
-    """One case of a cohort, with no search: its `study`, `result` and `review`, and `gradcam` or `labels`.
+    """One case of a cohort, with no search: its `study`, its `result` with that `run`'s ID, and `review`.
 
     A result keeps no path, so the images come from `data`, and must have the voxels and the grid it read.
     """
@@ -45,9 +65,9 @@ def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> 
     recover(out / case)
     folder = findings_folder(out / case)
     result = read_result(folder)
-    if result.get("format", 0) > RESULT_FORMAT:
-        raise InputError("its result needs a newer BrainRL", about=case)
-    if kind_of(result) not in WITH_FINDINGS:
+    with reading(result, Path(case)):
+        found = result_from_json(result)
+    if not isinstance(found, Localization):
         raise InputError("its result has no findings to review", about=case)
     listed = next((one for one in list_cases(data) if one.name == case), None)
     if listed is None:
@@ -55,15 +75,16 @@ def open_case(data: Path, out: Path, case: str, progress: Progress = silent) -> 
             f"has no case {case}; choose the cases that these results were made from", about=data
         )
     study = load_study(listed.study)
-    key, name = ("labels", "segmentation.nii.gz") if "segments" in result else ("gradcam", "gradcam.nii.gz")
-    stored = read_volume(folder / name)
+    is_outline = isinstance(found, Segmentation)
+    stored = read_volume(folder / ("segmentation.nii.gz" if is_outline else "gradcam.nii.gz"))
     has_voxels = IMAGES in result and result[IMAGES].items() <= study.checksums.items()
     is_in_place = lie_alike(result.get(CORNERS, {}), study.corners_ras_mm)
-    if not (has_voxels and is_in_place and _lies_on(stored, study.volumes[result["reference"]])):
+    if not (has_voxels and is_in_place and _lies_on(stored, study.volumes[found.reference])):
         raise InputError("these are not the images that its result was made from; run it again", about=case)
-    volumes = {name: volume for name, volume in study.volumes.items() if name in result["inputs"]}
+    volumes = {name: volume for name, volume in study.volumes.items() if name in found.inputs}
     volumes |= {BRAIN_MASK: study.brain_mask} if study.brain_mask else {}
-    return {"study": volumes, "result": result, "review": read_review(folder), key: stored}
+    found = result_from_json(result, **{"labels" if is_outline else "gradcam": stored})
+    return {"study": volumes, "result": found, "run": run_id(result), "review": read_review(folder)}
 
 
 def refresh_reports(out: Path, case: str) -> Path:

@@ -1,7 +1,6 @@
 """A cohort's summary as a table node, which also remembers where its cases and results are."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ from brainrl.errors import InputError
 from brainrl.results import RESULT_FORMAT
 from brainrl.reviews import read_review
 from brainrl.scene import tables
-from brainrl.scene.nodes import Folder, Node, Scene, nodes_of_class, read_record, write_record
+from brainrl.scene.nodes import MAIN_NODE, TABLE, Folder, NodeGroup, Scene, recorded
 from brainrl.storage.files import COHORT_FILE
 from brainrl.storage.kinds import WITH_FINDINGS
 from brainrl.storage.outputs import outputs_in
@@ -17,34 +16,23 @@ from brainrl.storage.outputs import outputs_in
 REVIEWED = "reviewed"
 
 
-@dataclass(frozen=True)
-class CohortNodes:
-    table: Node
+class CohortNodes(NodeGroup):
+    KIND = "Cohort"
+    table = MAIN_NODE
+    data: Path = recorded("data", Path)
+    out: Path = recorded("out", Path)
 
     @classmethod
     def read(cls, scene: Scene, data: Path, out: Path) -> "CohortNodes":
         """As far as the run has come. Reading the same folder again refreshes its table."""
         job, summary = _stored(out)
-        known = (
-            one for one in nodes_of_class(scene, "vtkMRMLTableNode") if cls(one).record.get("out") == str(out)
-        )
-        table = next(known, None) or Folder.top(scene).add("vtkMRMLTableNode", f"BrainRL cohort {out.name}")
-        write_record(table, "Cohort", {"data": str(data), "out": str(out), "job": job})
+        known = next((one for one in cls.all(scene) if one.out == out), None)
+        cohort = known or cls(Folder.top(scene).add(TABLE, f"BrainRL cohort {out.name}"))
+        cohort.annotate(data=str(data), out=str(out), job=job)
         if any(one.kind in WITH_FINDINGS for one in outputs_in(out)):
             summary["review"] = [_review_mark(out / case) for case in summary["case"]]
-        return cls(tables.write_table(table, summary))
-
-    @property
-    def record(self) -> dict[str, Any]:
-        return read_record(self.table, "Cohort")
-
-    @property
-    def data(self) -> Path:
-        return Path(self.record["data"])
-
-    @property
-    def out(self) -> Path:
-        return Path(self.record["out"])
+        tables.write_table(cohort.table, summary)
+        return cohort
 
     def cases(self, status: str, column: str = "cause") -> dict[str, str]:
         """The cases that are `done`, `failed` or `pending`, each with its cell in `column`."""

@@ -1,9 +1,8 @@
 """A finding in the scene: its ROI node, which also carries the search that led to it and the review."""
 
-import dataclasses
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import slicer
@@ -11,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box
-from brainrl.results import NOTHING_HERE, Finding, Step
+from brainrl.results import NOTHING_HERE, Finding
 from brainrl.scene import markups
-from brainrl.scene.frames import ReplayFrame, box_to_world
-from brainrl.scene.nodes import Folder, Node, read_record, write_record
+from brainrl.scene.frames import ResultFrame, box_to_world
+from brainrl.scene.nodes import MAIN_NODE, ROI, Folder, NodeGroup, linked, read_record, recorded, write_record
 from brainrl.scene.sequences import add_sequence
-from brainrl.scene.targets import SIDE_OF_LABEL
 from brainrl.scene.views import set_visible
 from brainrl.scene.volumes import write_volume
+from brainrl.targets import all_targets
 
 Status = Literal["unreviewed", "accepted", "rejected"]
 Origin = Literal["agent", "started", "drawn"]
@@ -28,40 +27,36 @@ SEARCH_COLOR = (0.2, 0.75, 1.0)
 STATUS_COLORS = {"unreviewed": (1.0, 0.9, 0.1), "accepted": (0.2, 0.9, 0.3), "rejected": (0.75, 0.45, 0.85)}
 
 
-def finding_of(record: Mapping[str, Any]) -> Finding:
-    """From its entry in `result.json`, which has no Grad-CAM."""
-    axes = np.array(record["axes_ras"])
-    steps = [
-        Step(
-            Box(np.array(step["center_ras_mm"]), np.array(step["size_mm"]), axes),
-            step["action"],
-            np.array(step["q_values"], float),
-        )
-        for step in record["trajectory"]
-    ]
-    return Finding(record["label"], record["confidence"], steps, record["actions"], record["plane"])
+def labeled_side(label: str) -> str | None:
+    """A bilateral target's finding has its side in its label."""
+    return next((one.parts[label].side for one in all_targets().values() if label in one.parts), None)
 
 
-@dataclass(frozen=True)
-class FindingNodes:
-    roi: Node
+class FindingNodes(NodeGroup):
+    KIND, NODE_CLASS = "Finding", ROI
+    roi = MAIN_NODE
+    number: int = recorded("number")
+    origin: Origin = recorded("origin")
+    status: Status = recorded("status")
+    note: str = recorded("note", default="")
+    path = linked("Path")
+    gradcams = linked("Gradcams")
+    browser = linked("Replay")
 
     @classmethod
     def add(
-        cls, parent: Folder, frame: ReplayFrame, finding: Finding, number: int, origin: Origin
+        cls, parent: Folder, frame: ResultFrame, finding: Finding, number: int, origin: Origin
     ) -> "FindingNodes":
-        side = f" ({finding.label})" * (finding.label in SIDE_OF_LABEL)
+        side = f" ({finding.label})" if labeled_side(finding.label) else ""
         name = f"{parent.name} finding {number}{side}"
         folder = parent.add_folder(f"Finding {number}{side}", expanded=False)
-        steps = [dataclasses.replace(step, box=frame.box(step.box)) for step in finding.trajectory]
-        nodes = cls(frame.adopt(markups.write_box(folder.add("vtkMRMLMarkupsROINode", name), steps[-1].box)))
-        write_record(nodes.roi, "Search", dataclasses.replace(finding, trajectory=steps).to_json())
-        write_record(nodes.roi, "Finding", {"number": number, "origin": origin, "status": "unreviewed"})
-        markups.style_outline(nodes.roi, STATUS_COLORS["unreviewed"])
-        markups.set_editable(nodes.roi, False)
+        own = _moved(finding, frame.box)
+        nodes = cls(frame.adopt(markups.add_fixed_box(folder, name, own.box, STATUS_COLORS["unreviewed"])))
+        write_record(nodes.roi, "Search", own.to_json())
+        nodes.annotate(number=number, origin=origin, status="unreviewed")
 
-        path = frame.adopt(folder.add("vtkMRMLMarkupsCurveNode", f"{name} path"))
-        markups.write_path(path, np.array([step.box.center_ras_mm for step in steps]))
+        path = nodes.path = frame.adopt(folder.add("vtkMRMLMarkupsCurveNode", f"{name} path"))
+        markups.write_path(path, np.array([step.box.center_ras_mm for step in own.trajectory]))
         display = markups.style_outline(path, SEARCH_COLOR)
         display.SetCurveLineSizeMode(display.UseLineDiameter)
         display.SetLineDiameter(1.2)
@@ -70,37 +65,16 @@ class FindingNodes:
         display.SetSliceProjection(True)
         display.SetVisibility2D(False)
         display.SetVisibility(False)
-        nodes.roi.SetNodeReferenceID("BrainRL.Path", path.GetID())
 
-        if gradcams := [frame.volume(step.gradcam) for step in steps if step.gradcam]:
+        if gradcams := [frame.volume(step.gradcam) for step in finding.trajectory if step.gradcam]:
             item = slicer.vtkMRMLScalarVolumeNode()
             items = (write_volume(item, gradcam) for gradcam in gradcams)
-            sequence = add_sequence(folder, f"{name} Grad-CAM steps", items)
-            nodes.roi.SetNodeReferenceID("BrainRL.Gradcams", sequence.GetID())
+            nodes.gradcams = add_sequence(folder, f"{name} Grad-CAM steps", items)
         return nodes
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        return read_record(self.roi, "Finding")
-
-    def annotate(self, **facts: Any) -> None:
-        write_record(self.roi, "Finding", self.facts | facts)
-
-    @property
-    def number(self) -> int:
-        return self.facts["number"]
 
     @property
     def label(self) -> str:
         return read_record(self.roi, "Search")["label"]
-
-    @property
-    def origin(self) -> Origin:
-        return self.facts["origin"]
-
-    @property
-    def status(self) -> Status:
-        return self.facts["status"]
 
     @property
     def confidence(self) -> float | None:
@@ -113,23 +87,17 @@ class FindingNodes:
         return markups.read_box(self.roi)
 
     @property
-    def path(self) -> Node | None:
-        return self.roi.GetNodeReference("BrainRL.Path")
-
-    @property
     def edited(self) -> bool:
         found, now = self.own_search().box, markups.own_box(self.roi)
         return not np.allclose(np.sort(found.corners_ras_mm, 0), np.sort(now.corners_ras_mm, 0), atol=0.01)
 
     def own_search(self) -> Finding:
         """The search as the agent made it, in the ROI's own coordinates and without Grad-CAM."""
-        return finding_of(read_record(self.roi, "Search"))
+        return Finding.from_json(read_record(self.roi, "Search"))
 
     def search(self) -> Finding:
         """The same in world coordinates."""
-        own = self.own_search()
-        steps = [dataclasses.replace(step, box=box_to_world(self.roi, step.box)) for step in own.trajectory]
-        return dataclasses.replace(own, trajectory=steps)
+        return _moved(self.own_search(), lambda box: box_to_world(self.roi, box))
 
     def set_status(self, status: Status) -> None:
         if status not in STATUS_COLORS:
@@ -164,3 +132,7 @@ class FindingNodes:
         """The confidence threshold never hides what the user has worked on."""
         untouched = self.origin == "agent" and self.status == "unreviewed" and not self.edited
         return not untouched or (self.confidence or 0.0) >= min_confidence
+
+
+def _moved(finding: Finding, move: Callable[[Box], Box]) -> Finding:
+    return replace(finding, trajectory=[replace(step, box=move(step.box)) for step in finding.trajectory])

@@ -46,7 +46,7 @@ def _stretched(box: Box, center_ras_mm: np.ndarray, axes: np.ndarray) -> Box:
 
 
 @dataclass(frozen=True, eq=False)
-class ReplayFrame:
+class ResultFrame:
     """Where results go: under the image's parent transform, so that they move with the image.
 
     Take it when the image is read. The transform may change while the job runs.
@@ -56,7 +56,7 @@ class ReplayFrame:
     from_world: np.ndarray
 
     @classmethod
-    def of(cls, node: Node) -> "ReplayFrame":
+    def of(cls, node: Node) -> "ResultFrame":
         if is_warped(node):  # A box cannot bend with the image, so results stay in the world.
             return cls(None, np.eye(4))
         return cls(node.GetParentTransformNode(), np.linalg.inv(matrix_to_world(node)))

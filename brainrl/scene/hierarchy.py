@@ -13,7 +13,7 @@ from brainrl.imaging.dicom.headers import Header, Tags, read_header
 from brainrl.imaging.dicom.series import Series
 from brainrl.imaging.dicom.weighting import MRI_MODALITIES, Weighting, verdict_on
 from brainrl.imaging.sequences import role_of
-from brainrl.scene.nodes import Node
+from brainrl.scene.nodes import SEGMENTATION, Node
 
 _NAMES = slicer.vtkMRMLSubjectHierarchyConstants
 _SINGLE_SLICE_DOUBT = 4
@@ -45,7 +45,7 @@ def sequence_of(node: Node) -> Weighting:
 
 
 def check_is_mri(node: Node) -> None:
-    if node.IsA("vtkMRMLLabelMapVolumeNode") or node.IsA("vtkMRMLSegmentationNode"):
+    if node.IsA("vtkMRMLLabelMapVolumeNode") or node.IsA(SEGMENTATION):
         raise InputError("a mask or label map, where an image is needed", about=node.GetName())
     if modality(node) not in MRI_MODALITIES:
         raise InputError(f"its modality is {modality(node)}, where an MRI is needed", about=node.GetName())
@@ -70,9 +70,12 @@ def _ancestor(node: Node, level: str) -> int:
 def _first_header(node: Node) -> Header | None:
     database, instances = getattr(slicer, "dicomDatabase", None), node.GetAttribute("DICOM.instanceUIDs")
     # A closed database logs an error for each query.
-    file = (
-        database.fileForInstance(instances.split()[0]) if database and database.isOpen and instances else ""
-    )
-    with suppress(OSError):  # Its drive may be gone.
-        return read_header(Path(file)) if file else None
+    if (
+        database
+        and database.isOpen
+        and instances
+        and (file := database.fileForInstance(instances.split()[0]))
+    ):
+        with suppress(OSError):  # Its drive may be gone.
+            return read_header(Path(file))
     return None

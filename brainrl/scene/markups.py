@@ -6,7 +6,7 @@ import slicer
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box, translation
 from brainrl.scene.frames import box_to_world
-from brainrl.scene.nodes import Node
+from brainrl.scene.nodes import ROI, Folder, Node
 
 Color = tuple[float, float, float]
 
@@ -16,10 +16,9 @@ def write_box(roi: Node, box: Box) -> Node:
     placement = translation(box.center_ras_mm)
     placement[:3, :3] = box.axes_ras.T
     placement[:3, 2] *= np.sign(np.linalg.det(box.axes_ras))  # An ROI cannot be left-handed.
-    modifying = roi.StartModify()
-    roi.GetObjectToNodeMatrix().DeepCopy(slicer.util.vtkMatrixFromArray(placement))
-    roi.SetSize(*box.size_mm)
-    roi.EndModify(modifying)
+    with slicer.util.NodeModify(roi):
+        roi.GetObjectToNodeMatrix().DeepCopy(slicer.util.vtkMatrixFromArray(placement))
+        roi.SetSize(*box.size_mm)
     roi.SetNthControlPointVisibility(0, False)  # The center's dot.
     return roi
 
@@ -35,7 +34,7 @@ def read_box(roi: Node) -> Box:
 
 
 def read_drawn_box(roi: Node) -> Box:
-    if not roi.IsA("vtkMRMLMarkupsROINode"):
+    if not roi.IsA(ROI):
         raise InputError("not a box (ROI)", about=roi.GetName())
     if min(roi.GetSize()) <= 0:
         raise InputError("the box is empty; draw it first", about=roi.GetName())
@@ -44,7 +43,7 @@ def read_drawn_box(roi: Node) -> Box:
 
 def read_places(markups: Node) -> list[Box]:
     """An ROI's box, or a box of no size for each placed point."""
-    if markups.IsA("vtkMRMLMarkupsROINode"):
+    if markups.IsA(ROI):
         return [read_drawn_box(markups)]
     points = [
         Box.aligned(tuple(markups.GetNthControlPointPositionWorld(n)), np.zeros(3))
@@ -68,19 +67,26 @@ def style_outline(markups: Node, color: Color) -> Node:
     """Thin lines only. Slicer's default fills an ROI and puts a label and handles on it."""
     markups.CreateDefaultDisplayNodes()
     display = markups.GetDisplayNode()
-    modifying = display.StartModify()
-    display.SetColor(color)
-    display.SetSelectedColor(color)
-    clear_fill(display)
-    display.SetOutlineOpacity(1.0)
-    display.SetPropertiesLabelVisibility(False)
-    display.SetPointLabelsVisibility(False)
-    display.SetGlyphType(display.Vertex2D)
-    display.SetGlyphScale(1.0)
-    display.SetLineThickness(0.4)
-    display.SetHandlesInteractive(False)
-    display.EndModify(modifying)
+    with slicer.util.NodeModify(display):
+        display.SetColor(color)
+        display.SetSelectedColor(color)
+        clear_fill(display)
+        display.SetOutlineOpacity(1.0)
+        display.SetPropertiesLabelVisibility(False)
+        display.SetPointLabelsVisibility(False)
+        display.SetGlyphType(display.Vertex2D)
+        display.SetGlyphScale(1.0)
+        display.SetLineThickness(0.4)
+        display.SetHandlesInteractive(False)
     return display
+
+
+def add_fixed_box(folder: Folder, name: str, box: Box, color: Color) -> Node:
+    """One without handles. `box` is in the node's own coordinates."""
+    roi = write_box(folder.add(ROI, name), box)
+    style_outline(roi, color)
+    set_editable(roi, False)
+    return roi
 
 
 def clear_fill(display: Node) -> None:

@@ -3,9 +3,9 @@
 import itertools
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import slicer
 import vtk
@@ -15,6 +15,7 @@ from brainrl.errors import InputError
 Node = Any
 Scene = Any
 
+TABLE, ROI, SEGMENTATION = "vtkMRMLTableNode", "vtkMRMLMarkupsROINode", "vtkMRMLSegmentationNode"
 RECORD_FORMAT = 2
 """Format 1 knew tumors only: its runs and outlines have no `target`."""
 
@@ -60,17 +61,60 @@ def references(node: Node, role: str) -> list[Node]:
     return [one for one in found if one is not None]
 
 
-def set_references(node: Node, role: str, targets: list[Node]) -> None:
-    modifying = node.StartModify()
-    node.RemoveNodeReferenceIDs(role)
-    for target in targets:
-        node.AddNodeReferenceID(role, target.GetID())
-    node.EndModify(modifying)
+def set_references(node: Node, role: str, others: list[Node]) -> None:
+    with slicer.util.NodeModify(node):
+        node.RemoveNodeReferenceIDs(role)
+        for other in others:
+            node.AddNodeReferenceID(role, other.GetID())
 
 
-def in_scene(node: Node) -> bool:
-    scene = node.GetScene()
+def id_of(node: Node | None) -> str | None:
+    return node.GetID() if node else None
+
+
+def in_scene(node: Node | None) -> bool:
+    scene = node and node.GetScene()
     return scene is not None and bool(scene.IsNodePresent(node))
+
+
+@dataclass(frozen=True)
+class NodeGroup:
+    """The nodes of one result. The main one, `node`, keeps the record `KIND` and references the others."""
+
+    KIND: ClassVar[str]
+    NODE_CLASS: ClassVar[str] = TABLE
+    node: Node
+
+    @classmethod
+    def all(cls, scene: Scene) -> list[Self]:
+        return [cls(node) for node in nodes_of_class(scene, cls.NODE_CLASS) if has_record(node, cls.KIND)]
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return read_record(self.node, self.KIND)
+
+    def annotate(self, **entries: Any) -> None:
+        write_record(self.node, self.KIND, self.record | entries)
+
+    @property
+    def folder(self) -> "Folder":
+        return Folder.holding(self.node)
+
+
+MAIN_NODE: Any = property(lambda group: group.node)
+
+
+def recorded(key: str, convert: Callable[[Any], Any] = lambda value: value, default: Any = None) -> Any:
+    """A group's property for an entry of its record."""
+    return property(lambda group: convert(group.record.get(key, default)))
+
+
+def linked(role: str) -> Any:
+    """A group's property for the node referenced as `BrainRL.<role>`. The user may have deleted it."""
+    return property(
+        lambda group: group.node.GetNodeReference(f"BrainRL.{role}"),
+        lambda group, node: group.node.SetNodeReferenceID(f"BrainRL.{role}", id_of(node)),
+    )
 
 
 @dataclass(frozen=True)
@@ -104,9 +148,9 @@ class Folder:
         return bool(self.hierarchy.GetItemAttribute(self.item, "BrainRL.Folder"))
 
     @property
-    def entries(self) -> list[int]:
-        """The items directly in it."""
-        return self._children(False)
+    def entry_names(self) -> set[str]:
+        """Of the items directly in it."""
+        return set(map(self.hierarchy.GetItemName, self._children(False)))
 
     @property
     def nodes(self) -> list[Node]:

@@ -1,79 +1,51 @@
 """An outlined study: a segmentation to edit, its volumes, and a replay of the refinement."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import slicer
 
 from brainrl.scene import tables
-from brainrl.scene.nodes import Folder, Node, Scene, has_record, nodes_of_class, read_record, write_record
-from brainrl.scene.prepared import add_prepared
+from brainrl.scene.brain import add_prepared
+from brainrl.scene.nodes import MAIN_NODE, SEGMENTATION, Folder, Node, linked
 from brainrl.scene.segments import style_segments, write_segments
-from brainrl.scene.sequences import add_browser, add_sequence, at_end
-from brainrl.scene.studies import StudyNodes, remembered_volumes
-from brainrl.scene.targets import TUMOR, Target, target_of_result
+from brainrl.scene.sequences import Playback, add_browser, add_sequence
+from brainrl.scene.studies import ResultNodes, StudyNodes
 from brainrl.segment.results import Segmentation
 from brainrl.targets import part_named
 
-_SEGMENTATION = "vtkMRMLSegmentationNode"
+_KEPT = ("volumes_ml", "lesions", "refinement", "warnings", "models", "scope", "areas_mm2", "asymmetry")
 
 
-@dataclass(frozen=True)
-class OutlineNodes:
-    segmentation: Node
+class Refinement(Playback):
+    mask = linked("Mask")
+    """That of the step: a node of its own, so that playing never overwrites an edit."""
 
-    @classmethod
-    def all(cls, scene: Scene) -> list["OutlineNodes"]:
-        return [cls(node) for node in nodes_of_class(scene, _SEGMENTATION) if has_record(node, "Outline")]
+
+class OutlineNodes(ResultNodes):
+    """Its record has the volumes of the agent's outline, before any editing."""
+
+    KIND, NODE_CLASS = "Outline", SEGMENTATION
+    segmentation = MAIN_NODE
+    browser = linked("Replay")
+    """None for an empty outline."""
 
     @classmethod
     def add(cls, study: StudyNodes, result: Segmentation) -> "OutlineNodes":
         folder = study.add_folder("BrainRL outline")
-        node = study.add_segmentation(folder, folder.name)
-        style_segments(write_segments(node, study.frame.volume(result.labels), result.segments))
-        node.CreateClosedSurfaceRepresentation()
+        outline = cls(study.add_mask(folder, folder.name, result.labels, result.segments))
+        outline.segmentation.CreateClosedSurfaceRepresentation()
         summary = result.to_json()
-        kept = ("volumes_ml", "lesions", "refinement", "warnings", "models", "scope")
-        record = {key: summary[key] for key in (*kept, "areas_mm2", "asymmetry") if key in summary}
-        write_record(node, "Outline", {**record, "target": target_of_result(result)})
+        outline.annotate(**{key: summary[key] for key in _KEPT if key in summary}, target=result.target)
         areas = summary.get("areas_mm2")
         sizes = areas or result.volumes_ml
-        volumes: tables.Columns = {
-            "part": [part_named(part).title for part in sizes],
-            "area (mm2)" if areas else "volume (mL)": list(sizes.values()),
-        }
-        tables.write_table(folder.add("vtkMRMLTableNode", f"{folder.name} volumes"), volumes)
+        titles, unit = [part_named(part).title for part in sizes], "area (mm2)" if areas else "volume (mL)"
+        tables.add_table(folder, f"{folder.name} volumes", {"part": titles, unit: list(sizes.values())})
         if result.steps:
-            node.SetNodeReferenceID("BrainRL.Replay", _add_replay(folder, study, result).GetID())
-        add_prepared(folder, node, study, result.prepared)
-        return cls(node)
+            outline.browser = _add_replay(folder, study, result)
+        add_prepared(folder, outline.segmentation, study, result.prepared)
+        return outline
 
     @property
-    def record(self) -> dict[str, Any]:
-        """The volumes are those of the agent's outline, before any editing."""
-        return read_record(self.segmentation, "Outline")
-
-    @property
-    def target(self) -> Target:
-        return self.record.get("target", TUMOR)
-
-    @property
-    def volumes(self) -> dict[str, Node]:
-        return remembered_volumes(self.segmentation)
-
-    @property
-    def browser(self) -> Node | None:
-        """None for an empty outline."""
-        return self.segmentation.GetNodeReference("BrainRL.Replay")
-
-    @property
-    def replaying(self) -> bool:
-        return self.browser is not None and not at_end(self.browser)
-
-    @property
-    def replayed(self) -> Node | None:
-        """The mask of the browser's step: a node of its own, so that playing never overwrites an edit."""
-        return self.browser.GetNodeReference("BrainRL.Mask") if self.browser else None
+    def replay(self) -> Refinement | None:
+        return Refinement(self.browser) if self.browser else None
 
 
 def _add_replay(parent: Folder, study: StudyNodes, result: Segmentation) -> Node:
@@ -81,9 +53,8 @@ def _add_replay(parent: Folder, study: StudyNodes, result: Segmentation) -> Node
     folder = parent.add_folder("Refinement", expanded=False)
     masks = (write_segments(item, study.frame.volume(step.labels), result.segments) for step in result.steps)
     sequence = add_sequence(folder, f"{name} steps", masks)
-    proxy = study.frame.adopt(folder.add(_SEGMENTATION, f"{name} step"))
-    browser = add_browser(folder, f"{name} refinement", [(sequence, proxy)])
-    browser.SetNodeReferenceID("BrainRL.Mask", proxy.GetID())
-    style_segments(proxy)
+    proxy = study.frame.adopt(folder.add(SEGMENTATION, f"{name} step"))
+    replay = Refinement(add_browser(folder, f"{name} refinement", [(sequence, proxy)]))
+    replay.mask = style_segments(proxy)
     proxy.SetDisplayVisibility(False)
-    return browser
+    return replay.browser

@@ -1,17 +1,24 @@
-"""Which nodes BrainRL made for which study, and what follows for the views and the selectors."""
+"""Which nodes BrainRL made for which study, and what follows for views, selectors and opened scenes."""
 
 import functools
 from collections.abc import Iterator
 
+from brainrl.scene import markups
 from brainrl.scene.nodes import (
+    ROI,
+    SEGMENTATION,
     Folder,
     Node,
     Scene,
+    file_stem,
+    free_name,
     has_record,
     nodes_of_class,
     references,
 )
+from brainrl.scene.replay import provide_units
 from brainrl.scene.studies import DERIVED, VolumeNodes, is_of_other_study, remembered_volumes
+from brainrl.scene.views import slice_views
 
 _OWNER_RECORDS = ("Run", "Outline", "Estimate", DERIVED)
 _INTERNAL_ROLES = ("Gradcam", "Box", "Crop", "Image", "Prepared")
@@ -24,11 +31,8 @@ _NO_VIEW = "vtkMRMLSelectionNodeSingleton"
 def owned_nodes(scene: Scene) -> dict[Node, VolumeNodes]:
     """Each result's nodes, with the images that it was made from."""
     storable = nodes_of_class(scene, "vtkMRMLStorableNode")
-    owners: dict[Node, VolumeNodes] = {
-        node: remembered_volumes(node)
-        for node in storable
-        if any(has_record(node, one) for one in _OWNER_RECORDS)
-    }
+    marked = (node for node in storable if any(has_record(node, kind) for kind in _OWNER_RECORDS))
+    owners: dict[Node, VolumeNodes] = {node: remembered_volumes(node) for node in marked}
     # By folder too, since the user may delete the node that leads to the others.
     folders = {Folder.holding(node): volumes for node, volumes in owners.items()}
     owned = {node: volumes for folder, volumes in folders.items() if folder.is_ours for node in folder.nodes}
@@ -68,12 +72,7 @@ def foreign_nodes(scene: Scene, volumes: VolumeNodes) -> set[Node]:
 
 def confine_to_own_images(scene: Scene) -> None:
     """Take every result out of the slice views that show another study, and out of 3D if all of them do."""
-    owned = owned_nodes(scene)
-    slices = {
-        view: scene.GetSingletonNode(view.GetLayoutName(), "vtkMRMLSliceCompositeNode")
-        for view in nodes_of_class(scene, "vtkMRMLSliceNode")
-    }
-    slices = {view: layers for view, layers in slices.items() if layers}
+    owned, slices = owned_nodes(scene), dict(slice_views(scene).values())
     fitting: dict[tuple[Node, ...], list[Node]] = {}
     for node, volumes in owned.items():
         if (study := tuple(volumes.values())) not in fitting:
@@ -103,13 +102,37 @@ def _confine(display: Node, slices: list[Node] | None) -> None:
 
 
 def _suspend_overlay(layers: Node, overlay: Node, suspend: bool) -> None:
-    if suspend and layers.GetForegroundVolumeID() == overlay.GetID() and overlay in _overlays(layers):
+    if overlay not in references(layers, "BrainRL.Overlay"):
+        return
+    if suspend and layers.GetForegroundVolumeID() == overlay.GetID():
         layers.SetForegroundVolumeID(None)
         layers.SetAttribute(_SUSPENDED, "true")
-    elif not suspend and layers.GetAttribute(_SUSPENDED) and overlay in _overlays(layers):
+    elif not suspend and layers.GetAttribute(_SUSPENDED):
         layers.SetForegroundVolumeID(layers.GetForegroundVolumeID() or overlay.GetID())
         layers.RemoveAttribute(_SUSPENDED)
 
 
-def _overlays(layers: Node) -> list[Node]:
-    return references(layers, "BrainRL.Overlay")
+def adopt_imported(scene: Scene) -> None:
+    """Ready the results in a scene that was just opened, or added to another one."""
+    owned = owned_nodes(scene)
+    images = {image for volumes in owned.values() for image in volumes.values()}
+    storable = nodes_of_class(scene, "vtkMRMLStorableNode")
+    ours = {node for node in storable if node in owned or node in images or Folder.holding(node).is_ours}
+    _rename_clashes(storable, ours)
+    for node in ours:
+        if node.IsA("vtkMRMLSequenceNode") and node.GetDataNodeClassName() == ROI:
+            provide_units(node)
+        # Scenes of formats 1 and 2 may have boxes that the 3D view does not draw.
+        display = node.IsA(ROI) and node.GetDisplayNode()
+        if display and not display.GetFillVisibility():
+            markups.clear_fill(display)
+
+
+def _rename_clashes(storable: list[Node], ours: set[Node]) -> None:
+    """Or Slicer would save one over the other. Scenes of format 2 do not mark the masks painted for us."""
+    taken, seen = {file_stem(node.GetName()) for node in storable}, set()
+    for node in sorted(storable, key=lambda node: node in ours):
+        if (node in ours or node.IsA(SEGMENTATION)) and file_stem(node.GetName()) in seen:
+            node.SetName(free_name(node.GetName(), taken))
+            taken.add(file_stem(node.GetName()))
+        seen.add(file_stem(node.GetName()))

@@ -1,7 +1,7 @@
 """A search as nodes that play: the box, its Grad-CAM and the Q-values of each step, and charts over time."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import slicer
@@ -9,8 +9,8 @@ import slicer
 from brainrl.results import Finding
 from brainrl.scene import markups, tables
 from brainrl.scene.findings import SEARCH_COLOR, FindingNodes
-from brainrl.scene.nodes import Folder, Node
-from brainrl.scene.sequences import add_browser, add_sequence, at_end
+from brainrl.scene.nodes import ROI, TABLE, Folder, Node, linked
+from brainrl.scene.sequences import Playback, add_browser, add_sequence
 from brainrl.scene.views import set_visible
 from brainrl.scene.volumes import style_heat_map
 
@@ -18,35 +18,18 @@ _POSITION = ("right (mm)", "anterior (mm)", "superior (mm)")
 _SIZE = ("width (mm)", "length (mm)", "height (mm)")
 
 
-@dataclass(frozen=True)
-class ReplayNodes:
-    browser: Node
+class ReplayNodes(Playback):
+    box = linked("Box")
+    gradcam = linked("Gradcam")
 
     @classmethod
     def find(cls, finding: FindingNodes) -> "ReplayNodes | None":
-        browser = finding.roi.GetNodeReference("BrainRL.Replay")
-        return cls(browser) if browser else None
+        return cls(finding.browser) if finding.browser else None
 
     @classmethod
     def of(cls, finding: FindingNodes) -> "ReplayNodes":
         """Built on first use: most weak findings are never looked at."""
-        return cls.find(finding) or cls(_build(finding))
-
-    @property
-    def step(self) -> int:
-        return self.browser.GetSelectedItemNumber()
-
-    @property
-    def at_end(self) -> bool:
-        return at_end(self.browser)
-
-    @property
-    def box(self) -> Node | None:
-        return self.browser.GetNodeReference("BrainRL.Box")
-
-    @property
-    def gradcam(self) -> Node | None:
-        return self.browser.GetNodeReference("BrainRL.Gradcam")
+        return cls.find(finding) or _build(finding)
 
     def show(self, path: Node | None, underway: bool) -> None:
         """The box, and the path in the slices. Once the search is over they would only cover the lesion."""
@@ -73,24 +56,21 @@ class ReplayNodes:
         _plot(self.browser, "q_values", "Q-values by action", _leading_q_values(search))
 
 
-def _build(finding: FindingNodes) -> Node:
-    name, folder, search = finding.roi.GetName(), Folder.holding(finding.roi), finding.own_search()
-    box = folder.add("vtkMRMLMarkupsROINode", f"{name} step box")
+def _build(finding: FindingNodes) -> ReplayNodes:
+    name, folder, search = finding.roi.GetName(), finding.folder, finding.own_search()
+    box, gradcam = folder.add(ROI, f"{name} step box"), None
     markups.style_outline(box, SEARCH_COLOR).SetVisibility(False)
-    q_values = folder.add("vtkMRMLTableNode", f"{name} step Q-values")
+    q_values = folder.add(TABLE, f"{name} step Q-values")
     proxies = [(_box_steps(folder, name, search), box), (_q_value_steps(folder, name, search), q_values)]
-    placed = {"Box": box}
-    if gradcams := finding.roi.GetNodeReference("BrainRL.Gradcams"):
-        placed["Gradcam"] = folder.add("vtkMRMLScalarVolumeNode", f"{name} Grad-CAM")
-        style_heat_map(placed["Gradcam"])
-        proxies.append((gradcams, placed["Gradcam"]))
-    browser = add_browser(folder, f"{name} search", proxies)
-    finding.roi.SetNodeReferenceID("BrainRL.Replay", browser.GetID())
-    for role, node in placed.items():
+    if finding.gradcams:
+        gradcam = style_heat_map(folder.add("vtkMRMLScalarVolumeNode", f"{name} Grad-CAM"))
+        proxies.append((finding.gradcams, gradcam))
+    replay = ReplayNodes(add_browser(folder, f"{name} search", proxies))
+    finding.browser, replay.box, replay.gradcam = replay.browser, box, gradcam
+    for node in filter(None, [box, gradcam]):
         node.SetAndObserveTransformNodeID(finding.roi.GetTransformNodeID())
-        browser.SetNodeReferenceID(f"BrainRL.{role}", node.GetID())
-    ReplayNodes(browser).plot_search(finding.search())
-    return browser
+    replay.plot_search(finding.search())
+    return replay
 
 
 def _box_steps(folder: Folder, name: str, search: Finding) -> Node:
@@ -108,10 +88,8 @@ def provide_units(sequence: Node) -> Node:
 
 def _q_value_steps(folder: Folder, name: str, search: Finding) -> Node:
     item = slicer.vtkMRMLTableNode()
-    columns: Iterable[tables.Columns] = (
-        {"action": search.actions, "Q-value": step.q_values} for step in search.trajectory
-    )
-    return add_sequence(folder, f"{name} Q-value steps", (tables.write_table(item, one) for one in columns))
+    steps: Any = ({"action": search.actions, "Q-value": step.q_values} for step in search.trajectory)
+    return add_sequence(folder, f"{name} Q-value steps", (tables.write_table(item, one) for one in steps))
 
 
 def _leading_q_values(search: Finding) -> tables.Columns:
@@ -126,7 +104,7 @@ def _leading_q_values(search: Finding) -> tables.Columns:
 def _plot(browser: Node, key: str, title: str, columns: tables.Columns) -> Node:
     """One line for each column, in place of any that the chart had."""
     name, folder = f"{browser.GetName()} {title}", Folder.holding(browser)
-    table = folder.referenced(browser, f"BrainRL.Table.{key}", "vtkMRMLTableNode", name)
+    table = folder.referenced(browser, f"BrainRL.Table.{key}", TABLE, name)
     tables.write_table(table, {"step": range(1, len(next(iter(columns.values()))) + 1), **columns})
     chart = browser.GetNodeReference(f"BrainRL.Chart.{key}") or tables.add_chart(folder, name, title)
     browser.SetNodeReferenceID(f"BrainRL.Chart.{key}", chart.GetID())

@@ -1,66 +1,64 @@
 """A run's scores against the user's annotation, and that annotation as the engine takes it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from brainrl.errors import InputError
-from brainrl.imaging.geometry import Box, Volume
+from brainrl.results import box_from_json
 from brainrl.scene import tables
-from brainrl.scene.frames import ReplayFrame
+from brainrl.scene.frames import ResultFrame
 from brainrl.scene.markups import read_drawn_box
-from brainrl.scene.nodes import Node, read_record, write_record
+from brainrl.scene.nodes import MAIN_NODE, TABLE, Node, NodeGroup, recorded, references
 from brainrl.scene.runs import RunNodes
-from brainrl.scene.segments import read_mask, read_named
+from brainrl.scene.segments import read_annotation
+from brainrl.targets.target import Target
 
-_BOX = tuple(Box.__annotations__)
 _OUTCOME_COLUMNS = ("kind", "number", "verdict", "side", "height_mm", "iou")
 # One study gives no interval, and too few lesions for the breakdown by size.
 _AUTONOMOUS = ("counts", "precision", "recall", "iou_of_found", "center_error_mm")
 
 
-def read_reference(nodes: Sequence[Node], image: Node) -> Volume | list[Box]:
-    """One mask, or any number of ROIs."""
-    return read_mask(nodes[0], image) if _is_mask(nodes) else [read_drawn_box(node) for node in nodes]
-
-
-def read_sided_reference(nodes: Sequence[Node], image: Node) -> dict[str, Any]:
-    """The same as arguments of the hippocampus jobs, which tell the sides from the segments' names."""
-    if not _is_mask(nodes):
-        return {"reference": read_reference(nodes, image)}
-    return dict(zip(("reference", "segments"), read_named(nodes[0], image), strict=True))
-
-
-def _is_mask(nodes: Sequence[Node]) -> bool:
+def read_reference(nodes: Sequence[Node], image: Node, target: Target) -> dict[str, Any]:
+    """One mask, or any number of ROIs, as arguments of the scoring jobs."""
     if not nodes:
         raise InputError(
             "No reference is chosen. Choose a segmentation, a label map or boxes under Evaluate."
         )
-    return len(nodes) == 1 and not nodes[0].IsA("vtkMRMLMarkupsNode")
+    if len(nodes) > 1 or nodes[0].IsA("vtkMRMLMarkupsNode"):
+        return {"reference": [read_drawn_box(node) for node in nodes]}
+    return dict(zip(("reference", "segments"), read_annotation(nodes[0], image, target), strict=True))
 
 
-@dataclass(frozen=True)
-class Scores:
+class Scores(NodeGroup):
     """Kept on a table of the run's folder, so they are saved with the scene."""
 
-    run: RunNodes
-    table: Node
+    KIND = "Scores"
+    table = MAIN_NODE
+    metrics: list[dict[str, Any]] = recorded("metrics")
+    """Each has a `protocol`, a `metric` and a `value`, which is None where it is not defined.
+    For a bilateral target, the protocol is the agent or a baseline, and each also has a `side`."""
+    outcomes: list[dict[str, Any]] = recorded("outcomes")
+    """Findings and missed lesions, failures first. Then the slices on which the 2D agent failed."""
+    min_confidence: float = recorded("threshold")
 
     @classmethod
     def of(cls, run: RunNodes) -> "Scores | None":
         table = run.table.GetNodeReference("BrainRL.Scores")
-        return cls(run, table) if table else None
+        return cls(table) if table else None
+
+    @staticmethod
+    def remove_from(run: RunNodes) -> None:
+        for node in (*references(run.table, "BrainRL.Outcomes"), *references(run.table, "BrainRL.Scores")):
+            node.GetScene().RemoveNode(node)
 
     @classmethod
     def write(
         cls,
         run: RunNodes,
-        frame: ReplayFrame,
+        frame: ResultFrame,
         result: dict[str, Any],
         numbers: Sequence[int],
-        min_confidence: float,
+        threshold: float,
     ) -> "Scores":
         """`result` is what the target's scoring job returned for the findings with these `numbers`."""
         outcomes = [
@@ -68,7 +66,7 @@ class Scores:
                 "kind": kind,
                 "number": number,
                 "verdict": entry["verdict"],
-                "side": entry.get("side") or run.side(Box(*(np.array(entry[key]) for key in _BOX))),
+                "side": entry.get("side") or run.side(box_from_json(entry)),
                 "iou": None if kind == "slice" and entry["verdict"] == "false" else entry["iou"],
                 "height_mm": entry["center_ras_mm"][2],
                 "center_mm": frame.point(entry["center_ras_mm"]).tolist(),
@@ -77,38 +75,15 @@ class Scores:
         ]
         outcomes.sort(key=lambda one: (one["kind"] == "slice", one["verdict"] not in ("false", "missed")))
         metrics = result["metrics"] if "metrics" in result else list(_metrics(result))
-        scores = cls(run, _write(run, "Scores", metrics, list(metrics[0])))
+        scores = cls(_write(run, "Scores", metrics, list(metrics[0])))
         _write(run, "Outcomes", outcomes, _OUTCOME_COLUMNS)
-        write_record(
-            scores.table, "Scores", {"metrics": metrics, "outcomes": outcomes, "threshold": min_confidence}
-        )
+        scores.annotate(metrics=metrics, outcomes=outcomes, threshold=threshold)
         return scores
-
-    @property
-    def metrics(self) -> list[dict[str, Any]]:
-        """Each has a `protocol`, a `metric` and a `value`, which is None where it is not defined.
-
-        For the hippocampus, the protocol is the agent or a baseline, and each also has a `side`.
-        """
-        return read_record(self.table, "Scores")["metrics"]
-
-    @property
-    def outcomes(self) -> list[dict[str, Any]]:
-        """Findings and missed lesions, failures first. Then the slices on which the 2D agent failed."""
-        return read_record(self.table, "Scores")["outcomes"]
-
-    @property
-    def min_confidence(self) -> float:
-        return read_record(self.table, "Scores")["threshold"]
-
-    def remove(self) -> None:
-        for node in filter(None, [self.run.table.GetNodeReference("BrainRL.Outcomes"), self.table]):
-            node.GetScene().RemoveNode(node)
 
 
 def _write(run: RunNodes, role: str, rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> Node:
     name = f"{run.folder.name} {role.lower()}"
-    table = run.folder.referenced(run.table, f"BrainRL.{role}", "vtkMRMLTableNode", name)
+    table = run.folder.referenced(run.table, f"BrainRL.{role}", TABLE, name)
     return tables.write_table(table, tables.as_columns(rows, names))
 
 

@@ -15,13 +15,13 @@ from brainrl.imaging.geometry import Volume, transform_points
 from brainrl.imaging.labels import EDEMA, NO_TUMOR, PART_LABELS, Part, paint, tumor_part
 from brainrl.imaging.reference import Reference, noted_regions, of_label_file, of_segments
 from brainrl.scene.hierarchy import check_one_patient
-from brainrl.scene.nodes import Node
+from brainrl.scene.nodes import SEGMENTATION, Node
 from brainrl.scene.volumes import read_volume, unwarped, without_margins, world_affine
 from brainrl.targets import part_named
+from brainrl.targets.target import Target
 
 BRAIN = "brain mask"
-
-
+_LABEL_MAP = slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName()
 _BRAIN_PART = Part("brain", (242, 178, 204), ("12738006", "Brain"), is_anatomy=True)
 _SIDES = {"left": "SCT^7771000^Left", "right": "SCT^24028007^Right", None: "^^"}
 
@@ -48,9 +48,7 @@ def write_segments(node: Node, labels: Volume, names: Mapping[int, str]) -> Node
         segment.SetColor(np.divide(part.color, 255))
         segment.SetTerminology(_terminology(part))
         segment.SetLabelValue(value)
-        segment.AddRepresentation(
-            slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName(), image
-        )
+        segment.AddRepresentation(_LABEL_MAP, image)
         segmentation.AddSegment(segment, key)
     return node
 
@@ -67,7 +65,7 @@ def _oriented_image(labels: Volume) -> "slicer.vtkOrientedImageData":
     return image
 
 
-def style_segments(node: Node) -> None:
+def style_segments(node: Node) -> Node:
     """Faint fills, and edema that the core shows through in 3D."""
     node.CreateDefaultDisplayNodes()
     display = node.GetDisplayNode()
@@ -75,16 +73,16 @@ def style_segments(node: Node) -> None:
     display.SetSliceIntersectionThickness(2)
     if node.GetSegmentation().GetSegment("edema"):
         display.SetSegmentOpacity3D("edema", 0.3)
+    return node
 
 
 def segment_colors(node: Node) -> dict[str, tuple[str, str]]:
     """The name and the color, as `#rrggbb`, that each segment has now, by its ID."""
-    if not node.IsA("vtkMRMLSegmentationNode"):
+    if not node.IsA(SEGMENTATION):
         return {}
-    segments = {key: node.GetSegmentation().GetSegment(key) for key in node.GetSegmentation().GetSegmentIDs()}
     return {
         key: (one.GetName(), "#" + bytes(round(255 * share) for share in one.GetColor()).hex())
-        for key, one in segments.items()
+        for key, one in _segments(node).items()
     }
 
 
@@ -127,6 +125,11 @@ def read_named(node: Node, image: Node) -> tuple[Volume, dict[int, str]]:
     return _merged(node, image, values), dict(enumerate(names.values(), 1))
 
 
+def read_annotation(node: Node, image: Node, target: Target) -> tuple[Volume, dict[int, str] | None]:
+    """A mask of the target, and for a bilateral one the segments' names, which tell the sides."""
+    return read_named(node, image) if target.bilateral else (read_mask(node, image), None)
+
+
 def read_region(node: Node, image: Node) -> Volume:
     """Every label or visible segment, as one."""
     labels = read_named(node, image)[0]
@@ -136,8 +139,7 @@ def read_region(node: Node, image: Node) -> Volume:
 def segments_digest(node: Node) -> str:
     """Changes with any edit, but not when Slicer crops or reorders the voxels in saving a scene."""
     parts = []
-    for segment_id in node.GetSegmentation().GetSegmentIDs():
-        segment = node.GetSegmentation().GetSegment(segment_id)
+    for segment_id, segment in _segments(node).items():
         image, moments = node.GetBinaryLabelmapInternalRepresentation(segment_id), []
         if image and not image.IsEmpty():
             array = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions(), order="F")
@@ -153,7 +155,7 @@ def segments_digest(node: Node) -> str:
 
 def _is_segmentation(node: Node, image: Node) -> bool:
     check_one_patient([node, image])
-    return node.IsA("vtkMRMLSegmentationNode")
+    return node.IsA(SEGMENTATION)
 
 
 def _merged(node: Node, image: Node, labels: Mapping[str, int]) -> Volume:
@@ -173,13 +175,13 @@ def _merged(node: Node, image: Node, labels: Mapping[str, int]) -> Volume:
     return Volume(array, world_affine(image))
 
 
+def _segments(node: Node) -> dict[str, Node]:
+    return {key: node.GetSegmentation().GetSegment(key) for key in node.GetSegmentation().GetSegmentIDs()}
+
+
 def _visible_segments(node: Node) -> dict[str, str]:
-    segmentation, display = node.GetSegmentation(), node.GetDisplayNode()
-    names = {
-        segment_id: segmentation.GetSegment(segment_id).GetName()
-        for segment_id in segmentation.GetSegmentIDs()
-        if display is None or display.GetSegmentVisibility(segment_id)
-    }
+    display, segments = node.GetDisplayNode(), _segments(node).items()
+    names = {key: one.GetName() for key, one in segments if not display or display.GetSegmentVisibility(key)}
     if not names:
         raise InputError("has no visible segment", about=node.GetName())
     return names

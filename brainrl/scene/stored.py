@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,71 +10,56 @@ import numpy as np
 import slicer
 
 from brainrl.errors import InputError
-from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES
-from brainrl.results import Localization
-from brainrl.reviews import Review, run_id, write_review
+from brainrl.reviews import Review, write_review
 from brainrl.scene import markups
-from brainrl.scene.findings import finding_of
-from brainrl.scene.nodes import Folder, Node, Scene, has_record, read_record, write_record
+from brainrl.scene.nodes import Folder, Node, NodeGroup, Scene, linked, recorded
 from brainrl.scene.outlines import OutlineNodes
-from brainrl.scene.reviews import apply_review, review_of
-from brainrl.scene.runs import KEPT, RunNodes
+from brainrl.scene.runs import RunNodes
 from brainrl.scene.segments import BRAIN, segments_digest, style_segments, write_segments
 from brainrl.scene.studies import StudyNodes, reference_volume, remember_brain_mask
-from brainrl.scene.targets import SIDE_OF_LABEL
-from brainrl.scene.volumes import BLANK, add_volume
-from brainrl.segment.results import BilateralSegmentation, Segmentation
+from brainrl.scene.volumes import add_volume
+from brainrl.segment.results import Segmentation
 
 
-@dataclass(frozen=True)
-class StoredCase:
-    run: RunNodes
+class StoredCase(NodeGroup):
+    """Its record is on the table of its `run`."""
 
-    @classmethod
-    def all(cls, scene: Scene) -> list["StoredCase"]:
-        return [cls(run) for run in RunNodes.all(scene) if has_record(run.table, "Case")]
+    KIND = "Case"
+    source: Path = recorded("folder", Path)
+    outline = linked("Outline")
 
     @classmethod
     def add(cls, scene: Scene, source: Path, opened: Mapping[str, Any], model: str = "") -> "StoredCase":
         """`opened` is what `open_case` read from the case's folder, `source`."""
         result, volumes = opened["result"], opened["study"]
-        found = _localization(result, opened.get("gradcam"))
         folder = Folder.top(scene).add_result_folder(source.name)
         try:
-            nodes = {
-                n: add_volume(folder, f"{source.name}_{n}", volumes[n]) for n in SEQUENCES if n in volumes
-            }
+            names = (name for name in SEQUENCES if name in volumes)
+            nodes = {name: add_volume(folder, f"{source.name}_{name}", volumes[name]) for name in names}
             study = StudyNodes.of(nodes)
             if BRAIN_MASK in volumes:
                 mask = study.add_segmentation(folder, f"{source.name} {BRAIN}")
                 write_segments(mask, volumes[BRAIN_MASK], {1: BRAIN}).SetDisplayVisibility(False)
                 remember_brain_mask(nodes, mask)
-            case = cls(RunNodes.add(study, found, model=model))
-            case._note(folder=str(source), run=run_id(result), findings=len(found.findings))
-            for finding, stored in zip(case.run.findings, result["findings"], strict=True):
-                finding.annotate(side=stored["side"])
+            case = cls(RunNodes.add(study, result, model=model).table)
+            case.annotate(folder=str(source), run=opened["run"], findings=len(result.findings))
+            for finding, stored in zip(case.run.findings, result.findings, strict=True):
+                finding.annotate(side=result.side(stored.box))
             if opened["review"]:
-                apply_review(case.run, study.frame, opened["review"])
-            if "labels" in opened:
-                case._add_outline(study, _segmentation(found, result, opened["labels"]))
+                case.run.apply_review(study.frame, opened["review"])
+            if isinstance(result, Segmentation):
+                case._add_outline(study, replace(result, lesions=[], steps=[]))  # Files keep no step's mask.
         except Exception:
             folder.remove()  # Half a case must never be saved over its review.
             raise
-        case._note(entries=sorted(_names(folder)), saved=_digest(case.review), outline=case._outline_digest())
+        case.annotate(entries=sorted(folder.entry_names))
+        case.annotate(saved=_digest(case.review), outline=case._outline_digest())
         return case
 
     @property
-    def record(self) -> dict[str, Any]:
-        return read_record(self.run.table, "Case")
-
-    @property
-    def source(self) -> Path:
-        return Path(self.record["folder"])
-
-    @property
-    def outline(self) -> Node | None:
-        return self.run.table.GetNodeReference("BrainRL.Outline")
+    def run(self) -> RunNodes:
+        return RunNodes(self.node)
 
     @property
     def edited_outline_file(self) -> Path:
@@ -85,49 +70,42 @@ class StoredCase:
     def review(self) -> Review:
         found = {one.number: one for one in self.run.findings if one.origin == "agent"}
         in_order = [found.get(number + 1) for number in range(self.record["findings"])]
-        return review_of(self.run, self.record["run"], in_order, lambda one: markups.own_box(one.roi))
+        return self.run.review(self.record["run"], in_order, lambda one: markups.own_box(one.roi))
 
     def save(self, even_unchanged: bool = False) -> bool:
         """Write what changed since the case was read or last saved. Tells whether the review was written."""
         if (outline := self._outline_digest()) != self.record["outline"] and self.outline:
             _save_segmentation(self.outline, self.edited_outline_file)
-            self._note(outline=outline)
+            self.annotate(outline=outline)
             even_unchanged = True
         review = self.review
         if not even_unchanged and _digest(review) == self.record["saved"]:
             return False
         write_review(self.source, review)
-        self._note(saved=_digest(review), page_is_stale=True)
+        self.annotate(saved=_digest(review), page_is_stale=True)
         return True
 
     def take_stale_page(self) -> bool:
         """Whether the review was saved since this was last asked."""
         is_stale = self.record.get("page_is_stale", False)
-        self._note(page_is_stale=False)
+        self.annotate(page_is_stale=False)
         return is_stale
 
     def unload(self) -> bool:
         """Remove its nodes, unless the user has added work that `save` does not keep."""
         image = reference_volume(self.run.volumes)
         folder = Folder.holding(image) if image else None
-        if folder is None or not folder.is_ours or _names(folder) - set(self.record["entries"]):
+        if folder is None or not folder.is_ours or folder.entry_names - set(self.record["entries"]):
             return False
         # An outline that took the place of the stored one has its name.
-        if any(
-            one.segmentation != self.outline
-            for one in OutlineNodes.all(folder.scene)
-            if image in one.volumes.values()
-        ):
+        outlines = (one for one in OutlineNodes.all(folder.scene) if image in one.volumes.values())
+        if any(one.segmentation != self.outline for one in outlines):
             return False
         folder.remove()
         return True
 
-    def _note(self, **facts: Any) -> None:
-        write_record(self.run.table, "Case", self.record | facts)
-
     def _add_outline(self, study: StudyNodes, result: Segmentation) -> None:
-        node = OutlineNodes.add(study, result).segmentation
-        self.run.table.SetNodeReferenceID("BrainRL.Outline", node.GetID())
+        node = self.outline = OutlineNodes.add(study, result).segmentation
         if self.edited_outline_file.is_file():
             node.GetSegmentation().RemoveAllSegments()
             if not _storage(self.edited_outline_file).ReadData(node):
@@ -136,39 +114,6 @@ class StoredCase:
 
     def _outline_digest(self) -> str:
         return segments_digest(self.outline) if self.outline else ""
-
-
-def _names(folder: Folder) -> set[str]:
-    return {folder.hierarchy.GetItemName(item) for item in folder.entries}
-
-
-def _localization(result: Mapping[str, Any], gradcam: Volume | None) -> Localization:
-    findings = [finding_of(one) for one in result["findings"]]
-    # A result has no midline, but it lies between the two hippocampi.
-    sides = {SIDE_OF_LABEL.get(one.label): one.box.center_ras_mm for one in findings}
-    midline = (sides["left"] + sides["right"]) / 2 if {"left", "right"} <= set(sides) else None
-    return Localization(
-        findings,
-        gradcam or BLANK,
-        midline,
-        target=result["models"].get("localizer", {}).get("task", "tumor"),
-        **{key: result[key] for key in KEPT},
-    )
-
-
-def _segmentation(found: Localization, result: Mapping[str, Any], labels: Volume) -> Segmentation:
-    segments = {int(value): name for value, name in result["segments"].items()}
-    fields: dict[str, Any] = {
-        **vars(found),
-        "labels": labels,
-        "segments": segments,
-        "volumes_ml": result["volumes_ml"],
-    }
-    if "asymmetry" in result:
-        return BilateralSegmentation(
-            **fields, lesions=[], steps=[], areas_mm2=result["areas_mm2"], asymmetry=result["asymmetry"]
-        )
-    return Segmentation(**fields, lesions=[], steps=[])
 
 
 def _digest(review: Review) -> str:

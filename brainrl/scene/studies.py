@@ -2,24 +2,41 @@
 
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import NamedTuple
+
+import slicer
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES, reference_sequence, role_of
 from brainrl.scene import hierarchy
-from brainrl.scene.frames import ReplayFrame
-from brainrl.scene.nodes import Folder, Node, Scene, has_record, in_scene, nodes_of_class
-from brainrl.scene.segments import read_region
+from brainrl.scene.frames import ResultFrame
+from brainrl.scene.nodes import (
+    SEGMENTATION,
+    Folder,
+    Node,
+    NodeGroup,
+    Scene,
+    has_record,
+    id_of,
+    in_scene,
+    nodes_of_class,
+    recorded,
+)
+from brainrl.scene.segments import read_region, style_segments, write_segments
 from brainrl.scene.volumes import add_volume, read_volume
+from brainrl.targets import target_named
+from brainrl.targets.target import Target
+from brainrl.targets.tumor import TUMOR
 
 VolumeNodes = Mapping[str, Node]
 DERIVED = "Derived"
 _FILE_FOLDER = "BrainRL.FileFolder"
 _BRAIN_MASK = "BrainRL.BrainMask"
+_TITLES = {"t1": "a T1 without contrast", "t1ce": "a T1 with contrast", "t2": "a T2", "flair": "a FLAIR"}
 
 
 def candidate_volumes(scene: Scene) -> dict[str, list[Node]]:
@@ -81,10 +98,9 @@ def _is_beside(image: Node, own: set[Node], sequences: set[str]) -> bool | None:
     key, keys = _study_key(image), {node: _study_key(node) for node in own}
     if key.study:
         return any(one.study == key.study for one in keys.values())
-    for node, one in keys.items():  # As in `case7_t1 cropped`.
-        if key.file_folder in ("", one.file_folder) and re.match(
-            rf"{re.escape(node.GetName())}[ _-]\D", image.GetName()
-        ):
+    for node, one in keys.items():
+        named_after = rf"{re.escape(node.GetName())}[ _-]\D"  # As in `case7_t1 cropped`.
+        if key.file_folder in ("", one.file_folder) and re.match(named_after, image.GetName()):
             return True
     role = role_of(image.GetName())
     if not (key.file_folder or role in SEQUENCES):
@@ -113,10 +129,9 @@ def _study_key(node: Node) -> _StudyKey:
 def remember_volumes(node: Node, volumes: VolumeNodes) -> None:
     if unknown := set(volumes) - set(SEQUENCES):
         raise InputError(f"not a sequence; use {', '.join(SEQUENCES)}", about=", ".join(sorted(unknown)))
-    modifying = node.StartModify()
-    for name in SEQUENCES:
-        node.SetNodeReferenceID(f"BrainRL.{name}", volumes[name].GetID() if volumes.get(name) else None)
-    node.EndModify(modifying)
+    with slicer.util.NodeModify(node):
+        for name in SEQUENCES:
+            node.SetNodeReferenceID(f"BrainRL.{name}", id_of(volumes.get(name)))
 
 
 def remembered_volumes(node: Node) -> dict[str, Node]:
@@ -126,7 +141,7 @@ def remembered_volumes(node: Node) -> dict[str, Node]:
 def remember_brain_mask(volumes: VolumeNodes, mask: Node | None) -> None:
     """Kept on the images, so that it serves both modules and never passes to the next patient."""
     for node in volumes.values():
-        node.SetNodeReferenceID(_BRAIN_MASK, mask.GetID() if mask else None)
+        node.SetNodeReferenceID(_BRAIN_MASK, id_of(mask))
 
 
 def remembered_brain_mask(volumes: VolumeNodes) -> Node | None:
@@ -142,7 +157,7 @@ class StudyNodes:
     """A study's nodes and their frame, as they were when a job was asked for."""
 
     volumes: VolumeNodes
-    frame: ReplayFrame
+    frame: ResultFrame
     brain_mask: Node | None = None
 
     @classmethod
@@ -154,21 +169,18 @@ class StudyNodes:
         for node in volumes.values():
             hierarchy.check_is_mri(node)
         hierarchy.check_one_patient(volumes.values())
-        return cls(dict(volumes), ReplayFrame.of(reference_volume(volumes)), remembered_brain_mask(volumes))
-
-    @property
-    def reference_name(self) -> str:
-        return reference_sequence(self.volumes)
+        return cls(dict(volumes), ResultFrame.of(reference_volume(volumes)), remembered_brain_mask(volumes))
 
     @property
     def reference(self) -> Node:
-        return self.volumes[self.reference_name]
+        return reference_volume(self.volumes)
 
-    def t1_alone(self) -> "StudyNodes":
-        """What the hippocampus and dementia jobs read."""
-        if "t1" not in self.volumes:
-            raise InputError("This needs a T1 without contrast. Choose it under Study.")
-        return replace(StudyNodes.of({"t1": self.volumes["t1"]}), brain_mask=self.brain_mask)
+    def only(self, sequences: Sequence[str]) -> "StudyNodes":
+        """For a job that reads no other sequences."""
+        if not (volumes := {name: node for name, node in self.volumes.items() if name in sequences}):
+            wanted = " or ".join(_TITLES[name] for name in sequences)
+            raise InputError(f"This needs {wanted}. Choose it under Study.")
+        return replace(StudyNodes.of(volumes), brain_mask=self.brain_mask)
 
     def read(self) -> dict[str, Volume]:
         """The sequences and, if the user chose one, the brain mask."""
@@ -198,7 +210,22 @@ class StudyNodes:
 
     def add_segmentation(self, folder: Folder, name: str) -> Node:
         """An empty one that Segment Editor paints on the reference image's grid."""
-        node = self.frame.adopt(self.claim(folder.add("vtkMRMLSegmentationNode", name)))
+        node = self.frame.adopt(self.claim(folder.add(SEGMENTATION, name)))
         node.SetReferenceImageGeometryParameterFromVolumeNode(self.reference)
         node.CreateDefaultDisplayNodes()
         return node
+
+    def add_mask(self, folder: Folder, name: str, labels: Volume, parts: Mapping[int, str]) -> Node:
+        """A segmentation of `labels`, which are in world coordinates."""
+        node = self.add_segmentation(folder, name)
+        return style_segments(write_segments(node, self.frame.volume(labels), parts))
+
+
+class ResultNodes(NodeGroup):
+    """A result that remembers its images."""
+
+    target: Target = recorded("target", target_named, default=TUMOR.name)
+
+    @property
+    def volumes(self) -> dict[str, Node]:
+        return remembered_volumes(self.node)

@@ -1,13 +1,15 @@
-"""Table nodes and the charts that plot them."""
+"""Table nodes, the charts that plot them, and learning curves that grow while a model trains."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
-from brainrl.scene.nodes import Folder, Node
+from brainrl.progress import Update
+from brainrl.scene.nodes import TABLE, Folder, Node, Scene, in_scene
 
 Columns = Mapping[str, Sequence[Any] | np.ndarray]
 
@@ -21,16 +23,19 @@ MOST_LINES = len(_COLORS)
 
 def write_table(node: Node, columns: Columns) -> Node:
     """Replace the content. A column with any text is text; in the others, None is not-a-number."""
-    modifying = node.StartModify()
-    node.RemoveAllColumns()
-    for name, values in columns.items():
-        column = _column(values)
-        column.SetName(name)
-        node.AddColumn(column)
-    node.SetUseColumnTitleAsColumnHeader(True)
-    node.SetLocked(True)
-    node.EndModify(modifying)
+    with slicer.util.NodeModify(node):
+        node.RemoveAllColumns()
+        for name, values in columns.items():
+            column = _column(values)
+            column.SetName(name)
+            node.AddColumn(column)
+        node.SetUseColumnTitleAsColumnHeader(True)
+        node.SetLocked(True)
     return node
+
+
+def add_table(folder: Folder, name: str, columns: Columns) -> Node:
+    return write_table(folder.add(TABLE, name), columns)
 
 
 def as_columns(rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> dict[str, list[Any]]:
@@ -52,12 +57,12 @@ def read_table(node: Node) -> dict[str, list[Any]]:
     return {one.GetName(): [one.GetValue(row) for row in range(table.GetNumberOfRows())] for one in columns}
 
 
-def add_chart(folder: Folder, name: str, title: str, y_title: str = "") -> Node:
+def add_chart(folder: Folder, name: str, title: str) -> Node:
     """For lines over steps."""
     chart = folder.add("vtkMRMLPlotChartNode", name)
     chart.SetTitle(title)
     chart.SetXAxisTitle("step")
-    chart.SetYAxisTitle(y_title)
+    chart.SetYAxisTitle("")
     for part, size in (("Title", 16), ("Legend", 13), ("AxisTitle", 13)):
         getattr(chart, f"Set{part}FontSize")(size)
     return chart
@@ -80,20 +85,17 @@ def fit_axes(chart: Node) -> Node:
     lines = [chart.GetNthPlotSeriesNode(n) for n in range(chart.GetNumberOfPlotSeriesNodes())]
     steps, values = [], []
     for line in (one for one in lines if one and one.GetTableNode()):
-        columns = read_table(line.GetTableNode())
+        columns, rows = read_table(line.GetTableNode()), line.GetTableNode().GetNumberOfRows()
         # VTK logs an error each time that it draws a line through one point.
-        line.SetLineStyle(
-            line.LineStyleSolid if line.GetTableNode().GetNumberOfRows() > 1 else line.LineStyleNone
-        )
+        line.SetLineStyle(line.LineStyleSolid if rows > 1 else line.LineStyleNone)
         steps += columns.get(line.GetXColumnName(), [])
         values += columns.get(line.GetYColumnName(), [])
-    modifying = chart.StartModify()
-    chart.SetXAxisRangeAuto(False)
-    chart.SetYAxisRangeAuto(False)
-    # The legend is in the top right corner, and gets room there.
-    chart.SetXAxisRange(*_padded(steps, 0.02, 0.35 if chart.GetLegendVisibility() else 0.02))
-    chart.SetYAxisRange(*_padded(values, 0.05, 0.05))
-    chart.EndModify(modifying)
+    with slicer.util.NodeModify(chart):
+        chart.SetXAxisRangeAuto(False)
+        chart.SetYAxisRangeAuto(False)
+        # The legend is in the top right corner, and gets room there.
+        chart.SetXAxisRange(*_padded(steps, 0.02, 0.35 if chart.GetLegendVisibility() else 0.02))
+        chart.SetYAxisRange(*_padded(values, 0.05, 0.05))
     return chart
 
 
@@ -101,3 +103,65 @@ def _padded(values: Sequence[float], below: float, above: float) -> tuple[float,
     finite = [value for value in values if np.isfinite(value)] or [0.0]
     low, high = min(finite), max(finite)
     return (low - below * (high - low), high + above * (high - low)) if high > low else (low - 1, high + 1)
+
+
+Curve = tuple[str, str]
+"""A stage of the training, and one of its metrics."""
+
+
+class LearningCurves:
+    """One table per stage, and one chart. The points are kept here too: training outlives a closed scene."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self.chosen: Curve | None = None
+        self._points: dict[str, list[dict[str, float]]] = {}
+        self._tables: dict[str, Node] = {}
+        self._chart: Node = None
+
+    @property
+    def curves(self) -> list[Curve]:
+        return [(stage, metric) for stage in self._points for metric in self._metrics(stage)]
+
+    @property
+    def shown(self) -> Curve | None:
+        """The chosen curve, or else the first of the running stage."""
+        latest = next(reversed(self._points), None)
+        return self.chosen or next((curve for curve in self.curves if curve[0] == latest), None)
+
+    def add(self, update: Update) -> None:
+        if update.metrics:
+            self._points.setdefault(update.stage, []).append({**update.metrics, "step": update.done})
+            self._write(update.stage)
+            self.draw()
+
+    def draw(self) -> Node:
+        """Bring the chart to `shown`, and return it."""
+        chart = self._chart_in_scene()
+        if self.shown:
+            stage, metric = self.shown
+            table = self._tables[stage] if in_scene(self._tables.get(stage)) else self._write(stage)
+            series = chart.GetNthPlotSeriesNode(0) or add_line(chart, table, metric)
+            series.SetAndObserveTableNodeID(table.GetID())
+            series.SetYColumnName(metric)
+            series.SetName(metric)
+            chart.SetTitle(stage)
+            chart.SetYAxisTitle(metric)
+        return fit_axes(chart)
+
+    def _metrics(self, stage: str) -> list[str]:
+        return list(dict.fromkeys(name for point in self._points[stage] for name in point if name != "step"))
+
+    def _chart_in_scene(self) -> Node:
+        if not in_scene(self._chart):
+            folder = Folder.top(self.scene).add_result_folder("BrainRL training")
+            self._chart = add_chart(folder, f"{folder.name} curve", "Learning curve")
+            self._chart.SetLegendVisibility(False)
+        return self._chart
+
+    def _write(self, stage: str) -> Node:
+        if not in_scene(self._tables.get(stage)):
+            folder = Folder.holding(self._chart_in_scene())
+            self._tables[stage] = folder.add(TABLE, f"{folder.name} {stage}")
+        columns = as_columns(self._points[stage], ["step", *self._metrics(stage)])
+        return write_table(self._tables[stage], columns)

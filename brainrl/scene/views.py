@@ -1,18 +1,31 @@
 """What the slice views and the 3D view show."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 import slicer
 
 from brainrl.imaging.geometry import Grid, nearest_rotation
-from brainrl.scene.nodes import Node, Scene, nodes_of_class
+from brainrl.scene.nodes import Node, Scene, id_of, nodes_of_class
 from brainrl.scene.volumes import unwarped, world_affine
 
+LAYERS = "vtkMRMLSliceCompositeNode"
 OVERLAY_OPACITY = 0.3
 _3D_MARGIN = 1.35
 _CORONAL_VIEW = "Green"
 _PRESET = "BrainRL"
 _CORONAL = ((-1, 0, 0), (0, 0, 1), (0, 1, 0))
 _TURNED = "BrainRL.Turned"
+
+
+def slice_views(scene: Scene) -> dict[str, Any]:
+    """Each view's slice node and its layers, by its name."""
+    return {
+        view.GetLayoutName(): (view, layers)
+        for view in nodes_of_class(scene, "vtkMRMLSliceNode")
+        if (layers := scene.GetSingletonNode(view.GetLayoutName(), LAYERS))
+    }
 
 
 def center_views(scene: Scene, point_ras_mm: np.ndarray, pan: bool = True) -> None:
@@ -25,10 +38,8 @@ def center_3d(node: Node) -> None:
     """Turn each 3D view's camera on the whole of `node`, from the direction that it has."""
     bounds = np.zeros(6)
     node.GetRASBounds(bounds)
-    center, radius_mm = (
-        bounds.reshape(3, 2).mean(axis=1),
-        max(np.ptp(bounds.reshape(3, 2), axis=1).max() / 2, 90),
-    )
+    ranges = bounds.reshape(3, 2)
+    center, radius_mm = ranges.mean(axis=1), max(np.ptp(ranges, axis=1).max() / 2, 90)
     for view in nodes_of_class(node.GetScene(), "vtkMRMLViewNode"):
         view.InvokeEvent(view.ResetFocalPointRequestedEvent)  # Moves the view's own frame and letters.
         view.SetBoxVisible(False)  # It would pass for a finding's box.
@@ -41,19 +52,16 @@ def center_3d(node: Node) -> None:
         camera.ResetClippingRange()
 
 
-def show_image(image: Node, others: list[Node]) -> None:
+def show_image(image: Node, others: Iterable[Node] = ()) -> None:
     """Put `image` in every slice view that shows neither it nor one of `others`."""
     fitting = [node.GetID() for node in (image, *others)]
-    for layers in nodes_of_class(image.GetScene(), "vtkMRMLSliceCompositeNode"):
+    for layers in nodes_of_class(image.GetScene(), LAYERS):
         if layers.GetBackgroundVolumeID() not in fitting:
             layers.SetBackgroundVolumeID(image.GetID())
-    view, layers = _coronal_view(image.GetScene())
+    view, layers = slice_views(image.GetScene()).get(_CORONAL_VIEW, (None, None))
     # Closing a scene clears the attribute, but keeps the orientation.
-    if (
-        view
-        and view.GetAttribute(_TURNED) != layers.GetBackgroundVolumeID()
-        and (view.GetAttribute(_TURNED) or view.GetOrientation() == _PRESET)
-    ):
+    is_turned = view and (view.GetAttribute(_TURNED) or view.GetOrientation() == _PRESET)
+    if is_turned and view.GetAttribute(_TURNED) != layers.GetBackgroundVolumeID():
         view.RemoveAttribute(_TURNED)
         view.SetOrientationToDefault()
         if view.HasSliceOrientationPreset(_PRESET):
@@ -62,7 +70,7 @@ def show_image(image: Node, others: list[Node]) -> None:
 
 def show_slice(image: Node) -> None:
     """Turn the coronal view to a coronal slice, however it is tilted, and show it there whole."""
-    view, layers = _coronal_view(image.GetScene())
+    view, layers = slice_views(image.GetScene()).get(_CORONAL_VIEW, (None, None))
     if view is None:
         return
     placed = unwarped(image)
@@ -86,35 +94,27 @@ def show_slice(image: Node) -> None:
 def is_shown(volume: Node | None) -> bool:
     return volume is not None and any(
         volume.GetID() in (layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID())
-        for layers in nodes_of_class(volume.GetScene(), "vtkMRMLSliceCompositeNode")
+        for layers in nodes_of_class(volume.GetScene(), LAYERS)
     )
 
 
-def show_study(reference: Node, others: list[Node]) -> None:
+def show_study(reference: Node, others: Iterable[Node] = ()) -> None:
     """Like `show_image`. A study of one slice also gets the coronal view turned to it."""
     show_image(reference, others)
     if reference.GetImageData() and min(reference.GetImageData().GetDimensions()) == 1:
         show_slice(reference)
 
 
-def _coronal_view(scene: Scene) -> tuple[Node, Node]:
-    view, layers = (
-        scene.GetSingletonNode(_CORONAL_VIEW, kind)
-        for kind in ("vtkMRMLSliceNode", "vtkMRMLSliceCompositeNode")
-    )
-    return (view, layers) if view and layers else (None, None)
-
-
 def show_overlay(scene: Scene, overlay: Node | None) -> None:
     """None takes BrainRL's overlay away, and leaves a foreground that the user chose."""
-    for layers in nodes_of_class(scene, "vtkMRMLSliceCompositeNode"):
+    for layers in nodes_of_class(scene, LAYERS):
         ours = layers.GetNodeReferenceID("BrainRL.Overlay")
         shown = ours is not None and layers.GetForegroundVolumeID() == ours
         if overlay or shown:
-            layers.SetForegroundVolumeID(overlay.GetID() if overlay else None)
+            layers.SetForegroundVolumeID(id_of(overlay))
         if overlay and not (shown and layers.GetForegroundOpacity()):
             layers.SetForegroundOpacity(OVERLAY_OPACITY)
-        layers.SetNodeReferenceID("BrainRL.Overlay", overlay.GetID() if overlay else None)
+        layers.SetNodeReferenceID("BrainRL.Overlay", id_of(overlay))
 
 
 def set_visible(node: Node | None, visible: bool) -> None:

@@ -9,8 +9,6 @@ from brainrl.imaging.geometry import Volume, as_slices, mask_bounds, translation
 from brainrl.scene.frames import is_warped, matrix_to_world, warp_to_world
 from brainrl.scene.nodes import Folder, Node
 
-BLANK = Volume(np.zeros((1, 1, 1), np.float32), np.eye(4))
-"""In place of a Grad-CAM that was not kept."""
 CLEAR_BELOW = 0.2
 """Weaker Grad-CAM is not drawn, or it would tint the whole box."""
 
@@ -70,11 +68,18 @@ def without_margins(volume: Volume) -> Volume:
     return Volume(volume.array[as_slices(bounds)], volume.grid.crop(bounds).affine)
 
 
-def style_heat_map(node: Node) -> None:
+def set_window(node: Node, low: float, high: float) -> Node:
+    """Returns the display node."""
     node.CreateDefaultDisplayNodes()
     display = node.GetDisplayNode()
-    display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeIron")
     display.AutoWindowLevelOff()
-    display.SetWindowLevelMinMax(CLEAR_BELOW, 1.0)
+    display.SetWindowLevelMinMax(low, high)
+    return display
+
+
+def style_heat_map(node: Node) -> Node:
+    display = set_window(node, CLEAR_BELOW, 1.0)
+    display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeIron")
     display.SetThreshold(CLEAR_BELOW, 2.0)
     display.ApplyThresholdOn()
+    return node

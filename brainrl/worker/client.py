@@ -20,6 +20,7 @@ class Worker:
     """Starts its process on demand, and again after a crash or when `interpreter` answers differently.
 
     `idle` is called while someone waits for a job. Unless `resident`, the process ends with its last job.
+    A job that is cancelled is sent `stop_request`.
     """
 
     def __init__(
@@ -27,8 +28,10 @@ class Worker:
         interpreter: Callable[[], Interpreter],
         idle: Callable[[], None] = lambda: None,
         resident: bool = True,
+        stop_request: str = CANCEL,
     ) -> None:
         self._interpreter, self._idle, self._resident = interpreter, idle, resident
+        self._stop_request = stop_request
         self._connection: Connection | None = None
         self._waiting: collections.deque[tuple[Job, wire.Packed, Interpreter]] = collections.deque()
         self._running: Job | None = None
@@ -44,7 +47,7 @@ class Worker:
         return self._connection.pid if self._connection else None
 
     def submit(self, name: str, /, **arguments: Any) -> Job:
-        """Queue a function of `brainrl.jobs`. It is given `progress` if it takes it."""
+        """Queue a function of `brainrl.jobs`. It is given `progress` and `on_case` if it takes them."""
         job = Job(name, self._turn)
         self._waiting.append((job, wire.pack((name, arguments)), self._interpreter()))
         return job
@@ -59,14 +62,18 @@ class Worker:
         if self._running and self._connection:
             self._follow(self._running, self._connection)
 
-    def stop(self, reason: str = "Cancelled.") -> None:
+    def cancel(self, reason: str = "Cancelled.") -> None:
+        for job in self.jobs:
+            job.cancel(reason)
+
+    def stop(self) -> None:
         """Cancel every job and end the process now."""
         jobs = self.jobs
         self._waiting.clear()
         self._running = None
         self._disconnect()
         for job in jobs:
-            job.finish(error=Cancelled(reason))
+            job.finish(error=Cancelled("Cancelled."))
 
     def _turn(self) -> None:
         self.poll()
@@ -74,9 +81,8 @@ class Worker:
         time.sleep(0.004)
 
     def _start(self, job: Job, request: wire.Packed, interpreter: Interpreter) -> None:
-        if self._connection and not (
-            self._connection.running and self._connection.interpreter == interpreter
-        ):
+        connection = self._connection
+        if connection and not (connection.running and connection.interpreter == interpreter):
             self._disconnect()
         try:
             self._connection = self._connection or Connection(interpreter)
@@ -91,9 +97,9 @@ class Worker:
     def _follow(self, job: Job, connection: Connection) -> None:
         if job.cancellation and self._kill_at is None:
             self._kill_at = time.monotonic() + CANCEL_GRACE_S
-            connection.send(wire.pack(CANCEL))
+            connection.send(wire.pack(self._stop_request))
         for kind, content in connection.receive():
-            if kind != "progress":
+            if kind != "event":
                 self._finish(job, content, self._error(kind, content))
                 return
             job.report(content)

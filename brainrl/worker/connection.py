@@ -1,9 +1,12 @@
-"""One worker process, and the threads that keep its pipes from blocking the caller."""
+"""One worker process with its children, and the threads that keep its pipes from blocking the caller."""
 
 import collections
 import contextlib
+import os
 import queue
+import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Mapping
@@ -12,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from brainrl.worker import wire
-from brainrl.worker.processes import kill_tree, start_tree
 
+NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+_PIPE_BYTES = 2**20  # Images pass nearly three times as fast as through the usual 64 kB.
 _LONGEST_PAUSE_S = 0.03
 ENDED = ("ended", None)
 
@@ -32,16 +36,23 @@ class Connection:
         self.interpreter = interpreter
         folders = [str(interpreter.packages)] if interpreter.packages else []
         command = [interpreter.executable, str(Path(__file__).with_name("start.py")), *folders]
-        self._process: Any = start_tree(command, interpreter.environment)
+        self._process: Any = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=interpreter.environment,
+            pipesize=_PIPE_BYTES,
+            start_new_session=True,
+            creationflags=NO_WINDOW,
+        )
         self._outbox: queue.SimpleQueue[wire.Packed | None] = queue.SimpleQueue()
         self._inbox: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         # Kept in memory only: what the engine prints may name a patient's files.
         self._last_lines: collections.deque[bytes] = collections.deque(maxlen=60)
         self._sending = self._receiving = False
-        self._threads = [
-            threading.Thread(target=target, daemon=True)
-            for target in (self._send_all, self._receive_all, self._keep_last_lines)
-        ]
+        loops = (self._send_all, self._receive_all, self._keep_last_lines)
+        self._threads = [threading.Thread(target=loop, daemon=True) for loop in loops]
         for thread in self._threads:
             thread.start()
 
@@ -69,7 +80,7 @@ class Connection:
         """End the process and its children. Returns its exit status and the last of what it printed."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(patience_s)
-        kill_tree(self.pid)
+        _kill_tree(self.pid)
         self._outbox.put(None)
         status = self._process.wait()
         for thread in self._threads:
@@ -102,3 +113,14 @@ class Connection:
         with self._process.stderr as stream:
             for line in stream:
                 self._last_lines.append(line)
+
+
+def _kill_tree(pid: int) -> None:
+    """Slicer's Python is a launcher: killing it alone would leave the real interpreter running."""
+    if sys.platform == "win32":
+        command = ["taskkill", "/F", "/T", "/PID", str(pid)]
+        subprocess.run(command, capture_output=True, creationflags=NO_WINDOW)
+    else:
+        # macOS refuses to signal a group whose members have all ended.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(pid, signal.SIGKILL)

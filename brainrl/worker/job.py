@@ -1,8 +1,10 @@
 """A job as its caller sees it."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
+from brainrl.cohorts.results import CaseEvent
 from brainrl.errors import Cancelled
 from brainrl.progress import Update
 
@@ -16,11 +18,14 @@ class WorkerError(Exception):
 
 
 class Job:
-    """`observers` are called with the job after each `update`, and once more when it is `done`."""
+    """`observers` are called with the job after each `update` or case, and once more when it is `done`."""
 
     def __init__(self, name: str, turn: Callable[[], None]) -> None:
         self.name = name
         self.update: Update | None = None
+        self.cases: list[CaseEvent] = []
+        """Those of a cohort that have ended."""
+        self.case_ended_s = 0.0
         self.done = False
         self.result: Any = None
         self.error: Exception | None = None
@@ -33,6 +38,10 @@ class Job:
         """Pass the result through `step` when it arrives. Whatever `step` raises fails the job."""
         self._steps.append(step)
         return self
+
+    def also(self, action: Callable[[Any], object]) -> "Job":
+        """Like `then`, but the result stays as it is."""
+        return self.then(lambda result: (action(result), result)[1])
 
     def cancel(self, reason: str = "Cancelled.") -> None:
         """A cancelled job delivers no result, even if the worker had already finished it."""
@@ -47,8 +56,12 @@ class Job:
             raise self.error
         return self.result
 
-    def report(self, update: Update) -> None:
-        self.update = update
+    def report(self, event: Update | CaseEvent) -> None:
+        if isinstance(event, Update):
+            self.update = event
+        else:
+            self.cases.append(event)
+            self.case_ended_s = time.monotonic()
         self._notify()
 
     def finish(self, result: Any = None, error: Exception | None = None) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from brainrl.errors import InputError
 from brainrl.progress import Progress, Update, silent
-from brainrl.worker.processes import NO_WINDOW
+from brainrl.worker.connection import NO_WINDOW
 
 _ROOT = Path(__file__).parents[2]
 _STAMP = "brainrl-requirements.json"

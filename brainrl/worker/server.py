@@ -1,24 +1,29 @@
 """The worker process: runs one job at a time and answers on the pipe that the request came from."""
 
+import _thread
 import faulthandler
 import inspect
 import os
 import pkgutil
 import queue
+import signal
 import threading
 import traceback
 from collections.abc import Callable
 from typing import IO, Any
 
+from brainrl.cohorts.results import CaseEvent
 from brainrl.errors import Cancelled, InputError
 from brainrl.progress import Update
 from brainrl.worker import wire
 
-CANCEL = "cancel"
+CANCEL, INTERRUPT = "cancel", "interrupt"
+"""A job stops at its next progress report, or at once as on Ctrl+C."""
 
 
 def serve() -> None:
     faulthandler.enable()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Slicer may have been started with it ignored.
     requests, answers = _take_standard_streams()
     inbox: queue.SimpleQueue[tuple[str, dict[str, Any], threading.Event]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
@@ -53,6 +58,8 @@ def _listen(requests: IO[bytes], inbox: queue.SimpleQueue) -> None:
             request = wire.read(requests)
             if request == CANCEL:
                 cancelled.set()
+            elif request == INTERRUPT:
+                _thread.interrupt_main()
             else:
                 cancelled = threading.Event()
                 inbox.put((*request, cancelled))
@@ -68,18 +75,17 @@ def _listen(requests: IO[bytes], inbox: queue.SimpleQueue) -> None:
 def _run(name: str, arguments: dict[str, Any], cancelled: threading.Event, answers: IO[bytes]) -> wire.Packed:
     writing = threading.Lock()
 
-    def progress(update: Update) -> None:
+    def send(event: Update | CaseEvent) -> None:
         if cancelled.is_set():
             raise Cancelled
         with writing:
-            wire.write(answers, wire.pack(("progress", update)))
+            wire.write(answers, wire.pack(("event", event)))
 
     try:
         job = find_job(name)
-        if "progress" in inspect.signature(job).parameters:
-            arguments["progress"] = progress
+        arguments |= dict.fromkeys({"progress", "on_case"} & set(inspect.signature(job).parameters), send)
         return wire.pack(("result", job(**arguments)))
-    except Cancelled:
+    except (Cancelled, KeyboardInterrupt):
         return wire.pack(("cancelled", None))
     except InputError as error:
         return wire.pack(("refused", error.message))

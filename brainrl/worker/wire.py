@@ -48,15 +48,6 @@ def read(stream: IO[bytes]) -> Any:
     return _decode(content, arrays)
 
 
-def as_text(message: Any) -> str:
-    """One line, for a message without arrays."""
-    return json.dumps(_encode(message, []))
-
-
-def from_text(line: str) -> Any:
-    return _decode(json.loads(line), [])
-
-
 def _read_bytes(stream: Any, count: int) -> np.ndarray:
     buffer = np.empty(count, np.uint8)
     if stream.readinto(buffer.data) != count:

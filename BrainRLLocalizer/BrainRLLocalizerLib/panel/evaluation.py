@@ -5,18 +5,17 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from brainrl.scene.nodes import Node
-from brainrl.scene.targets import TUMOR
-from BrainRLCommon.panel import Panel
-from BrainRLCommon.section import Section, Widget, fillTable, showText, sideText
+from brainrl.targets.target import Target
+from BrainRLCommon.section import Section
+from BrainRLCommon.widgets import Widget, fillTable, showText
+from BrainRLLocalizerLib.panel.review import sideText
 
 
 class EvaluationSection(Section):
-    def __init__(self, panel: Panel, slot: Widget) -> None:
-        super().__init__(panel, slot, panel.uiPath("Evaluate"))
-        ui, logic = self.ui, self.logic
+    def setup(self, ui: Widget, logic: Any) -> None:
         self.onNode(ui.referenceSelector, logic.setReference)
         self.on(ui.referenceBoxes, "checkedNodesChanged()", lambda: logic.setReference(self._checkedBoxes()))
-        panel.selectors.append(ui.referenceBoxes)
+        self.panel.selectors.append(ui.referenceBoxes)
         self.onClick(ui.scoreButton, logic.score)
         self.onRow(ui.outcomesTable, lambda row: logic.goToOutcome(logic.scores.outcomes[row]))
 
@@ -29,12 +28,11 @@ class EvaluationSection(Section):
         for node in set(boxes) - set(self._checkedBoxes()):
             ui.referenceBoxes.check(node)
         ui.referenceSelector.enabled = ui.referenceBoxes.enabled = self.logic.run is not None
-        tumor = self.logic.target == TUMOR
-        fillTable(ui.outcomesTable, [_outcomeCells(one, tumor) for one in scores.outcomes] if scores else [])
-        ui.metricsTable.setHorizontalHeaderLabels(
-            [_("Protocol") if tumor else _("Method"), _("Metric"), _("Value")]
-        )
-        ui.protocolNote.text = _protocolNote(tumor)
+        target = self.logic.target
+        fillTable(ui.outcomesTable, [_outcomeCells(one, target) for one in scores.outcomes] if scores else [])
+        kind = _("Method") if target.bilateral else _("Protocol")
+        ui.metricsTable.setHorizontalHeaderLabels([kind, _("Metric"), _("Value")])
+        ui.protocolNote.text = _protocolNote(target)
         fillTable(ui.metricsTable, [_metricCells(one) for one in scores.metrics] if scores else [])
         note = _("Scored from confidence {threshold:.2f} up.")
         showText(ui.thresholdNote, [note.format(threshold=scores.min_confidence)] if scores else [])
@@ -43,8 +41,8 @@ class EvaluationSection(Section):
         return list(self.ui.referenceBoxes.checkedNodes())
 
 
-def _protocolNote(tumor: bool) -> str:
-    if tumor:
+def _protocolNote(target: Target) -> str:
+    if not target.bilateral:
         return _(
             "Autonomous: the agents see the images only. Oracle-conditioned: your reference picks the "
             "slices, so it measures fitting, not detection."
@@ -55,15 +53,15 @@ def _protocolNote(tumor: bool) -> str:
     )
 
 
-def _outcomeCells(outcome: dict[str, Any], tumor: bool) -> list[str]:
+def _outcomeCells(outcome: dict[str, Any], target: Target) -> list[str]:
     kinds = {
         "finding": _("Finding {number}"),
-        "lesion": _("Your lesion {number}") if tumor else _("Your hippocampus"),
-        "slice": _("Slice at S {height:.0f} mm"),
+        "lesion": _("Your {target}") if target.bilateral else _("Your lesion {number}"),
+        "slice": _("Slice at S {height_mm:.0f} mm"),
     }
-    ignored = _("on a speck") if tumor else _("not annotated")
+    ignored = _("not annotated") if target.bilateral else _("on a speck")
     verdicts = {"true": _("true"), "false": _("false"), "missed": _("missed"), "ignored": ignored}
-    what = kinds[outcome["kind"]].format(number=outcome["number"], height=outcome["height_mm"])
+    what = kinds[outcome["kind"]].format(**outcome, target=target.name)
     return [what, verdicts[outcome["verdict"]], sideText(outcome["side"]), _number(outcome["iou"])]
 
 

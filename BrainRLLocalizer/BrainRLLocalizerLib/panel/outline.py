@@ -5,21 +5,17 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from brainrl.scene.nodes import Node
-from brainrl.scene.targets import TUMOR
-from BrainRLCommon.model import ModelSection
-from BrainRLCommon.panel import Panel
-from BrainRLCommon.player import PlayerSection
-from BrainRLCommon.section import Section, Widget, fillCombo, fillTable, showLegend, showText, showWarnings
-from BrainRLLocalizerLib.logic.outlining import OUTLINE_TASK
+from brainrl.targets import part_named
+from BrainRLCommon.choices import ModelSection
+from BrainRLCommon.section import Section
+from BrainRLCommon.widgets import Widget, fillCombo, fillTable, showLegend, showText, showWarnings
+from BrainRLLocalizerLib.panel.replay import PlayerSection
 
 
 class OutlineSection(Section):
-    def __init__(self, panel: Panel, slot: Widget) -> None:
-        super().__init__(panel, slot, panel.uiPath("Outline"))
-        ui, logic = self.ui, self.logic
-        self.model = ModelSection(panel, ui.modelSlot, lambda: OUTLINE_TASK)
-        self.player = PlayerSection(panel, ui.playerSlot, self._browser, self._onStep, first=0)
+    def setup(self, ui: Widget, logic: Any) -> None:
+        self.model = ModelSection(self.panel, ui.modelSlot, lambda: logic.target.models[-1])
+        self.player = PlayerSection(self.panel, ui.playerSlot, self._replay, self._onStep, first=0)
         self.bindNode(ui.boxSelector, "Box")
         self.bindNode(ui.roughSelector, "RoughMask")
         self.onClick(ui.outlineButton, logic.outline)
@@ -39,43 +35,30 @@ class OutlineSection(Section):
         record = outline.record if outline else {}
         showWarnings(self.ui.notesLabel, record.get("warnings", []), _notes(record))
         showLegend(self.ui.legendLabel, outline and outline.segmentation)
-        # A hippocampus model outlines by itself, and takes no rough mask.
-        for widget in (
-            self.ui.modelSlot,
-            self.ui.modelSlotCaption,
-            self.ui.roughRow,
-            self.ui.roughSelectorCaption,
-        ):
-            widget.visible = self.logic.target == TUMOR
+        ui, target = self.ui, self.logic.target
+        ui.modelSlot.visible = ui.modelSlotCaption.visible = bool(target.refiner)
+        ui.roughRow.visible = ui.roughSelectorCaption.visible = not target.bilateral
         self._describeStep()
 
-    def _browser(self) -> Node | None:
-        return self.logic.currentOutline and self.logic.currentOutline.browser
+    def _replay(self) -> Any:
+        return self.logic.currentOutline and self.logic.currentOutline.replay
 
     def _onStep(self) -> None:
         self.logic.showRefinementStep()
         self._describeStep()
 
     def _describeStep(self) -> None:
-        outline, browser = self.logic.currentOutline, self._browser()
+        outline, replay = self.logic.currentOutline, self._replay()
         record = outline.record if outline else {"volumes_ml": {}}
-        step = record["refinement"][browser.GetSelectedItemNumber()] if browser else None
+        step = record["refinement"][replay.step] if replay else None
         note = _("{name}: {changed_voxels} voxels changed")
         showText(self.ui.stepNote, [note.format(**step)] if step else [])
-        parts = {
-            "necrosis": _("Non-enhancing core"),
-            "edema": _("Edema"),
-            "enhancing": _("Enhancing tumor"),
-            "core": _("Tumor core"),
-            "whole": _("Whole tumor"),
-            "left hippocampus": _("Left hippocampus"),
-            "right hippocampus": _("Right hippocampus"),
-        }
         areas = record.get("areas_mm2")
         volumes = areas or (step or record)["volumes_ml"]
         unit = _("Final area (mm²)") if areas else _("Volume (mL)")
         self.ui.volumesTable.setHorizontalHeaderLabels([_("Part"), unit])
-        fillTable(self.ui.volumesTable, [[parts[part], f"{volume:.2f}"] for part, volume in volumes.items()])
+        rows = [[part_named(part).title.capitalize(), f"{size:.2f}"] for part, size in volumes.items()]
+        fillTable(self.ui.volumesTable, rows)
 
     def _remove(self) -> None:
         if slicer.util.confirmOkCancelDisplay(_("Delete this outline, with your edits of it?")):
