@@ -13,15 +13,16 @@ from pathlib import Path
 import numpy as np
 from sklearn.svm import LinearSVC
 
+from brainrl.classify.cohort import Cohort
+from brainrl.classify.cross_validation import patient_folds
 from brainrl.classify.estimator import DQNClassifier
-from brainrl.classify.folds import patient_folds
-from brainrl.classify.pipeline import Samples
+from brainrl.classify.labelled_data import read_records, training_cohort
 from brainrl.classify.results import Columns
 from brainrl.classify.scaling import NormalScores
-from brainrl.classify.selection import select_features
-from brainrl.classify.settings import ClassifierSettings, SelectionSettings
+from brainrl.classify.settings import ClassifierSettings
 from brainrl.evaluate.intervals import proportion
-from brainrl.jobs.classifier_data import LabelledData
+from brainrl.jobs.classifying import case_outliner
+from brainrl.papers.feature_selection import SelectionSettings, select_features
 from brainrl.presets import load_preset
 from brainrl.progress import silent
 
@@ -29,10 +30,10 @@ SEARCH = SelectionSettings(optimizers=("hho", "mgto", "zoa"), runs=1)
 PATIENTS = 476
 
 
-def ucsf(tables: Path) -> Samples:
+def ucsf(tables: Path) -> Cohort:
     table, labels = (tables / f"ucsf_pdgm_{name}.csv" for name in ("t1ce_pyradiomics", "metadata"))
-    source = LabelledData.load("grade", table, labels, Columns(grade="WHO CNS Grade"), (), False, silent)
-    return Samples.of(source.for_training(ClassifierSettings(), None, None), ClassifierSettings())
+    records = read_records("grade", table, labels, Columns(grade="WHO CNS Grade"), ())
+    return training_cohort("grade", records, ClassifierSettings(), case_outliner(False, silent), silent)
 
 
 def hits(features: np.ndarray, classes: np.ndarray, unseen: np.ndarray) -> np.ndarray:
@@ -41,7 +42,8 @@ def hits(features: np.ndarray, classes: np.ndarray, unseen: np.ndarray) -> np.nd
 
 
 def with_brainrl(features: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
-    selection = select_features(features, classes, np.arange(len(classes)), SEARCH, balanced=False)
+    folds = patient_folds(classes, np.arange(len(classes)), SEARCH.folds, 0)
+    selection = select_features(features, classes, np.ones(len(classes)), folds, SEARCH)
     return list(selection.by_optimizer.values())
 
 
@@ -64,7 +66,7 @@ def with_mealpy(features: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
     return [search.solve(problem, seed=0).solution > 0 for search in searches]
 
 
-def selection(samples: Samples) -> None:
+def selection(samples: Cohort) -> None:
     classes = samples.classes
     unseen = patient_folds(classes, samples.patients, 3, 0) == 0
     features = NormalScores.fit(samples.features[~unseen]).transform(samples.features)
@@ -78,7 +80,7 @@ def selection(samples: Samples) -> None:
             print(f"  {label}: {subset.sum()} features, held-out accuracy {accuracy}")
 
 
-def training(samples: Samples) -> None:
+def training(samples: Cohort) -> None:
     """An agent trains on four fifths of its rows, so patients are drawn again until that is 476."""
     rows = np.random.default_rng(0).integers(len(samples.classes), size=PATIENTS * 5 // 4)
     features = NormalScores.fit(samples.features).transform(samples.features)[rows]

@@ -7,10 +7,11 @@ import torch
 from bilateral.heads import SLICE_CENTERS, coronal, head, labelled_slice
 
 from brainrl import jobs
-from brainrl.classify.dementia.labels import diagnoses, read_records
 from brainrl.classify.dementia.networks import DementiaNet, Inputs
 from brainrl.classify.dementia.settings import DementiaSettings
 from brainrl.classify.dementia.training import combined_loss
+from brainrl.classify.image_cohort import case_records
+from brainrl.classify.outcomes import read_outcomes
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume, rotation, translation
 from brainrl.presets import load_preset, preset_names
@@ -173,12 +174,12 @@ def test_diagnoses_as_other_tables_spell_them(people):
         "NonDemented",
     ]
     labels = {"case": [f"p{n}" for n in range(len(spelled))], "diagnosis": spelled}
-    records = read_records(people, labels, None)
-    found = dict(zip(records.cases, diagnoses(records), strict=True))
+    records = case_records(people, labels, None)
+    found = dict(zip(records.cases, read_outcomes("dementia", records).classes, strict=True))
     assert [found[case] for case in labels["case"]] == [0, 1, 0, 1, 0, 1, 0]
     for doubtful in ("AD?", "-1", "0.5"):
         with pytest.raises(InputError, match="is neither"):
-            diagnoses(read_records(people, {"case": ["p0"], "diagnosis": [doubtful]}, None))
+            read_outcomes("dementia", case_records(people, {"case": ["p0"], "diagnosis": [doubtful]}, None))
 
 
 def test_visits_that_the_labels_give_to_one_patient_count_as_one_person(people):

@@ -3,18 +3,15 @@ import pytest
 from classify.cohorts import graded_table, survival_table
 
 from brainrl import jobs
-from brainrl.classify import cross_validation
+from brainrl.classify import pipeline
+from brainrl.classify.labelled_data import training_cohort
 from brainrl.classify.records import Records
-from brainrl.classify.results import Columns
-from brainrl.classify.settings import Recipe
-from brainrl.classify.table_cohort import training_cohort
-from brainrl.storage.tables.table import Table
+from brainrl.classify.settings import ClassifierSettings
+from brainrl.progress import silent
 
 
 def cohort_of(task, table, labels=None):
-    return training_cohort(
-        task, Records.of(Table.load(table), labels and Table.load(labels), Columns()), Recipe()
-    )
+    return training_cohort(task, Records.of(table, labels, None), ClassifierSettings(), None, silent)
 
 
 @pytest.mark.parametrize(("same_ids", "jitter"), [(True, 0.3), (False, 0.01)])
@@ -58,7 +55,7 @@ def test_outcomes_ids_and_the_labels_table_give_no_features():
         "sex": ["F", "M"] * 45,
     }
     cohort = cohort_of("grade", table, labels={"case": table["case"], "IDH": noise})
-    assert list(cohort.measured) == [*(f"f{column}" for column in range(8)), "original_glcm_Id"]
+    assert cohort.feature_names == [*(f"f{column}" for column in range(8)), "original_glcm_Id"]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +75,7 @@ def test_a_copy_of_the_grade_is_caught_and_named(disguise):
         "grade", table | {"marker": disguise(np.equal(table["grade"], "HGG"), np.random.default_rng(0))}
     )
     assert cohort.left_out == {"copies_outcome": ["marker"]}
-    assert "marker" not in cohort.measured
+    assert "marker" not in cohort.feature_names
     assert cohort.warnings == ["column marker copies the outcome, and is not used"]
 
 
@@ -98,13 +95,13 @@ def test_strong_features_and_absent_enhancement_are_not_taken_for_copies():
         "strong": noise + 3 * high,
         "t1ce_enhancing_original_firstorder_Mean": np.where(high, noise, np.nan),
     }
-    assert set(honest) <= set(cohort_of("grade", table | honest).measured)
+    assert set(honest) <= set(cohort_of("grade", table | honest).feature_names)
 
 
 def test_altered_copies_are_made_of_training_patients_only(cases, preset, few_baselines, monkeypatch):
     folds = []
-    original = cross_validation._Fold
-    monkeypatch.setattr(cross_validation, "_Fold", lambda *parts: folds.append(parts[:2]) or original(*parts))
+    original = pipeline._answers
+    monkeypatch.setattr(pipeline, "_answers", lambda *parts: folds.append(parts[:2]) or original(*parts))
     augmenting = preset('augment = "minority"', 'regions = ["whole"]')
     jobs.evaluate_classifier("grade", cases, preset=augmenting, sequence="t1ce")
     assert len(folds) == 2

@@ -3,8 +3,13 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
+from brainrl.classify.outcomes import Outcomes
+from brainrl.evaluate.class_comparison import delong, mcnemar
 from brainrl.evaluate.class_scores import Scorer
-from brainrl.evaluate.paired_tests import delong, mcnemar
+
+
+def scorer(classes, patients, *survival):
+    return Scorer(Outcomes(classes, {name: name for name in "abc"[: classes.max() + 1]}, *survival), patients)
 
 
 def guesses(count, rows=120):
@@ -18,7 +23,7 @@ def guesses(count, rows=120):
 def test_the_figures_are_scikit_learns(count):
     classes, probabilities = guesses(count)
     answers = probabilities.argmax(axis=1)
-    figures = Scorer(classes, np.arange(120)).summary(probabilities[None], "abc"[:count])
+    figures = scorer(classes, np.arange(120)).summary(probabilities[None])
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(classes, answers, average="macro")
     expected = {
         "accuracy": metrics.accuracy_score(classes, answers),
@@ -42,9 +47,9 @@ def test_the_figures_are_scikit_learns(count):
 
 def test_repeating_a_patients_rows_does_not_narrow_the_intervals():
     classes, probabilities = guesses(2)
-    once = Scorer(classes, np.arange(120)).summary(probabilities[None], "ab")
+    once = scorer(classes, np.arange(120)).summary(probabilities[None])
     rows = np.repeat(np.arange(120), 3)
-    assert Scorer(classes[rows], rows).summary(probabilities[None, rows], "ab")["ci95"] == once["ci95"]
+    assert scorer(classes[rows], rows).summary(probabilities[None, rows])["ci95"] == once["ci95"]
     low, high = once["ci95"]["accuracy"]
     assert high - low == pytest.approx(
         2 * 1.96 * np.sqrt(once["accuracy"] * (1 - once["accuracy"]) / 120), rel=0.15
@@ -53,14 +58,14 @@ def test_repeating_a_patients_rows_does_not_narrow_the_intervals():
 
 def test_a_perfect_score_on_few_patients_keeps_a_wide_interval():
     classes = np.array([0, 0, 1, 1, 1, 1])
-    figures = Scorer(classes, np.arange(6)).summary(np.eye(2)[classes][None], "ab")
+    figures = scorer(classes, np.arange(6)).summary(np.eye(2)[classes][None])
     assert figures["ci95"]["auc"] == pytest.approx([0.34, 1], abs=0.01)
 
 
 def test_concordance_counts_only_pairs_whose_order_is_known():
     days, died = np.array([100, 200, 300, 400]), np.array([True, False, True, True])
     # The pairs are (0, 1), (0, 2), (0, 3) and (2, 3): one tie, and three in the right order.
-    index = Scorer(np.zeros(4, int), np.arange(4), days, died).concordance(np.array([2.0, 0, 2, 1]))
+    index = scorer(np.zeros(4, int), np.arange(4), days, died).concordance(np.array([2.0, 0, 2, 1]))
     assert index[0] == pytest.approx(3.5 / 4)
 
 

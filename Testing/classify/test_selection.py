@@ -2,10 +2,15 @@ import numpy as np
 import pytest
 from sklearn.svm import LinearSVC
 
-from brainrl.classify.folds import balancing_weights, patient_folds
-from brainrl.classify.selection import leading_share, search, select_features
-from brainrl.classify.settings import SelectionSettings
-from brainrl.classify.svm import BatchedSVM, SubsetFitness
+from brainrl.classify.cross_validation import balancing_weights, patient_folds
+from brainrl.papers.feature_selection import (
+    BatchedSVM,
+    SelectionSettings,
+    SubsetFitness,
+    leading_share,
+    search,
+    select_features,
+)
 from brainrl.papers.swarms import OPTIMIZERS
 
 
@@ -17,12 +22,18 @@ def problem(count=2, rows=150, columns=20):
     return features - features.mean(axis=0), classes
 
 
+def weights_and_folds(classes):
+    return balancing_weights(classes, 2)[classes], patient_folds(classes, np.arange(150), 5, 0)
+
+
 @pytest.mark.parametrize("count", [2, 3])
 def test_the_batched_svms_are_scikit_learns(count):
     features, classes = problem(count)
     training = patient_folds(classes, np.arange(150), 3, 0)[:, None] != np.arange(3)
     subsets = np.random.default_rng(1).random((4, 20)) < 0.5
-    weights = BatchedSVM(features, classes, training, 0.05, balanced=True).solve(subsets)
+    weights = BatchedSVM(features, classes, balancing_weights(classes, count)[classes], training, 0.05).solve(
+        subsets
+    )
     for fold, number in [(0, 0), (2, 3)]:
         rows, subset = training[:, fold], subsets[number]
         svm = LinearSVC(C=0.05).fit(
@@ -35,9 +46,7 @@ def test_the_batched_svms_are_scikit_learns(count):
 
 def test_fitness_is_the_error_on_unseen_folds():
     features, classes = problem()
-    fitness = SubsetFitness(
-        features, classes, patient_folds(classes, np.arange(150), 5, 0), 0.02, balanced=True
-    )
+    fitness = SubsetFitness(features, classes, *weights_and_folds(classes), 0.02)
     signal, noise, nothing = fitness(np.array([np.arange(20) < 3, np.arange(20) >= 3, np.zeros(20, bool)]))
     assert signal < 0.25
     assert 0.4 < noise < 0.65
@@ -66,12 +75,12 @@ def test_each_optimizer_beats_as_many_random_guesses(optimizer):
 def test_two_of_three_vote_and_shap_keep_the_informative_features():
     features, classes = problem()
     settings = SelectionSettings(optimizers=("hho", "mgto", "zoa"), rounds=10)
-    selection = select_features(features, classes, np.arange(150), settings)
+    selection = select_features(features, classes, *weights_and_folds(classes), settings)
     np.testing.assert_array_equal(selection.voted, sum(selection.by_optimizer.values()) >= 2)
     assert selection.kept[:3].all()
     assert selection.kept.sum() < selection.voted.sum() < 20
     np.testing.assert_array_equal(
-        selection.kept, select_features(features, classes, np.arange(150), settings).kept
+        selection.kept, select_features(features, classes, *weights_and_folds(classes), settings).kept
     )
 
 

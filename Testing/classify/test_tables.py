@@ -141,7 +141,7 @@ def test_written_text_cannot_start_a_formula(tmp_path):
 )
 def test_grades_in_their_usual_spellings(cells, classes, names):
     outcomes = read_outcomes("grade", records(Grade=cells))
-    assert (outcomes.classes.tolist(), outcomes.names) == (classes, names)
+    assert (outcomes.classes.tolist(), list(outcomes.class_names.values())) == (classes, names)
 
 
 def test_a_censored_patient_counts_only_where_the_class_is_certain():

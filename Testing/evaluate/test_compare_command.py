@@ -10,8 +10,7 @@ import pytest
 
 from brainrl import jobs
 from brainrl.errors import Cancelled, InputError
-from brainrl.evaluate.compare import bilateral as hippocampus
-from brainrl.evaluate.compare import tumor
+from brainrl.evaluate.compare import bilateral, lesions
 from brainrl.evaluate.compare.runs import ComparisonRun, finish_runs
 from brainrl.evaluate.compare.variants import VariantGrid
 from brainrl.imaging.geometry import Box, Volume, translation
@@ -19,6 +18,7 @@ from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.parallel import run_each
 from brainrl.presets import load_preset
 from brainrl.progress import silent
+from brainrl.targets import target_named
 
 INSTANT = 1e-6
 SMALL = """
@@ -107,10 +107,13 @@ def test_bad_input_is_refused_before_any_training(data, tmp_path, brainrl_comman
         assert (status, cause in errors) == (2, True), errors
 
 
-@pytest.mark.parametrize(("task", "subject"), [("tumor", tumor), ("hippocampus", hippocampus)])
+@pytest.mark.parametrize(("task", "subject"), [("tumor", lesions), ("hippocampus", bilateral)])
 def test_the_shipped_variants_all_differ(task, subject):
     variants = load_preset("compare", task, VariantGrid).variants
-    agents = {(one.applied_to(subject.agent_of(one.preset), name), one.ppo) for name, one in variants.items()}
+    agents = {
+        (one.applied_to(subject.agent_of(target_named(task), one.preset, []), name), one.ppo)
+        for name, one in variants.items()
+    }
     assert len(agents) == len(variants)
 
 

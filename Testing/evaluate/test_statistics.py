@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from brainrl.evaluate.compare.budget import Budgeted
 from brainrl.evaluate.compare.summary import resampled_means, summarize
+from brainrl.evaluate.compare.testbed import Budgeted
 from brainrl.rl.training import run_training
 
 PATIENTS = np.repeat(np.arange(12), 5)

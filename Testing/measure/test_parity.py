@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from brainrl import jobs
 from brainrl.imaging.geometry import Volume
-from brainrl.measure.radiomics.itk_images import as_itk
+from brainrl.measure.radiomics.itk import as_itk
 from brainrl.measure.radiomics.names import FEATURES
 
 featureextractor = pytest.importorskip("radiomics.featureextractor")

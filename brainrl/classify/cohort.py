@@ -1,57 +1,64 @@
-"""Labelled patients as a matrix of features, ready to be split."""
+"""Labelled people and their features, ready to be split: for grade, survival and dementia alike."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from brainrl.classify.outcomes import UNKNOWN, Outcomes, read_outcomes
+from brainrl.classify.outcomes import UNKNOWN, Outcomes, outcome_role, read_outcomes
 from brainrl.classify.records import Records
-from brainrl.classify.results import CLASSES
 from brainrl.classify.settings import Recipe
 from brainrl.errors import InputError
 
 AGE = "age"
 _NAMED_IN_A_WARNING = 5
+Augmenter = Callable[[int, int], dict[str, float]]
+"""Measures the images of a row or, for a number above 0, that altered copy of them."""
 
 
-@dataclass(frozen=True, eq=False)
-class Cohort:
-    """One row per case. `measured` holds its columns, without the age.
-
-    `augment(row, copy)` measures an altered copy of that row's images, if there are images. `patients` has
-    each row's patient, where more than the case's name tells it. `doubts` has, for a trained model's images,
-    why each row's mask may be no tumor.
-    """
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Cohort(Outcomes):
+    """One row per case. `features` is [row, feature], and `rows` index the cohort that these came from."""
 
     task: str
-    cases: list[str]
-    measured: Mapping[str, np.ndarray]
+    cases: np.ndarray
+    patients: np.ndarray
     ages: np.ndarray
-    outcomes: Outcomes
+    feature_names: list[str]
+    features: np.ndarray
+    rows: np.ndarray
+    warnings: list[str]
+
+    @property
+    def patient_counts(self) -> dict[str, int]:
+        return {name: len(set(self.patients[self.classes == n])) for n, name in enumerate(self.class_names)}
+
+    def only(self, names: list[str]) -> Self:
+        position = {name: index for index, name in enumerate(self.feature_names)}
+        return replace(self, feature_names=names, features=self.features[:, [position[one] for one in names]])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RadiomicsCohort(Cohort):
+    """`augment` is there if there are images. `left_out` has the columns that are no features, by cause."""
+
     recipe: Recipe
-    augment: Callable[[int, int], dict[str, float]] | None = None
+    augment: Augmenter | None = None
     left_out: dict[str, list[str]] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-    patients: Sequence[str] = ()
-    doubts: Sequence[str | None] = ()
 
 
-def labelled(task: str, records: Records, fewest_per_class: int) -> tuple[Records, Outcomes, list[str]]:
-    """The rows whose class is certain, their outcomes, and warnings about the others."""
+def labelled(task: str, records: Records, fewest_per_class: int) -> Records:
+    """The rows whose class is certain, with warnings about the others."""
     outcomes, cases = read_outcomes(task, records), np.array(records.cases)
     known = outcomes.classes != UNKNOWN
     for row in np.flatnonzero(known & (cases == "")):
         raise records.table.cell_error(records.case_column, row, "is empty; every row needs its case")
     censored = np.zeros_like(known) if outcomes.days is None else ~known & ~np.isnan(outcomes.days)
-    causes = {f"have no {task}": ~known & ~censored, "were censored before their class was certain": censored}
-    warnings = [
-        f"{rows.sum()} of {len(rows)} rows {cause}, and are left out"
-        for cause, rows in causes.items()
-        if rows.any()
-    ]
-    counts = {name: len(set(cases[outcomes.classes == number])) for number, name in enumerate(CLASSES[task])}
-    table, column = records.need("grade" if task == "grade" else "survival_days")
+    records.warn_of(~known & ~censored, f"rows have no {task}, and are left out")
+    records.warn_of(censored, "rows were censored before their class was certain, and are left out")
+    counts = {name: len(set(cases[outcomes.classes == n])) for n, name in enumerate(outcomes.class_names)}
+    table, column = records.need(outcome_role(task))
     present = [name for name, count in counts.items() if count]
     if len(present) < 2:
         found = f"a single class, {present[0]}" if present else "no case with a known class"
@@ -60,7 +67,7 @@ def labelled(task: str, records: Records, fewest_per_class: int) -> tuple[Record
         raise InputError(
             f"class {name} has {counts[name]} cases; it needs {fewest_per_class} or more", about=table.name
         )
-    return records.take(known), outcomes.take(known), warnings
+    return records.take(known)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -10,11 +10,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from brainrl.classify.calibration import fit_calibration
-from brainrl.classify.committee import Committee, new_network, q_values_of
+from brainrl.classify.committee import Committee, PatientQNetwork, fit_calibration, new_network, q_values_of
+from brainrl.classify.cross_validation import balancing_weights, patient_folds
 from brainrl.classify.environment import PatientEnvironment
-from brainrl.classify.folds import balancing_weights, patient_folds
-from brainrl.classify.network import PatientQNetwork, is_double
 from brainrl.classify.settings import ClassifierAgentSettings, LearnerSettings, Variant
 from brainrl.progress import Progress, Update, silent
 from brainrl.rl.dqn import DQNLearner
@@ -98,8 +96,8 @@ class DQNClassifier(ClassifierMixin, BaseEstimator):
             if member == 0:
                 self.curve_ = curve
         unseen = folds < self.members
-        calibration = fit_calibration(q_values[unseen], classes[unseen], self._class_weights(classes[unseen]))
-        self.committee_ = Committee(networks, calibration)
+        weights = balancing_weights(classes[unseen], len(self.classes_), self.balanced)
+        self.committee_ = Committee(networks, fit_calibration(q_values[unseen], classes[unseen], weights))
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
@@ -109,11 +107,6 @@ class DQNClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> np.ndarray:
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
-
-    def _class_weights(self, classes: np.ndarray) -> np.ndarray:
-        return (
-            balancing_weights(classes, len(self.classes_)) if self.balanced else np.ones(len(self.classes_))
-        )
 
     def _train(
         self,
@@ -131,13 +124,12 @@ class DQNClassifier(ClassifierMixin, BaseEstimator):
         features = features * gains
         length = max(math.ceil(len(rows) / settings.learner.episodes), _FEWEST_UPDATES_PER_PASS)
         steps = settings.passes * length
-        weights = self._class_weights(classes[rows])
+        weights = balancing_weights(classes[rows], len(self.classes_), self.balanced)
         environment = PatientEnvironment(features[rows], classes[rows], weights, noise, length)
         network = new_network(features.shape[1], len(self.classes_), settings, seed)
         decay = -math.log(settings.learner.epsilon_factor) * steps
-        learner = settings.learner.model_copy(
-            update={"double": is_double(self.variant), "epsilon_decay": decay}
-        )
+        is_double = self.variant not in ("dqn", "dueling")
+        learner = settings.learner.model_copy(update={"double": is_double, "epsilon_decay": decay})
 
         def validate() -> dict[str, float]:
             right = q_values_of(network, features).argmax(axis=1) == classes

@@ -1,28 +1,26 @@
-"""A cohort from labelled cases, in folders or in a table of images."""
+"""Labelled cases, in folders or in a table of images, and the columns that are measured on them."""
 
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from brainrl.classify.cohort import Cohort, labelled
+from brainrl.classify.cohort import Augmenter, labelled
 from brainrl.classify.measuring import (
     Images,
+    StudyMeasurer,
     augmented,
     images_of,
-    load_for,
     load_only,
-    measure,
-    placed_on_mask,
+    origin_of,
     prepared,
-    regions_read,
 )
 from brainrl.classify.records import Records
+from brainrl.classify.results import Columns
 from brainrl.classify.settings import ClassifierSettings, Recipe
 from brainrl.classify.tumor_check import doubt_about
 from brainrl.errors import InputError
@@ -34,6 +32,7 @@ from brainrl.imaging.reference import Reference, regions_text
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.measure.radiomics.regions import extract_regions, naming
 from brainrl.progress import Progress, track
+from brainrl.storage.tables import TableSource
 from brainrl.storage.tables.table import Table
 
 LABELS_FILE = "cases.csv"
@@ -42,22 +41,34 @@ Outliner = Callable[[Case], Reference]
 """Gives the labels of a case."""
 
 
+def case_records(
+    data: Path, labels: TableSource | None, columns: Columns | None, only: Sequence[str] = ()
+) -> Records:
+    """A row for each case of a folder or of a table. A folder's labels are by default those beside it."""
+    labels = labels_beside(data) if labels is None and data.is_dir() else labels
+    return Records.of(folder_table(data), labels, columns, only)
+
+
 def folder_table(data: Path) -> Table:
     """A row for each case in `data`. If that is a table, its other columns stay, and may be labels."""
-    if not is_table_file(data):
+    if is_table_file(data):
+        cases = cases_in_table(table := Table.load(data))
+        names = {case.name for case in cases}
+        table = table.take([name in names for name in row_names(table)])
+    else:
         cases = list_cases(data)
-        columns: dict[str, list[Any]] = {"case": [case.name for case in cases], _ENTRY: cases}
-        return Table(str(data), columns, list(range(1, len(cases) + 1)))
-    table = Table.load(data)
-    cases = cases_in_table(table)
-    names = {case.name for case in cases}
-    table = table.take([name in names for name in row_names(table)])
-    return replace(table, columns=table.columns | {"case": [case.name for case in cases], _ENTRY: cases})
+        table = Table(str(data), {}, list(range(1, len(cases) + 1)))
+    return replace(table, columns={**table.columns, "case": [case.name for case in cases], _ENTRY: cases})
 
 
 def cases_of(records: Records) -> list[Case]:
-    """The cases of the rows that are left of a `folder_table`."""
-    return records.table.columns[_ENTRY]
+    """The cases of the rows that are left of a `folder_table`. A table of features has none."""
+    return records.table.columns.get(_ENTRY, [])
+
+
+def patients_of(records: Records) -> list[str]:
+    cases = cases_of(records)
+    return [case.patient for case in with_patients(cases, records.tables[0])] if cases else records.cases
 
 
 def labels_beside(data: Path) -> Path | None:
@@ -67,27 +78,25 @@ def labels_beside(data: Path) -> Path | None:
     return next(filter(Path.is_file, (data / LABELS_FILE, data.resolve().parent / LABELS_FILE)), None)
 
 
-def training_cohort(
+def training_columns(
     task: str,
     records: Records,
     recipe: Recipe,
     settings: ClassifierSettings,
     outline: Outliner,
     progress: Progress,
-) -> Cohort:
+) -> tuple[Records, dict[str, np.ndarray], Augmenter]:
     """Every feature of every sequence and region. Altered copies are measured when a fold asks for them."""
-    records, _, warnings = labelled(task, records, fewest_per_class=2)
     sequences = _shared_sequences(cases_of(records), settings, records.table.name)
     masks = _masks(records, outline, progress)
     # A gap where a mask cannot tell would pass for a tumor without that part, and teach the mask's style.
     regions = [one for one in settings.regions if sum(one in mask.regions for mask in masks) > len(masks) / 2]
     regions = regions or list(settings.regions)
     if unknown := set(settings.regions) - set(regions):
-        warnings.append(
-            f"most masks do not outline {regions_text(unknown)}, so no features are measured there"
-        )
-    records, masks = _knowing(regions, records, masks, warnings)
-    cases, outcomes = cases_of(records), labelled(task, records, fewest_per_class=2)[1]
+        text = f"most masks do not outline {regions_text(unknown)}, so no features are measured there"
+        records.warnings.append(text)
+    records, masks = _knowing(regions, records, masks)
+    cases = cases_of(labelled(task, records, fewest_per_class=2))
     pairs = [(sequence, region) for sequence in sequences for region in regions]
 
     @lru_cache(maxsize=1)
@@ -99,35 +108,26 @@ def training_cohort(
     def augment(row: int, copy: int) -> dict[str, float]:
         rng = np.random.default_rng([zlib.crc32(cases[row].name.encode()), copy])
         with naming(cases[row]), hiding_patient(cases[row]):
-            return extract_regions(
-                *(augmented(*load(row), rng) if copy else load(row)), pairs, recipe.parameters
-            )
+            images, labels = augmented(*load(row), rng) if copy else load(row)
+            return extract_regions(images, labels, pairs, recipe.parameters)
 
     rows = [augment(row, 0) for row in track(range(len(cases)), "radiomics", progress)]
-    return Cohort(
-        task, records.cases, _columns(rows), records.ages(), outcomes, recipe, augment, warnings=warnings,
-        patients=_patients(records),
-    )  # fmt: skip
+    return records, _columns(rows), augment
 
 
-def held_out_cohort(
+def model_columns(
     task: str, records: Records, columns: list[str], recipe: Recipe, outline: Outliner, progress: Progress
-) -> Cohort:
-    """The columns of a trained model, for the cases whose class is known."""
-    records, _, warnings = labelled(task, records, fewest_per_class=1)
-    masks = _masks(records, outline, progress)
-    records, masks = _knowing(regions_read(columns, recipe), records, masks, warnings)
-    outcomes, rows, doubts = labelled(task, records, fewest_per_class=1)[1], [], []
-    for case, labels in track(list(zip(cases_of(records), masks, strict=True)), "radiomics", progress):
+) -> tuple[Records, dict[str, np.ndarray], list[str | None]]:
+    """The columns of a trained model, and why each row's mask may be no tumor."""
+    regions = {origin_of(column, recipe)[1] for column in columns}
+    records, masks = _knowing(regions, records, _masks(records, outline, progress))
+    cases, rows, doubts = cases_of(labelled(task, records, fewest_per_class=1)), [], []
+    for case, labels in zip(track(cases, "radiomics", progress), masks, strict=True):
         with naming(case), hiding_patient(case):
-            study, own_recipe = load_for(case.study, columns, recipe, whole=False)
-            placed = placed_on_mask(case.study, study, labels, columns, own_recipe)
-            rows.append(measure(placed, labels, columns, own_recipe))
-            doubts.append(doubt_about(labels, case.study, study, "auto"))
-    return Cohort(
-        task, records.cases, _columns(rows), records.ages(), outcomes, recipe, warnings=warnings,
-        patients=_patients(records), doubts=doubts,
-    )  # fmt: skip
+            measurer = StudyMeasurer(case.study, columns, recipe, whole=False)
+            rows.append(measurer.measure(labels)[0])
+            doubts.append(doubt_about(labels, case.study, measurer.study, "auto"))
+    return records, _columns(rows), doubts
 
 
 def _masks(records: Records, outline: Outliner, progress: Progress) -> list[Reference]:
@@ -139,9 +139,9 @@ def _masks(records: Records, outline: Outliner, progress: Progress) -> list[Refe
 
 
 def _knowing(
-    regions: Collection[str], records: Records, masks: list[Reference], warnings: list[str]
+    regions: Collection[str], records: Records, masks: list[Reference]
 ) -> tuple[Records, list[Reference]]:
-    """The rows whose masks know these regions. `warnings` gets a count of the others."""
+    """The rows whose masks know these regions."""
     kept = np.array([set(regions) <= set(mask.regions) for mask in masks])
     if not kept.any():
         raise InputError(
@@ -149,16 +149,8 @@ def _knowing(
             "core alone, and so is BrainRL's own without t2 or flair",
             about=records.table.name,
         )
-    if not kept.all():
-        warnings.append(
-            f"{(~kept).sum()} of {len(kept)} masks do not outline {regions_text(regions)}, "
-            "and their cases are left out"
-        )
+    records.warn_of(~kept, f"masks do not outline {regions_text(regions)}, and their cases are left out")
     return records.take(kept), list(compress(masks, kept))
-
-
-def _patients(records: Records) -> list[str]:
-    return [case.patient for case in with_patients(cases_of(records), records.tables[0])]
 
 
 def _columns(rows: list[dict[str, float]]) -> dict[str, np.ndarray]:

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brainrl.classify.calibration import softmax
-from brainrl.classify.cohort import AGE
-from brainrl.classify.committee import Committee
+from brainrl.classify.cohort import AGE, Cohort
+from brainrl.classify.committee import Committee, softmax
 from brainrl.classify.results import Explanation
 from brainrl.classify.scaling import NormalScores
 
@@ -44,20 +43,13 @@ class Model:
     novelty_limit: float
 
     @classmethod
-    def of(
-        cls,
-        names: list[str],
-        scaling: NormalScores,
-        committee: Committee,
-        training: np.ndarray,
-        classes: np.ndarray,
-    ) -> "Model":
-        scores = scaling.transform(training)
+    def of(cls, training: Cohort, scaling: NormalScores, committee: Committee) -> "Model":
+        scores, classes = scaling.transform(training.features), training.classes
         medians = np.array([np.median(scores[classes == one], axis=0) for one in np.unique(classes)])
-        usual = float(np.quantile(_novelty(scaling, training), _USUAL_SHARE))
+        usual = float(np.quantile(_novelty(scaling, training.features), _USUAL_SHARE))
         # The fewer the patients, the further outside their range an ordinary new one falls.
-        limit = max(_NOVELTY_MARGIN * usual, _LEAST_NOVELTY, 3 / len(training))
-        return cls(names, scaling, committee, medians, limit)
+        limit = max(_NOVELTY_MARGIN * usual, _LEAST_NOVELTY, 3 / len(classes))
+        return cls(training.feature_names, scaling, committee, medians, limit)
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return self.committee.probabilities(self.scaling.transform(features))
@@ -74,9 +66,8 @@ class Model:
     def furthest(self, case: np.ndarray) -> str:
         """The feature that is furthest outside the range or, if most are missing, one of those."""
         missing = np.isnan(case)
-        return self.names[
-            int((missing if missing.mean() > _MOST_MISSING else self.scaling.excess(case)).argmax())
-        ]
+        distances = missing if missing.mean() > _MOST_MISSING else self.scaling.excess(case)
+        return self.names[int(distances.argmax())]
 
     def explain(self, case: np.ndarray, target: int, target_name: str) -> Explanation:
         """Shapley values against the median patient of each class in turn."""

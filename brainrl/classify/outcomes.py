@@ -1,11 +1,14 @@
-"""Grade and survival cells as classes."""
+"""Cells of grade, survival and diagnosis as classes."""
 
 import re
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from brainrl.classify.dementia import results as dementia
 from brainrl.classify.records import Records
+from brainrl.classify.results import CLASSES
 from brainrl.errors import InputError
 from brainrl.messages import Message
 from brainrl.storage.tables.table import Table, spelling, words
@@ -23,44 +26,40 @@ _EVENT_WORDS = {
     **dict.fromkeys(("0", "false", "no", "n", "alive", "living", "censored", "0living"), 0.0),
     "": np.nan,
 }
-_EVENT_HINTS = {
-    "event",
-    "dead",
-    "death",
-    "died",
-    "deceased",
-    "alive",
-    "censored",
-    "censor",
-    "censoring",
-    "vital",
-}
+_EVENT_COLUMN_WORD = re.compile("event|dead|death|died|deceased|alive|censor(ed|ing)?|vital")
 _ALIVE = re.compile(r"(?:alive\D*|>\s*)(\d+)\D*|(\d+)\s*\+|alive", re.IGNORECASE)
+# Control, then dementia. These read a cell as lowercase words between single spaces.
+_DIAGNOSES = (
+    re.compile(r"(?:healthy |normal )?controls?|cn|nc|hc|(?:cognitively )?normal|healthy|"
+               r"no[nt]? ?dement(?:ed|ia)|0(?: 0)?"),
+    re.compile(r"dementia|demented|(?:ad|alzheimer ?s?)(?: disease| dementia)?|1(?: 0)?"),
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """`classes` index the task's classes, or are `UNKNOWN`. `names` say what each class is in this data."""
+    """`classes` index `class_names`, or are `UNKNOWN`. That has what each of the task's classes is here."""
 
     classes: np.ndarray
-    names: list[str]
+    class_names: dict[str, str]
     days: np.ndarray | None = None
     died: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "Outcomes":
-        if self.days is None or self.died is None:
-            return replace(self, classes=self.classes[rows])
-        return Outcomes(self.classes[rows], self.names, self.days[rows], self.died[rows])
+    def take(self, rows: np.ndarray) -> Self:
+        """Every array has a row per case, in subclasses too."""
+        arrays = {name: one[rows] for name, one in vars(self).items() if isinstance(one, np.ndarray)}
+        return replace(self, **arrays)
 
 
 def read_outcomes(task: str, records: Records) -> Outcomes:
-    return _grades(*records.need("grade")) if task == "grade" else _survival(records)
+    table, column = records.need(outcome_role(task))
+    if task == "survival":
+        return _survival(table, column, records)
+    return _grades(table, column) if task == "grade" else _diagnoses(table, column)
 
 
-def survival_classes(days: np.ndarray, died: np.ndarray) -> np.ndarray:
-    """Someone last seen alive can only be placed in the last class, and only once past its limit."""
-    classes = np.where(died, np.digitize(days, SURVIVAL_LIMITS_DAYS, right=True), len(SURVIVAL_LIMITS_DAYS))
-    return np.where(~np.isnan(days) & (died | (days >= SURVIVAL_LIMITS_DAYS[-1])), classes, UNKNOWN)
+def outcome_role(task: str) -> str:
+    return {"grade": "grade", "survival": "survival_days", dementia.TASK: "diagnosis"}[task]
 
 
 def _key(text: str) -> str:
@@ -83,12 +82,24 @@ def _grades(table: Table, column: str) -> Outcomes:
             raise table.cell_error(column, row, "is not a grade; use LGG and HGG, or WHO grades 1 to 4")
     lower = sorted(seen - {4})
     if is_binary or not lower or set(keys) & set(_GRADE_WORDS):
-        return Outcomes(classes, ["LGG", "HGG"])
-    return Outcomes(classes, ["grade " + "-".join(map(str, sorted({lower[0], lower[-1]}))), "grade 4"])
+        return Outcomes(classes, {name: name for name in CLASSES["grade"]})
+    names = ["grade " + "-".join(map(str, sorted({lower[0], lower[-1]}))), "grade 4"]
+    return Outcomes(classes, dict(zip(CLASSES["grade"], names, strict=True)))
 
 
-def _survival(records: Records) -> Outcomes:
-    table, column = records.need("survival_days")
+def _diagnoses(table: Table, column: str) -> Outcomes:
+    classes = np.full(len(table), UNKNOWN)
+    for row, text in enumerate(table.texts(column)):
+        fits = [bool(one.fullmatch(" ".join(words(text)))) for one in _DIAGNOSES]
+        if any(fits) and not re.search(r"^-|[?<>]", text):
+            classes[row] = fits.index(True)
+        elif text:
+            cause = "is neither control nor dementia; correct it, or leave it empty"
+            raise table.cell_error(column, row, cause)
+    return Outcomes(classes, {name: name for name in dementia.CLASSES})
+
+
+def _survival(table: Table, column: str, records: Records) -> Outcomes:
     alive = [_ALIVE.fullmatch(text) for text in table.texts(column)]
     cells = [
         (seen[1] or seen[2] or "") if seen else cell
@@ -99,7 +110,11 @@ def _survival(records: Records) -> Outcomes:
         raise table.cell_error(column, row, "is not a number of days from 0 up")
     # Without a recorded event, someone is known only to have lived that long.
     died = (_events(records) == 1) & np.array([not seen for seen in alive])
-    return Outcomes(survival_classes(days, died), _SURVIVAL_NAMES, days, died)
+    # Someone last seen alive can only be placed in the last class, and only once past its limit.
+    classes = np.where(died, np.digitize(days, SURVIVAL_LIMITS_DAYS, right=True), len(SURVIVAL_LIMITS_DAYS))
+    is_certain = ~np.isnan(days) & (died | (days >= SURVIVAL_LIMITS_DAYS[-1]))
+    names = dict(zip(CLASSES["survival"], _SURVIVAL_NAMES, strict=True))
+    return Outcomes(np.where(is_certain, classes, UNKNOWN), names, days, died)
 
 
 def _events(records: Records) -> np.ndarray:
@@ -111,7 +126,8 @@ def _events(records: Records) -> np.ndarray:
         return np.array([_EVENT_WORDS[key] for key in keys])
     for table in records.tables:
         for name in table.columns:
-            if _EVENT_HINTS & set(words(name)) or spelling(name) in ("status", "osstatus", "survivalstatus"):
+            is_status = spelling(name) in ("status", "osstatus", "survivalstatus")
+            if is_status or any(map(_EVENT_COLUMN_WORD.fullmatch, words(name))):
                 raise InputError(
                     Message.of(
                         "no column event, but {name} may say who died; if 1 there means dead, "

@@ -6,9 +6,13 @@ They come from first-order and shape columns, so any pyradiomics table has them,
 from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from brainrl.classify.cohort import AGE
 from brainrl.measure.radiomics.names import PREFIX, column_name
 
+Measured = Mapping[str, np.ndarray | float]
+"""By column, the values of many cases or the value of one."""
 _RELATIVE = "relative_"
 _STATISTICS = {
     "low": "10Percentile", "median": "Median", "mean": "Mean", "high": "90Percentile", "variance": "Variance",
@@ -30,22 +34,14 @@ _RATIOS: dict[str, Callable[[Mapping[str, np.ndarray]], np.ndarray]] = {
     "MeanAbsoluteDeviation": lambda s: s["deviation"] / s["spread"],
     "RobustMeanAbsoluteDeviation": lambda s: s["robust"] / s["spread"],
 }
+_SIZES = ("MeshVolume", "SurfaceArea", "SurfaceVolumeRatio", "Maximum3DDiameter", "LeastAxisLength")
 FAMILIES = {
     "intensity": [
         *(column_name("firstorder", name) for name in ("Skewness", "Kurtosis")),
         *(_RELATIVE + name for name in _RATIOS),
     ],
     "form": [column_name("shape", name) for name in ("Sphericity", "Elongation", "Flatness")],
-    "size": [
-        column_name("shape", name)
-        for name in (
-            "MeshVolume",
-            "SurfaceArea",
-            "SurfaceVolumeRatio",
-            "Maximum3DDiameter",
-            "LeastAxisLength",
-        )
-    ],
+    "size": [column_name("shape", name) for name in _SIZES],
 }
 
 
@@ -56,19 +52,19 @@ def portable_names(columns: Collection[str], families: Collection[str]) -> list[
 
 
 def measured_columns(features: Collection[str]) -> list[str]:
-    """The columns that must be measured for these features."""
-    return list(dict.fromkeys(column for feature in features for column in _sources(feature).values()))
+    """The columns that must be measured for these features, apart from the age."""
+    return list(dict.fromkeys(column for one in features if one != AGE for column in _sources(one).values()))
 
 
-def feature_matrix(features: Collection[str], measured: Mapping[str, np.ndarray]) -> np.ndarray:
-    """[case, feature], from the measured columns."""
-    return np.column_stack([_values(feature, measured) for feature in features])
+def feature_matrix(features: Collection[str], measured: Measured, ages: ArrayLike) -> np.ndarray:
+    """[case, feature]."""
+    return np.column_stack([ages if one == AGE else _values(one, measured) for one in features])
 
 
-def lacks_true_zero(features: Collection[str], measured: Mapping[str, np.ndarray]) -> np.ndarray:
+def lacks_true_zero(features: Collection[str], measured: Measured) -> np.ndarray:
     """Cases whose intensities were shifted, as by z-scoring, so that ratios to the median mean nothing."""
     lows = {sources["low"] for sources in map(_sources, features) if "low" in sources}
-    return np.any([measured[column] < 0 for column in lows], axis=0)
+    return np.any([np.less(measured[column], 0) for column in lows], axis=0)
 
 
 def _sources(feature: str) -> dict[str, str]:
@@ -78,8 +74,8 @@ def _sources(feature: str) -> dict[str, str]:
     return {key: prefix + column_name("firstorder", name) for key, name in _STATISTICS.items()}
 
 
-def _values(feature: str, measured: Mapping[str, np.ndarray]) -> np.ndarray:
-    statistics = {key: measured[column] for key, column in _sources(feature).items()}
+def _values(feature: str, measured: Measured) -> np.ndarray:
+    statistics = {key: np.atleast_1d(measured[column]) for key, column in _sources(feature).items()}
     if "itself" in statistics:
         return statistics["itself"]
     with np.errstate(all="ignore"):

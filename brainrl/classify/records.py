@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
 from brainrl.classify.results import Columns
 from brainrl.errors import InputError
 from brainrl.messages import Message, Private
+from brainrl.storage.tables import TableSource
 from brainrl.storage.tables.table import Table, words
 
+AnyTable = Table | TableSource
 MAX_AGE = 120
 _NUMBER = re.compile(r"[-+]?[\d.,]+$")
 _CASE_NAMES = ("case", "case_id", "patient", "patient_id", "subject", "subject_id", "participant_id", "id")
@@ -18,16 +21,24 @@ _CASE_NAMES = ("case", "case_id", "patient", "patient_id", "subject", "subject_i
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """`table` holds the features. `labels` has the same rows, and none of its columns becomes a feature."""
+    """`table` holds the features. `labels` has the same rows, and none of its columns becomes a feature.
+
+    `warnings` says which rows were left out. Every part that is taken of these records adds to the same list.
+    """
 
     table: Table
     labels: Table | None
     columns: Columns
+    warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, table: Table, labels: Table | None, columns: Columns, only: Sequence[str] = ()) -> "Records":
+    def of(
+        cls, table: AnyTable, labels: AnyTable | None, columns: Columns | None, only: Sequence[str] = ()
+    ) -> "Records":
         """`only` keeps the rows that meet every condition, each `COLUMN=VALUE` or `COLUMN!=VALUE`."""
-        records = cls(table, None if labels is None else _joined(table, labels, columns.case), columns)
+        table, columns = _loaded(table), columns or Columns()
+        joined = None if labels is None else _joined(table, _loaded(labels), columns.case)
+        records = cls(table, joined, columns)
         # A row of units or notes has neither a case nor a number.
         rows = zip(records.cases, zip(*table.columns.values(), strict=True), strict=True)
         records = records.take(
@@ -40,6 +51,11 @@ class Records:
     @property
     def tables(self) -> list[Table]:
         return [self.table] if self.labels is None else [self.labels, self.table]
+
+    @property
+    def files(self) -> list[Path]:
+        """What no output may replace."""
+        return [path for table in self.tables if (path := Path(table.name)).exists()]
 
     @property
     def case_column(self) -> str:
@@ -56,26 +72,30 @@ class Records:
     def take(self, kept: np.ndarray) -> "Records":
         return replace(self, table=self.table.take(kept), labels=self.labels and self.labels.take(kept))
 
+    def warn_of(self, rows: np.ndarray, text: str) -> None:
+        if rows.any():
+            self.warnings.append(f"{rows.sum()} of {len(rows)} {text}")
+
     def find(self, role: str) -> tuple[Table, str] | None:
         """Where a field of `Columns` is. A column that the user named must exist."""
-        given = getattr(self.columns, role)
+        given = getattr(self.columns, role, None)
         for table in self.tables:
             if column := table.find(given or role) or (not given and _with_remark(table, role)):
                 return table, column
         if given:
-            raise self.missing(role)
+            raise self._missing(role)
         return None
 
     def need(self, role: str) -> tuple[Table, str]:
         if found := self.find(role):
             return found
-        raise self.missing(role)
+        raise self._missing(role)
 
-    def missing(self, role: str) -> InputError:
+    def _missing(self, role: str) -> InputError:
         return InputError(
             Message.of(
                 "no column {name}; name it with {option}, or join a table that has it with {--labels}",
-                name=getattr(self.columns, role) or role,
+                name=getattr(self.columns, role, None) or role,
                 option=Message.option(f"{role.removesuffix('_days')}-column"),
             ),
             about=self.tables[0].name,
@@ -107,6 +127,10 @@ class Records:
 def check_age(age: float | None) -> None:
     if age is not None and not 0 <= age <= MAX_AGE:
         raise InputError(f"age {age:g}: not an age in years from 0 to {MAX_AGE}")
+
+
+def _loaded(table: AnyTable) -> Table:
+    return table if isinstance(table, Table) else Table.load(table)
 
 
 def _with_remark(table: Table, role: str) -> str | None:

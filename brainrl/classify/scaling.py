@@ -1,6 +1,5 @@
 """Normal scores: each feature by its rank among the training patients."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -56,10 +55,3 @@ class NormalScores:
         outside = np.maximum(self.knots[0] - features, features - self.knots[-1]).clip(0)
         spread = self.knots[_HIGH] - self.knots[_LOW]
         return np.nan_to_num(outside / np.where(spread > 0, spread, np.inf))
-
-    def weights(self) -> dict[str, np.ndarray]:
-        return {"knots": self.knots, "gap_columns": self.gap_columns}
-
-    @classmethod
-    def from_weights(cls, weights: Mapping[str, np.ndarray]) -> "NormalScores":
-        return cls(weights["knots"], weights["gap_columns"])

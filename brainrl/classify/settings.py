@@ -5,11 +5,11 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from brainrl.measure.radiomics.settings import Parameters
+from brainrl.papers.feature_selection import SelectionSettings
 from brainrl.presets import Settings
 from brainrl.rl.dqn import DQNSettings
 
 Variant = Literal["dqn", "double", "dueling", "dueling_double", "dueling_double_attn", "duel_context_attn"]
-OptimizerName = Literal["hho", "mgto", "zoa", "ga", "pso", "abc"]
 Sequence = Literal["t1", "t1ce", "t2", "flair"]
 Region = Literal["whole", "core", "enhancing"]
 
@@ -39,18 +39,6 @@ class ClassifierAgentSettings(Settings):
     noise: NonNegativeFloat = 0.5
     balanced: bool = True
     learner: LearnerSettings = LearnerSettings()
-
-
-class SelectionSettings(Settings):
-    """Each optimizer runs `runs` times. With none, every feature is kept."""
-
-    optimizers: tuple[OptimizerName, ...] = ()
-    runs: PositiveInt = 3
-    members: int = Field(default=20, ge=4)
-    rounds: PositiveInt = 50
-    folds: int = Field(default=5, ge=2)
-    svm_c: PositiveFloat = 0.02
-    shap_share: float = Field(default=0.9, gt=0, le=1)
 
 
 class Recipe(Settings):

@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from brainrl.classify.cohort import AGE
+from brainrl.classify.cohort import AGE, RadiomicsCohort
 from brainrl.classify.committee import Committee
 from brainrl.classify.model import AgeModel, Model
-from brainrl.classify.portable import feature_matrix, measured_columns
+from brainrl.classify.portable import measured_columns
 from brainrl.classify.results import CLASSES
 from brainrl.classify.scaling import NormalScores
 from brainrl.classify.settings import ClassifierAgentSettings, Recipe
 from brainrl.errors import InputError
 from brainrl.storage.models import ModelCard, model_folder, read_card, read_weights
+
+FAR = "the case is far from the training data"
 
 
 class CardSettings(BaseModel):
@@ -48,8 +50,7 @@ class StoredModel:
 
     @property
     def columns(self) -> list[str]:
-        """What must be measured, apart from the age."""
-        return measured_columns([name for name in self.model.names if name != AGE])
+        return measured_columns(self.model.names)
 
     @property
     def uses_age(self) -> bool:
@@ -64,12 +65,9 @@ class StoredModel:
         ]
         return " ".join(sentences) or "Not measured."
 
-    def features(self, measured: Mapping[str, np.ndarray], ages: np.ndarray) -> np.ndarray:
-        return feature_matrix(self.model.names, {**measured, AGE: ages})
-
-    def age_only(self, ages: np.ndarray) -> np.ndarray | None:
-        """Survival from age alone, to show beside the model's own estimate. NaN where the age is."""
-        return None if self.age_model is None else self.age_model.probabilities(ages)
+    def by_class(self, probabilities: np.ndarray, prefix: str = "") -> dict[str, Any]:
+        """Each class's value of one case, or its values of many."""
+        return {prefix + name: one for name, one in zip(self.classes, probabilities.T.tolist(), strict=True)}
 
     def in_cohort(self, probabilities: np.ndarray) -> np.ndarray:
         """The probabilities where the classes are as common as they were in training."""
@@ -83,25 +81,34 @@ def checked_task(task: str) -> str:
     return task
 
 
-def model_weights(model: Model, age_model: AgeModel | None) -> dict[str, np.ndarray]:
-    ages = {} if age_model is None else {"age_lines": age_model.lines}
-    return model.scaling.weights() | model.committee.weights() | {"class_medians": model.class_medians} | ages
+def for_storing(
+    model: Model, age_model: AgeModel | None, cohort: RadiomicsCohort, agent: ClassifierAgentSettings
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The weights, and the card's settings."""
+    weights = vars(model.scaling) | model.committee.weights() | {"class_medians": model.class_medians}
+    settings = CardSettings(
+        features=model.names,
+        class_names=list(cohort.class_names.values()),
+        class_shares=(np.bincount(cohort.classes) / len(cohort.classes)).tolist(),
+        recipe=cohort.recipe,
+        agent=agent,
+        novelty_limit=model.novelty_limit,
+        median_age=age_model.median if age_model else None,
+    )
+    return weights | ({"age_lines": age_model.lines} if age_model else {}), settings.model_dump(mode="json")
 
 
 def load_model(task: str, model: Path | str | None) -> StoredModel:
     """The user's model folder or, without one, the model that ships."""
-    folder = model_folder(task, model)
+    folder = model_folder(checked_task(task), model)
     card, weights = read_card(folder, task), read_weights(folder)
     try:
         settings = CardSettings.model_validate(card.settings)
-        scaling = NormalScores.from_weights(weights)
+        scaling = NormalScores(weights["knots"], weights["gap_columns"])
         committee = Committee.from_weights(weights, len(scaling.sources), settings.agent)
-        age_model = (
-            None if settings.median_age is None else AgeModel(settings.median_age, weights["age_lines"])
-        )
-        trained = Model(
-            settings.features, scaling, committee, weights["class_medians"], settings.novelty_limit
-        )
+        median, limit = settings.median_age, settings.novelty_limit
+        age_model = None if median is None else AgeModel(median, weights["age_lines"])
+        trained = Model(settings.features, scaling, committee, weights["class_medians"], limit)
         stored = StoredModel(card, settings, trained, age_model)
         # One made-up case through every part shows whether the parts fit each other.
         answer = stored.in_cohort(trained.probabilities(np.zeros((1, len(settings.features)))))

@@ -1,4 +1,4 @@
-"""A table's columns as a model reads them, and what the table says of how they were measured."""
+"""A table's columns as features, and what the table says of how they were measured."""
 
 import ast
 from collections.abc import Collection
@@ -54,10 +54,6 @@ def parameters_of(table: Table) -> Parameters:
         ) from error
     found = [checked_parameters({"setting": one}, source) for one in settings] or [Parameters()]
     if any(one.setting.model_dump() != found[0].setting.model_dump() for one in found):
-        raise InputError(
-            Message.of(
-                "{source} differs between rows; measure all cases alike, or choose with {--params}",
-                source=Private(source),
-            )
-        )
+        text = "{source} differs between rows; measure all cases alike, or choose with {--params}"
+        raise InputError(Message.of(text, source=Private(source)))
     return found[0]

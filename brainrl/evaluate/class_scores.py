@@ -1,12 +1,12 @@
 """A classifier's figures, each with a 95% interval from resampling whole patients."""
 
-from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import confusion_matrix
 
-from brainrl.evaluate.intervals import proportion
+from brainrl.classify.outcomes import Outcomes
+from brainrl.evaluate.intervals import interval, patient_weights, proportion
 
 _RESAMPLES = 1000
 _MOST_WEIGHTS = 2_000_000
@@ -16,31 +16,15 @@ _PAIR_ROWS = 512
 class Scorer:
     """Scores probabilities [repeat, row, class] of the same rows. A figure is the mean over the repeats.
 
-    Every method meets the same resamples, so the intervals of their differences are paired. Patients are
-    resampled within their class, which keeps every class present however rare it is.
+    Every method meets the same resamples, so the intervals of their differences are paired.
     """
 
-    def __init__(
-        self,
-        classes: np.ndarray,
-        patients: np.ndarray,
-        days: np.ndarray | None = None,
-        died: np.ndarray | None = None,
-    ) -> None:
-        self.classes, self.patients, self.days, self.died = classes, patients, days, died
-
-    @cached_property
-    def weights(self) -> np.ndarray:
-        """How often each row is drawn, as [resample, row]. The first line is the sample itself."""
-        _, first_rows, patient_of_row = np.unique(self.patients, return_index=True, return_inverse=True)
-        resamples = min(_RESAMPLES, _MOST_WEIGHTS // len(self.classes))
-        drawn, rng = np.ones((resamples + 1, len(first_rows))), np.random.default_rng(0)
-        for one in np.unique(self.classes[first_rows]):
-            members = np.flatnonzero(self.classes[first_rows] == one)
-            drawn[1:, members] = rng.multinomial(
-                len(members), np.full(len(members), 1 / len(members)), resamples
-            )
-        return drawn[:, patient_of_row]
+    def __init__(self, outcomes: Outcomes, patients: np.ndarray) -> None:
+        self.classes, self.days, self.died = outcomes.classes, outcomes.days, outcomes.died
+        self.names, self.patients = list(outcomes.class_names), patients
+        self.weights = patient_weights(
+            patients, self.classes, min(_RESAMPLES, _MOST_WEIGHTS // len(patients))
+        )
 
     def resampled(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
         """Each figure for each line of `weights`."""
@@ -48,12 +32,11 @@ class Scorer:
         return {name: np.mean([one[name] for one in repeats], axis=0) for name in repeats[0]}
 
     def summary(
-        self, probabilities: np.ndarray, names: Sequence[str], figures: dict[str, np.ndarray] | None = None
+        self, probabilities: np.ndarray, figures: dict[str, np.ndarray] | None = None
     ) -> dict[str, Any]:
         """Precision, recall, F1 and AUC are means over classes. The confusion is the first repeat's."""
-        figures = figures or self.resampled(probabilities)
-        confusion = np.zeros((len(names), len(names)), int)
-        np.add.at(confusion, (self.classes, probabilities[0].argmax(axis=1)), 1)
+        figures, names = figures or self.resampled(probabilities), self.names
+        confusion = confusion_matrix(self.classes, probabilities[0].argmax(axis=1), labels=range(len(names)))
         return {
             **{name: round(float(values[0]), 4) for name, values in figures.items()},
             "n": len(np.unique(self.patients)),
@@ -79,7 +62,7 @@ class Scorer:
     def _interval(self, resampled: np.ndarray) -> list[float]:
         """Every resample of a perfect score is perfect, so Wilson's bound for the rarest class stands in."""
         if resampled.min() < 1:
-            return interval(resampled)
+            return interval(resampled[1:])
         rarest = min(len(np.unique(self.patients[self.classes == one])) for one in np.unique(self.classes))
         return proportion(np.ones(rarest))["ci95"] or [0.0, 1.0]
 
@@ -90,16 +73,14 @@ class Scorer:
         recall, total = _ratio(hits, actual).mean(axis=1), weights.sum(axis=1)
         # With two classes, the usual Brier score counts one of the two equal errors.
         squared_errors = np.square(probabilities - truth).sum(axis=1) / (2 if count == 2 else 1)
+        aucs = [self._auc(probabilities[:, one], self.classes == one) for one in scored_classes(count)]
         figures = {
             "accuracy": hits.sum(axis=1) / total,
             "balanced_accuracy": recall,
             "precision": _ratio(hits, claimed).mean(axis=1),
             "recall": recall,
             "f1": _ratio(2 * hits, actual + claimed).mean(axis=1),
-            "auc": np.mean(
-                [self._auc(probabilities[:, one], self.classes == one) for one in scored_classes(count)],
-                axis=0,
-            ),
+            "auc": np.mean(aucs, axis=0),
             "brier": weights @ squared_errors / total,
         }
         if self.days is not None:
@@ -110,10 +91,8 @@ class Scorer:
         order = np.argsort(scores[~positive])
         negatives = scores[~positive][order]
         below = np.pad(self.weights[:, ~positive][:, order].cumsum(axis=1), [(0, 0), (1, 0)])
-        beaten = (
-            sum(below[:, np.searchsorted(negatives, scores[positive], side)] for side in ("left", "right"))
-            / 2
-        )
+        left, right = (np.searchsorted(negatives, scores[positive], side) for side in ("left", "right"))
+        beaten = (below[:, left] + below[:, right]) / 2
         weights = self.weights[:, positive]
         return _ratio((weights * beaten).sum(axis=1), weights.sum(axis=1) * below[:, -1], 0.5)
 
@@ -121,10 +100,6 @@ class Scorer:
 def scored_classes(count: int) -> range:
     """The classes that are each ranked against the rest. Of two, the second says it all."""
     return range(count == 2, count)
-
-
-def interval(resampled: np.ndarray) -> list[float]:
-    return list(np.percentile(resampled[1:], [2.5, 97.5]).round(4).tolist())
 
 
 def _ratio(above: np.ndarray, below: np.ndarray, undefined: float = 0.0) -> np.ndarray:

@@ -1,8 +1,9 @@
 """How well two masks agree. Masks lie on a 1 mm grid."""
 
 import numpy as np
-from scipy import ndimage, stats
+from scipy import ndimage
 from scipy.spatial import KDTree
+from skimage import metrics
 
 from brainrl.imaging.geometry import as_slices, mask_bounds
 
@@ -33,21 +34,11 @@ def _surface(mask: np.ndarray) -> np.ndarray:
 
 def rand_index(labels: np.ndarray, reference: np.ndarray) -> float:
     """The share of voxel pairs that both label maps put together, or both apart."""
-    table = _contingency(labels, reference)
-    split = (
-        np.square(table.sum(axis=0)).sum() + np.square(table.sum(axis=1)).sum() - 2 * np.square(table).sum()
-    )
-    return 1 - float(split) / max(labels.size * (labels.size - 1), 1)
+    from sklearn.metrics import rand_score  # Slow to import, and scoring one study does not need it.
+
+    return float(rand_score(labels.ravel(), reference.ravel()))
 
 
 def variation_of_information(labels: np.ndarray, reference: np.ndarray) -> float:
     """The bits per voxel that are lost and gained in going from one label map to the other."""
-    table = _contingency(labels, reference)
-    joint, first, second = (stats.entropy(one, base=2) for one in (table.ravel(), table.sum(0), table.sum(1)))
-    return float(2 * joint - first - second)
-
-
-def _contingency(labels: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    count = int(max(labels.max(), reference.max())) + 1
-    pairs = labels.ravel().astype(np.intp) * count + reference.ravel()
-    return np.bincount(pairs, minlength=count**2).reshape(count, count).astype(float)
+    return float(metrics.variation_of_information(labels, reference).sum())

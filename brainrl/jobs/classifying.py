@@ -1,34 +1,34 @@
-"""The job that estimates the grade or survival of one study."""
+"""The jobs that estimate grade or survival: for one study, a table, or a folder of cases."""
 
+from functools import partial
 from pathlib import Path
+from typing import cast
 
-import numpy as np
-
-from brainrl.classify.measuring import check_regions, load_for, measure, placed_on_mask, regions_read
-from brainrl.classify.portable import lacks_true_zero
-from brainrl.classify.records import check_age
-from brainrl.classify.results import Prediction
+from brainrl.classify.image_cohort import Outliner
+from brainrl.classify.measuring import StudyMeasurer
+from brainrl.classify.predicting import predict_rows, predict_study
+from brainrl.classify.records import Records, check_age
+from brainrl.classify.results import Columns, Prediction, TablePrediction
 from brainrl.classify.stored import checked_task, load_model
-from brainrl.classify.tumor_check import doubt_about, doubt_from
+from brainrl.cohorts.results import JobName
 from brainrl.errors import InputError
+from brainrl.imaging.cases import BOXES_SUFFIX, Case
 from brainrl.imaging.formats.io import write_volume
 from brainrl.imaging.privacy import hides_patient
-from brainrl.imaging.reference import as_reference
+from brainrl.imaging.reference import Reference, as_reference
 from brainrl.imaging.sequences import BRAIN_MASK, MASK
-from brainrl.imaging.study import ImageSource, Study, StudySource
-from brainrl.jobs.extracting import file_name, read_labels
+from brainrl.imaging.study import ImageSource, Study, StudySource, load_study
+from brainrl.jobs.cohorts import predictions_of, reasons_listed, run_cohort, write_predictions
+from brainrl.jobs.extracting import file_name
 from brainrl.jobs.study_files import result_folder
+from brainrl.measure.radiomics.regions import read_labels
 from brainrl.messages import Message
-from brainrl.progress import Progress, Stopwatch, silent
+from brainrl.progress import Progress, Stopwatch, Update, silent
 from brainrl.segment.results import Segmentation
 from brainrl.storage.files import Folder
+from brainrl.storage.staging import staged_output
+from brainrl.storage.tables import TableSource
 from brainrl.storage.tables.files import write_table
-from brainrl.targets.tumor import TUMOR
-
-FAR = "the case is far from the training data"
-SHIFTED = (
-    "has negative intensities in the tumor, as after z-scoring; the model needs the scanner's own values"
-)
 
 
 @hides_patient
@@ -63,80 +63,101 @@ def classify_study(
     """
     watch = Stopwatch(progress)
     with watch.stage("reading"):
-        stored = load_model(checked_task(task), model)
+        stored = load_model(task, model)
         if age is None and stored.uses_age:
-            raise InputError(
-                Message.of("this {task} model needs the patient's age; give it with {--age}", task=task)
-            )
+            text = "this {task} model needs the patient's age; give it with {--age}"
+            raise InputError(Message.of(text, task=task))
         check_age(age)
-        loaded, recipe = load_for(study, stored.columns, stored.settings.recipe, whole=mask is None)
-    own_mask, reason, mask_files = None, None, loaded.mask_files(mask)
-    warnings = list(loaded.warnings)
-    if mask is None and stored.columns:
-        with watch.stage("segmentation"):
-            needed, shown = regions_read(stored.columns, recipe), TUMOR.regions_shown(loaded.volumes)
-            remedy = Message.of(
-                "add {more}, or give {--mask}", more="t2 or flair" if "core" in shown else "t1ce"
-            )
-            check_regions(needed, shown, f"from {' and '.join(loaded.volumes)} BrainRL", remedy)
-            outlined = own_segmentation(loaded, device, progress)
-            own_mask, reason = outlined.labels, doubt_from(outlined.seen_share)
-            warnings += [one for one in outlined.warnings if one not in warnings]
-    with watch.stage("radiomics"):
-        row: dict[str, float] = {}
-        if stored.columns and (outline := own_mask or mask):  # A model may read the age alone.
-            labels = as_reference(read_labels(outline))
-            placed = placed_on_mask(study, loaded, labels, stored.columns, recipe)
-            row = measure(placed, labels, stored.columns, recipe)
-            warnings += [one for one in placed.warnings if one not in warnings]
-    with watch.stage("prediction"):
-        measured = {name: np.array([value]) for name, value in row.items()}
-        if lacks_true_zero(stored.model.names, measured).any():
-            raise InputError(f"{SHIFTED}", about=loaded.describe(recipe.sequence or loaded.reference_name))
-        ages = np.array([np.nan if age is None else age], float)
-        features = stored.features(measured, ages)
-        probabilities = stored.model.probabilities(features)[0]
-        likeliest = stored.classes[probabilities.argmax()]
-        explanation = stored.model.explain(features[0], int(probabilities.argmax()), likeliest)
-        far = bool(stored.model.is_far(features)[0])
-    if row and mask is not None:
-        with watch.stage("checking the mask"):
-            reason = doubt_about(labels, study, loaded, device, warnings)
-    if far and not reason:
-        reason = f"{FAR}; furthest is {stored.model.furthest(features)}"
-
-    def by_class(values: np.ndarray) -> dict[str, float]:
-        return dict(zip(stored.classes, values.tolist(), strict=True))
-
-    age_only = stored.age_only(ages)
-    mask_name = (
-        "segmented by BrainRL" if mask is None else loaded.nameless(file_name(mask, MASK)) or "in memory"
-    )
-    result = Prediction(
-        task=task,
-        prediction=None if reason else likeliest,
-        reason=reason,
-        probabilities=by_class(probabilities),
-        cohort_probabilities=by_class(stored.in_cohort(probabilities)),
-        class_names=stored.class_names,
-        accuracy=stored.accuracy,
-        age_only=None if age_only is None or age is None else by_class(age_only[0]),
-        far_from_training=far,
-        features=dict(zip(stored.model.names, features[0].tolist(), strict=True)),
-        explanation=explanation,
-        inputs={**loaded.inputs, "mask": mask_name, "age": age},
-        models={task: stored.card.summary},
-        mask=own_mask,
-        warnings=warnings,
-        timings_s=watch.seconds,
-        scope=stored.card.scope,
-    )
+        measurer = StudyMeasurer(study, stored.columns, stored.settings.recipe, whole=mask is None)
+    loaded, mask_files = measurer.study, measurer.study.mask_files(mask)
+    outline = partial(_segmented, device=device, progress=progress) if mask is None else mask
+    result = predict_study(stored, measurer, outline, age, device, watch)
+    if mask is not None:
+        result.inputs["mask"] = loaded.nameless(file_name(mask, MASK)) or "in memory"
     if out is not None:
-        _write(Path(out), loaded, result, mask_files)
+        from brainrl.report.waterfall import write_waterfall  # Loads matplotlib.
+
+        with result_folder(out, loaded, result.to_json, mask_files) as staging:
+            write_table(staging / "features.csv", {name: [value] for name, value in result.features.items()})
+            if result.prediction:
+                write_waterfall(result, staging / "shap.png")
+            if result.mask:
+                write_volume(result.mask, staging / "segmentation.nii.gz")
     return result
 
 
-def own_segmentation(study: Study, device: str, progress: Progress) -> Segmentation:
+def classify_table(
+    task: str,
+    table: TableSource,
+    out: Folder | None = None,
+    *,
+    labels: TableSource | None = None,
+    columns: Columns | None = None,
+    model: Path | str | None = None,
+    progress: Progress = silent,
+) -> TablePrediction:
+    """Estimate the class of every row of a table of features.
+
+    `labels` is a second table, joined by case, that may hold the ages. `out` gets `predictions.csv` and
+    `result.json`.
+    """
+    stored = load_model(task, model)
+    progress(Update("prediction"))
+    records, card = Records.of(table, labels, columns), stored.card
+    rows = predict_rows(stored, records)
+    warnings = reasons_listed(dict(zip(rows["case"], rows["reason"], strict=True)))
+    result = TablePrediction(
+        task, rows, stored.class_names, stored.accuracy, {task: card.summary}, warnings, card.scope
+    )
+    progress(Update("prediction", 1))
+    if out is not None:
+        with staged_output(Path(out), records.files) as staging:
+            write_predictions(staging, result)
+    return result
+
+
+def classify_cohort(
+    task: str,
+    data: Folder,
+    out: Folder | None = None,
+    *,
+    mask_pattern: str | None = None,
+    labels: TableSource | None = None,
+    columns: Columns | None = None,
+    model: Path | str | None = None,
+    device: str = "auto",
+    workers: int | None = 1,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> TablePrediction:
+    """`run_cohort` for grade or survival, with the result as the table that `predictions.csv` holds.
+
+    `mask_pattern`, such as `*_seg.nii.gz`, finds each case's mask in its folder, and `seg` takes the case's
+    own reference. Ages come from `labels`, the table, or a `cases.csv` in or beside the folder. A case that
+    fails gets a warning, and the others go on.
+    """
+    result = run_cohort(
+        cast(JobName, checked_task(task)), data, out, mask_pattern=mask_pattern, labels=labels,
+        columns=columns, model=model, device=device, workers=workers, scheduler=scheduler, progress=progress,
+    )  # fmt: skip
+    predictions = predictions_of(result)
+    if len(result.failed) == len(result.cases):
+        raise InputError(f"no case could be classified; {predictions.warnings[0]}")
+    return predictions
+
+
+def case_outliner(always_segment: bool, progress: Progress) -> Outliner:
+    """Gives a case's own mask or, where it has none, our segmentation."""
+
+    def outline(case: Case) -> Reference:
+        if not always_segment and any(not path.name.endswith(BOXES_SUFFIX) for path in case.references()):
+            return as_reference(read_labels(case.reference()))
+        return as_reference(read_labels(_segmented(load_study(case.study), "auto", progress).labels))
+
+    return outline
+
+
+def _segmented(study: Study, device: str, progress: Progress) -> Segmentation:
     from brainrl.jobs.segmenting import segment  # Most of the engine, which a table does not need.
 
     brain = {} if study.brain_mask is None else {BRAIN_MASK: study.brain_mask}
@@ -146,14 +167,3 @@ def own_segmentation(study: Study, device: str, progress: Progress) -> Segmentat
             Message.of("no tumor was found in this study; if there is one, outline it and give {--mask}")
         )
     return result
-
-
-def _write(out: Path, study: Study, result: Prediction, mask_files: list[Path]) -> None:
-    from brainrl.report.waterfall import write_waterfall  # Loads matplotlib.
-
-    with result_folder(out, study, result.to_json, mask_files) as staging:
-        write_table(staging / "features.csv", {name: [value] for name, value in result.features.items()})
-        if result.prediction:
-            write_waterfall(result, staging / "shap.png")
-        if result.mask:
-            write_volume(result.mask, staging / "segmentation.nii.gz")

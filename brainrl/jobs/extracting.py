@@ -7,23 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from brainrl.errors import InputError
-from brainrl.imaging.dicom.lookup import check_drawn_on
 from brainrl.imaging.dicom.weighting import verdict_on
 from brainrl.imaging.finding.archives import find_cases
 from brainrl.imaging.formats.io import is_image, stem_of
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.images import locate
+from brainrl.imaging.images import locate, locate_mask
 from brainrl.imaging.labels import REGIONS
-from brainrl.imaging.masks import describe_mask, read_region, read_tumor_mask
+from brainrl.imaging.masks import describe_mask, read_region
 from brainrl.imaging.preparing.motion import registered_to_mask
 from brainrl.imaging.privacy import hides_patient
 from brainrl.imaging.sequences import MASK, SEQUENCES
 from brainrl.imaging.study import ImageSource, Study, StudySource, load_study, load_volume, nameless
 from brainrl.measure.radiomics.extract import extract, placed_on
 from brainrl.measure.radiomics.parameter_files import SETTINGS_COLUMN, ParameterSource, load_parameters
-from brainrl.measure.radiomics.regions import checked_labels, extract_regions, naming, region_of
+from brainrl.measure.radiomics.regions import checked_labels, extract_regions, naming, read_labels, region_of
 from brainrl.measure.radiomics.settings import Parameters
 from brainrl.progress import Progress, Update, silent
+from brainrl.storage.files import Folder
 from brainrl.storage.staging import staged_output
 from brainrl.storage.tables.files import write_table
 
@@ -32,7 +32,7 @@ from brainrl.storage.tables.files import write_table
 def radiomics(
     image: ImageSource,
     mask: ImageSource,
-    out: str | os.PathLike[str] | None = None,
+    out: Folder | None = None,
     *,
     params: ParameterSource | None = None,
     label: int | str | None = None,
@@ -48,19 +48,20 @@ def radiomics(
     progress(Update("radiomics"))
     label = parameters.setting.label if label is None else label
     scanned = [] if isinstance(image, Volume) else [locate(Path(image))]
+    name = str(scanned[0]) if scanned else "the image"
     if not isinstance(mask, Volume):
-        check_drawn_on(locate(Path(mask), MASK).series, (one.series for one in scanned))
+        locate_mask(Path(mask), scanned)  # Refuses a mask of another patient or visit.
     volume, labels = load_volume(image), checked_labels(read_region(mask, label), describe_mask(mask))
     if volume.array.ndim != 3 or volume.array.dtype.kind not in "buif":
-        raise InputError("not a 3D image with one real value per voxel", about=_describe(image))
-    with naming(f"{_describe(image)} with {describe_mask(mask)}"):
+        raise InputError("not a 3D image with one real value per voxel", about=name)
+    with naming(f"{name} with {describe_mask(mask)}"):
         region = region_of(labels, None if isinstance(label, str) else label)
         row = extract(volume, placed_on(region, volume.grid), parameters)
     progress(Update("radiomics", 1))
     if out is not None:
         names = {"Image": file_name(image), "Mask": nameless(file_name(mask, MASK), scanned)}
-        inputs = [*image_files(image), *image_files(mask, MASK), params]
-        _write_rows(Path(out), [(names, row)], parameters, inputs)
+        inputs = [*_files(image), *_files(mask, MASK), params]
+        _write_row(Path(out), names, row, parameters, inputs)
     return row
 
 
@@ -68,7 +69,7 @@ def radiomics(
 def study_radiomics(
     study: StudySource,
     mask: ImageSource,
-    out: str | os.PathLike[str] | None = None,
+    out: Folder | None = None,
     *,
     params: ParameterSource | None = None,
     progress: Progress = silent,
@@ -84,7 +85,7 @@ def study_radiomics(
         row = every_region(loaded, labels, parameters, progress)
     if out is not None:
         inputs = [*loaded.files, *mask_files, params]
-        _write_rows(Path(out), [({"case": _case_name(study)}, row)], parameters, inputs)
+        _write_row(Path(out), {"case": _case_name(study)}, row, parameters, inputs)
     return row
 
 
@@ -101,17 +102,8 @@ def every_region(
     return extract_regions(study.volumes, labels, list(product(study.volumes, REGIONS)), parameters, progress)
 
 
-def read_labels(mask: ImageSource) -> Volume:
-    return checked_labels(read_tumor_mask(mask), describe_mask(mask))
-
-
-def input_paths(sources: list[Any]) -> list[Path]:
-    """Those of a job's inputs that are files, which its output must not replace."""
-    return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
-
-
-def image_files(source: ImageSource | None, role: str | None = None) -> list[Path]:
-    return [] if isinstance(source, Volume | None) else list(locate(Path(source), role).files)
+def _files(source: ImageSource, role: str | None = None) -> list[Path]:
+    return [] if isinstance(source, Volume) else list(locate(Path(source), role).files)
 
 
 def file_name(source: ImageSource, role: str | None = None) -> str:
@@ -124,15 +116,14 @@ def file_name(source: ImageSource, role: str | None = None) -> str:
     return image.label
 
 
-def _write_rows(
-    out: Path, rows: list[tuple[dict[str, str], dict[str, float]]], parameters: Parameters, inputs: list[Any]
+def _write_row(
+    out: Path, names: dict[str, str], features: dict[str, float], parameters: Parameters, inputs: list[Any]
 ) -> None:
-    """Each row is its names and its features. A feature that a row lacks is an empty cell."""
     settings = parameters.texture_settings.model_dump(exclude_defaults=True)
-    cells = [{**names, SETTINGS_COLUMN: repr(settings), **features} for names, features in rows]
-    headings = dict.fromkeys(name for row in cells for name in row)
-    with staged_output(out.parent, input_paths(inputs)) as staging:
-        write_table(staging / out.name, {name: [row.get(name, "") for row in cells] for name in headings})
+    cells = {**names, SETTINGS_COLUMN: repr(settings), **features}
+    files = [Path(source) for source in inputs if isinstance(source, str | os.PathLike)]
+    with staged_output(out.parent, files) as staging:
+        write_table(staging / out.name, {name: [cell] for name, cell in cells.items()})
 
 
 def _case_name(study: StudySource) -> str:
@@ -141,7 +132,3 @@ def _case_name(study: StudySource) -> str:
         return stem_of(Path(study)) if not isinstance(study, Mapping) and is_image(Path(study)) else ""
     found = find_cases(Path(study))
     return found[0].name if found else ""
-
-
-def _describe(image: ImageSource) -> str:
-    return "the image" if isinstance(image, Volume) else str(locate(Path(image)))

@@ -7,42 +7,31 @@ import numpy as np
 
 from brainrl.bilateral.cases import read_reference
 from brainrl.bilateral.model import load_bilateral
-from brainrl.classify.cohort import listed
-from brainrl.classify.dementia.labels import diagnoses
+from brainrl.classify.cohort import Cohort, listed
 from brainrl.classify.dementia.networks import Inputs
-from brainrl.classify.dementia.results import CLASSES
-from brainrl.classify.dementia.samples import Sample, read_sample
+from brainrl.classify.dementia.results import TASK
+from brainrl.classify.dementia.samples import read_sample
 from brainrl.classify.dementia.settings import DementiaSettings
-from brainrl.classify.image_cohort import cases_of
+from brainrl.classify.image_cohort import cases_of, patients_of
+from brainrl.classify.outcomes import UNKNOWN, read_outcomes
 from brainrl.classify.records import Records
 from brainrl.errors import InputError
-from brainrl.imaging.cases import Case, with_patients
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.privacy import hiding_patient
 from brainrl.localize.studies import read_for
 from brainrl.progress import Progress, track
 from brainrl.targets.hippocampus import HIPPOCAMPUS
 
 
-@dataclass(frozen=True, eq=False)
-class DementiaCohort:
-    """`by_reference` holds crops around the reference masks, if every case has one."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DementiaCohort(Cohort):
+    """The one feature is the size of the hippocampi. `rows` index the network's `inputs`.
 
-    patients: np.ndarray
-    classes: np.ndarray
+    `by_reference` holds crops around the reference masks, if every case has one.
+    """
+
     inputs: Inputs
     by_reference: Inputs | None
-    sizes: np.ndarray
-    warnings: list[str]
-
-    @property
-    def ages(self) -> np.ndarray:
-        return self.inputs.ages.numpy()
-
-    @property
-    def counts(self) -> dict[str, int]:
-        return {name: len(set(self.patients[self.classes == index])) for index, name in enumerate(CLASSES)}
 
 
 def load_cohort(
@@ -53,14 +42,15 @@ def load_cohort(
     progress: Progress,
     with_references: bool = False,
 ) -> DementiaCohort:
-    classes, needs_age = diagnoses(records), settings.needs_age
+    outcomes, needs_age = read_outcomes(TASK, records), settings.needs_age
     if needs_age:
         records.need("age")
-    cases, ages = with_patients(cases_of(records), records.tables[0]), records.ages()
+    cases, patients, ages = cases_of(records), np.array(patients_of(records)), records.ages()
+    known = outcomes.classes != UNKNOWN
     finder = load_bilateral(HIPPOCAMPUS, hippocampus_model, settings.is_2d, device)[0]
     causes = {
-        "no diagnosis": classes < 0,
-        f"no age, or under {settings.min_age:g}": (classes >= 0) & needs_age & ~(ages >= settings.min_age),
+        "no diagnosis": ~known,
+        f"no age, or under {settings.min_age:g}": known & needs_age & ~(ages >= settings.min_age),
     }
     warnings = [f"{rows.sum()} cases left out: {cause}" for cause, rows in causes.items() if rows.any()]
     parts, by_reference, sizes, kept = [], [], [], []
@@ -76,28 +66,29 @@ def load_cohort(
             continue
         kept.append(row)
         sizes.append(sample.outline.sum())
-        parts.append(Inputs.of([sample], [ages[row]], settings))
+        parts.append(Inputs.of(sample, ages[row], settings))
         try:
-            if with_references and (reference := _by_reference(cases[row], study, sample)):
-                by_reference.append(Inputs.of([reference], [ages[row]], settings))
+            if with_references and cases[row].references():
+                labels = Volume(read_reference(HIPPOCAMPUS, cases[row], study)[1], study.grid.affine)
+                if reference := sample.with_reference(labels):
+                    by_reference.append(Inputs.of(reference, ages[row], settings))
         except InputError as error:  # Masks are optional here, and may outline something else.
             warnings.append(f"reference crops are not compared: {error.cause}")
             with_references = False
     warnings += [f"{listed(names)} left out, {cause}" for cause, names in failures.items()]
-    for index, name in enumerate(CLASSES):
-        if not (classes[kept] == index).any():
+    for index, name in enumerate(outcomes.class_names):
+        if index not in outcomes.classes[kept]:
             raise InputError(f"no usable case is labelled {name}. {'. '.join(warnings)}")
     return DementiaCohort(
-        np.array([cases[row].patient for row in kept]),
-        classes[kept],
-        Inputs.joined(parts),
-        Inputs.joined(by_reference) if len(by_reference) == len(parts) else None,
-        np.array(sizes),
-        warnings,
+        **vars(outcomes.take(np.array(kept))),
+        task=TASK,
+        cases=np.array(records.cases)[kept],
+        patients=patients[kept],
+        ages=ages[kept].astype(np.float32),
+        feature_names=["area" if settings.is_2d else "volume"],
+        features=np.array(sizes)[:, None],
+        rows=np.arange(len(kept)),
+        warnings=warnings,
+        inputs=Inputs.joined(parts),
+        by_reference=Inputs.joined(by_reference) if len(by_reference) == len(parts) else None,
     )
-
-
-def _by_reference(case: Case, study: PreparedStudy, sample: Sample) -> Sample | None:
-    if not case.references():
-        return None
-    return sample.with_reference(Volume(read_reference(HIPPOCAMPUS, case, study)[1], study.grid.affine))

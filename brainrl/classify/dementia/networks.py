@@ -9,14 +9,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from brainrl.classify.dementia.samples import FLUID, INTENSITY, TISSUE, Sample
+from brainrl.classify.dementia.samples import FLUID, TISSUE, Sample
 from brainrl.classify.dementia.settings import DementiaSettings
+from brainrl.devices import device_of
 from brainrl.nets.evidence import convolution, per_axis
+from brainrl.papers.dementia_networks import FlattenedBranch
 
 _WHOLE_SHAPE = (80, 96, 88)
 _MEASURED = [TISSUE, FLUID]
 _POOLED_WIDTHS = (8, 16, 16)
 _LEARNED_GAIN = 0.05
+_PREDICTION_BATCH = 16
 
 
 class Inputs(NamedTuple):
@@ -27,13 +30,11 @@ class Inputs(NamedTuple):
     ages: Tensor
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], ages: Sequence[float], settings: DementiaSettings) -> "Inputs":
-        crops = torch.from_numpy(np.array([sample.crops(settings.crop_mm) for sample in samples]))
-        halved = [
-            functional.avg_pool3d(torch.from_numpy(sample.intensity)[None], per_axis(2, settings.is_2d))
-            for sample in samples
-        ]
-        return cls(crops, torch.stack(halved), torch.tensor(ages, dtype=torch.float32))
+    def of(cls, sample: Sample, age: float, settings: DementiaSettings) -> "Inputs":
+        """A batch of one."""
+        halved = functional.avg_pool3d(torch.from_numpy(sample.intensity)[None], per_axis(2, settings.is_2d))
+        crops = torch.from_numpy(sample.crops(settings.crop_mm))
+        return cls(crops[None], halved[None], torch.tensor([age], dtype=torch.float32))
 
     @classmethod
     def joined(cls, parts: Sequence["Inputs"]) -> "Inputs":
@@ -44,27 +45,6 @@ class Inputs(NamedTuple):
 
     def to(self, device: torch.device) -> "Inputs":
         return Inputs(*(part.to(device) for part in self))
-
-
-class FlattenedBranch(nn.Module):
-    """The paper's three convolutions and two dense layers."""
-
-    def __init__(self, shape: tuple[int, ...], outputs: int, is_2d: bool) -> None:
-        super().__init__()
-        self.outputs, self.pool = outputs, nn.MaxPool3d(per_axis(2, is_2d), ceil_mode=True)
-        self.convolutions = nn.Sequential(
-            *(convolution(1, 32, 5, 2, is_2d), nn.LeakyReLU(), self.pool),
-            *(convolution(32, 64, 5, 1, is_2d), nn.LeakyReLU(), nn.MaxPool3d((2, 1, 2), ceil_mode=True)),
-            *(convolution(64, 64, 3, 2, is_2d), nn.LeakyReLU()),
-        )
-        size = self.pool(self.convolutions(torch.zeros(1, 1, *shape))).numel()
-        self.dense = nn.Sequential(nn.Linear(size, 256), nn.ReLU(), nn.Linear(256, outputs), nn.Sigmoid())
-
-    def maps(self, pictures: Tensor) -> list[Tensor]:
-        return [self.convolutions(4 * pictures[:, INTENSITY, None] - 2)]
-
-    def features(self, maps: list[Tensor]) -> Tensor:
-        return self.dense(self.pool(maps[0]).flatten(1)) - 0.5
 
 
 class PooledBranch(nn.Module):
@@ -105,9 +85,8 @@ class DementiaNet(nn.Module):
             if kind == "pooled":
                 self.branches[name] = PooledBranch(is_2d)
             elif kind == "flattened":
-                self.branches[name] = FlattenedBranch(
-                    (shape[0], 1 if is_2d else shape[1], shape[2]), outputs, is_2d
-                )
+                size = shape[0], 1 if is_2d else shape[1], shape[2]
+                self.branches[name] = FlattenedBranch(size, outputs, is_2d)
         width = sum(branch.outputs for branch in self.branches.values()) + settings.uses_age  # type: ignore[misc]
         is_fusion = settings.roi == settings.whole == "flattened"
         self.joint = nn.Sequential(nn.Linear(width, 256), nn.ReLU()) if is_fusion else nn.Identity()
@@ -131,3 +110,11 @@ class DementiaNet(nn.Module):
 
     def forward(self, inputs: Inputs) -> Tensor:
         return self.decide(self.maps(inputs), inputs.ages)
+
+    @torch.no_grad()
+    def probabilities(self, inputs: Inputs) -> np.ndarray:
+        """[person, class]."""
+        batches = zip(*(part.split(_PREDICTION_BATCH) for part in inputs), strict=True)
+        logits = torch.cat([self.eval()(Inputs(*batch).to(device_of(self))) for batch in batches])
+        dementia = logits.double().cpu().sigmoid().numpy()
+        return np.stack([1 - dementia, dementia], axis=1)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,10 @@ class ComparisonRun:
         return f"{hashlib.sha256(self.settings.encode()).hexdigest()[:12]}-seed{self.seed}.json"
 
 
+Finisher = Callable[[Sequence[ComparisonRun], Path], dict[str, list[dict[str, Any]]]]
+"""`finish_runs`, with its workers chosen."""
+
+
 def finish_runs(
     runs: Sequence[ComparisonRun], folder: Path, workers: int, scheduler: str | None, progress: Progress
 ) -> dict[str, list[dict[str, Any]]]:
@@ -43,10 +48,10 @@ def finish_runs(
         progress(Update(_STAGE, done, len(runs)))
 
     tick()
-    work = partial(_work, partial(_without_curves, progress) if workers == 1 and not scheduler else silent)
-    with closing(
-        run_each(work, missing.values(), workers=workers, scheduler=scheduler, waiting=tick)
-    ) as finished:
+    is_here = workers == 1 and not scheduler
+    work = methodcaller("work", partial(_without_curves, progress) if is_here else silent)
+    outcomes = run_each(work, missing.values(), workers=workers, scheduler=scheduler, waiting=tick)
+    with closing(outcomes) as finished:
         for one in finished:
             if isinstance(one.error, WorkerLost):
                 lost.append(f"{one.item.name}, seed {one.item.seed}: {one.error}")
@@ -63,10 +68,6 @@ def finish_runs(
     for run in runs:
         results.setdefault(run.name, []).append(_read(folder / run.file_name))
     return results
-
-
-def _work(progress: Progress, run: ComparisonRun) -> dict[str, Any]:
-    return run.work(progress)
 
 
 def _without_curves(progress: Progress, update: Update) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from brainrl.evaluate.intervals import patient_weights, proportion
+from brainrl.evaluate.intervals import interval, patient_weights, proportion
 
-_SHARES = ("success", "iou", "accuracy", "balanced_accuracy", "auc", "concordance_index")
+_SHARES = ("success", "iou", "balanced_accuracy", "auc", "concordance_index")
 
 Resampled = Mapping[str, np.ndarray]
 """By figure, [seed, resample]. Resample 0 is the sample itself, and every variant meets the same ones."""
@@ -52,10 +52,9 @@ def estimate(
     if len(by_seed) > 1:
         quantiles = (np.random.default_rng(0).permutation(len(draws)) + 0.5) / len(draws)
         draws = draws + stats.sem(by_seed) * stats.t.ppf(quantiles, len(by_seed) - 1)
-    interval = np.nanpercentile(draws, [2.5, 97.5]).clip(*limits)
     return {
         "value": round(float(by_seed.mean()), 4),
-        "ci95": interval.round(4).tolist() if patients > 1 else None,
+        "ci95": np.clip(interval(draws), *limits).tolist() if patients > 1 else None,
         "n": patients,
         "by_seed": by_seed.round(4).tolist(),
     }

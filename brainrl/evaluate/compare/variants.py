@@ -13,7 +13,7 @@ from brainrl.rl.ppo_learner import PPOLearnerSettings
 BASELINE = "no-agent"
 
 
-class Variant(Settings):
+class AgentVariant(Settings):
     """`changes` are keys of the preset's agent. With `ppo`, that learner replaces the DQN."""
 
     about: str = ""
@@ -35,11 +35,16 @@ class Variant(Settings):
 
 
 class VariantGrid(Settings):
-    """The others are compared with the first variant."""
+    """The others are compared with the first variant.
 
-    variants: dict[str, Variant] = Field(min_length=1)
+    For a bilateral target, the two presets say how the images are prepared.
+    """
 
-    def chosen(self, names: Sequence[str]) -> dict[str, Variant]:
+    variants: dict[str, AgentVariant] = Field(min_length=1)
+    slice_preset: str = "default"
+    volume_preset: str = "default"
+
+    def chosen(self, names: Sequence[str]) -> dict[str, AgentVariant]:
         """The first variant and those named; all if none is."""
         if BASELINE in self.variants:
             raise InputError(f"variant {BASELINE}: this name is the baseline's; choose another")

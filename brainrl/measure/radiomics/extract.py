@@ -8,15 +8,13 @@ import numpy as np
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Grid, Volume, as_slices, mask_bounds
 from brainrl.imaging.resample import resample
-from brainrl.measure.radiomics.cooccurrence import glcm_features
-from brainrl.measure.radiomics.first_order import histogram_features, intensity_features
-from brainrl.measure.radiomics.gray_levels import GrayLevels
+from brainrl.measure.radiomics.gray_levels import GrayLevels, histogram_features, intensity_features
 from brainrl.measure.radiomics.names import column_name
+from brainrl.measure.radiomics.neighbors import glcm_features, ngtdm_features
 from brainrl.measure.radiomics.preprocess import corner_of, normalized, resampled, resegmented
 from brainrl.measure.radiomics.settings import Parameters, RadiomicsSettings
 from brainrl.measure.radiomics.shape import shape_features
 from brainrl.measure.radiomics.size_matrices import gldm_features, glrlm_features, glszm_features
-from brainrl.measure.radiomics.tone_difference import ngtdm_features
 
 _OUTSIDE_TOLERANCE_VOXELS = 0.5
 
@@ -53,7 +51,7 @@ def extract(
     settings = parameters.setting
     _check_size(region.array, settings)
     if parameters.left_to_pyradiomics:
-        from brainrl.measure.radiomics.handover import extract_with_pyradiomics  # Loads SimpleITK.
+        from brainrl.measure.radiomics.itk import extract_with_pyradiomics  # Loads SimpleITK.
 
         return extract_with_pyradiomics(image, region, parameters)
     image, region = resampled(normalized(image, settings), region, settings)
@@ -101,18 +99,13 @@ def _remembered_shape(
 
 
 def _leaves(bounds: np.ndarray, grid: Grid) -> bool:
-    return bool(
-        (bounds[0] < -_OUTSIDE_TOLERANCE_VOXELS).any()
-        or (bounds[1] - grid.shape > _OUTSIDE_TOLERANCE_VOXELS).any()
-    )
+    return bool(np.max([-bounds[0], bounds[1] - grid.shape]) > _OUTSIDE_TOLERANCE_VOXELS)
 
 
 def _check_size(region: np.ndarray, settings: RadiomicsSettings) -> None:
-    voxels = np.count_nonzero(region)
-    if voxels <= (settings.minimumROISize or 1):
-        raise RegionTooSmall(
-            f"the region has {voxels} usable voxels; it needs over {settings.minimumROISize or 1}"
-        )
+    voxels, too_few = np.count_nonzero(region), settings.minimumROISize or 1
+    if voxels <= too_few:
+        raise RegionTooSmall(f"the region has {voxels} usable voxels; it needs over {too_few}")
     dimensions = np.count_nonzero(np.diff(mask_bounds(region), axis=0) > 1)
     if dimensions < settings.minimumROIDimensions:
         raise RegionTooSmall(

@@ -1,4 +1,4 @@
-"""A region's intensities as gray levels, laid out so that a neighbor is a fixed step away in memory."""
+"""A region's intensities: their statistics, and their gray levels, laid out for finding neighbors."""
 
 import itertools
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class GrayLevels:
     block: np.ndarray
     positions: np.ndarray
     ranks: np.ndarray
-    flat_axis: int | None
+    slice_axis: int | None
 
     @classmethod
     def of(cls, values: np.ndarray, region: np.ndarray, settings: RadiomicsSettings) -> "GrayLevels":
@@ -39,7 +39,7 @@ class GrayLevels:
         block = np.zeros(padded.shape, np.min_scalar_type(present.sum()))
         positions = np.flatnonzero(padded)
         block.ravel()[positions] = ranks
-        return cls(np.flatnonzero(present), block, positions, ranks, settings.flat_axis)
+        return cls(np.flatnonzero(present), block, positions, ranks, settings.slice_axis)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -63,8 +63,43 @@ class GrayLevels:
             for offset in itertools.product(reach, repeat=3)
             if offset > (0, 0, 0)
             and max(map(abs, offset)) in distances
-            and (self.flat_axis is None or offset[self.flat_axis] == 0)
+            and (self.slice_axis is None or offset[self.slice_axis] == 0)
         ]
+
+
+def intensity_features(values: np.ndarray, voxel_mm3: float, shift: float) -> dict[str, float]:
+    """`shift` is added for the three energy features only, to keep negative values from counting as large."""
+    ordered = np.sort(values.astype(float))
+    p10, p25, median, p75, p90 = np.percentile(ordered, [10, 25, 50, 75, 90])
+    mean = ordered.mean()
+    centered = ordered - mean
+    squares = centered * centered
+    variance = squares.mean()
+    middle = ordered[np.searchsorted(ordered, p10) : np.searchsorted(ordered, p90, side="right")]
+    energy = np.square(ordered + shift).sum()
+    return {
+        "10Percentile": p10,
+        "90Percentile": p90,
+        "Energy": energy,
+        "InterquartileRange": p75 - p25,
+        "Kurtosis": (squares * squares).mean() / variance**2 if variance else 0.0,
+        "Maximum": ordered[-1],
+        "MeanAbsoluteDeviation": np.abs(centered).mean(),
+        "Mean": mean,
+        "Median": median,
+        "Minimum": ordered[0],
+        "Range": ordered[-1] - ordered[0],
+        "RobustMeanAbsoluteDeviation": np.abs(middle - middle.mean()).mean() if middle.size else np.nan,
+        "RootMeanSquared": np.sqrt(energy / ordered.size),
+        "Skewness": (squares * centered).mean() / variance**1.5 if variance else 0.0,
+        "TotalEnergy": energy * voxel_mm3,
+        "Variance": variance,
+    }
+
+
+def histogram_features(gray: GrayLevels) -> dict[str, float]:
+    shares = gray.counts / gray.counts.sum()
+    return {"Entropy": entropy_bits(shares), "Uniformity": shares @ shares}
 
 
 def entropy_bits(shares: np.ndarray) -> float:

@@ -48,13 +48,11 @@ def resampled(image: Volume, region: Volume, settings: RadiomicsSettings) -> tup
     whole_region = np.zeros(image.array.shape, np.uint8)
     whole_region[as_slices(bounds)] = region.array[as_slices(mask_bounds(region.array))]
 
-    from brainrl.measure.radiomics.itk_images import resample_with_itk  # SimpleITK is slow to import.
+    from brainrl.measure.radiomics.itk import resample_with_itk  # SimpleITK is slow to import.
 
     new_image = resample_with_itk(image, start, size, new_mm, settings.interpolator)
-    new_region = resample_with_itk(
-        Volume(whole_region, image.affine), start, size, new_mm, "sitkNearestNeighbor"
-    )
-    return new_image, Volume(new_region.array > 0, new_region.affine)
+    mask = resample_with_itk(Volume(whole_region, image.affine), start, size, new_mm, "sitkNearestNeighbor")
+    return new_image, Volume(mask.array > 0, mask.affine)
 
 
 def corner_of(part: Volume, whole: Volume) -> np.ndarray:

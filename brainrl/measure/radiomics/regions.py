@@ -8,7 +8,9 @@ import numpy as np
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
+from brainrl.imaging.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.reference import Reference, as_reference, label_map
+from brainrl.imaging.study import ImageSource
 from brainrl.measure.radiomics.extract import RegionTooSmall, cropped, extract, placed_on
 from brainrl.measure.radiomics.preprocess import normalized
 from brainrl.measure.radiomics.settings import Parameters
@@ -25,6 +27,10 @@ def naming(source: object) -> Iterator[None]:
         if (about := error.message.about) and Path(about.text).is_relative_to(str(source)):
             raise
         raise type(error)(Message.of("{cause}", cause=error.message), about=source) from None
+
+
+def read_labels(mask: ImageSource) -> Volume:
+    return checked_labels(read_tumor_mask(mask), describe_mask(mask))
 
 
 def checked_labels(mask: Volume, name: str) -> Volume:

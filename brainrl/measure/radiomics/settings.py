@@ -91,7 +91,7 @@ class RadiomicsSettings(_Section):
     lbp3DIcosphereSubdivision: Any = None
 
     @property
-    def flat_axis(self) -> int | None:
+    def slice_axis(self) -> int | None:
         """The axis that texture does not cross. pyradiomics counts axes from k down to i."""
         return 2 - self.force2Ddimension if self.force2D else None
 
@@ -116,10 +116,8 @@ class Parameters(_Section):
         for kind in set(self.featureClass) - {"shape2D", *FEATURES}:
             raise ValueError(f"featureClass {kind} is none of {', '.join(FEATURES)}, shape2D")
         for kind, standard in FEATURES.items():
-            for name in set(self.featureClass.get(kind) or ()) - {
-                *standard,
-                *_RETIRED_FEATURES.get(kind, ()),
-            }:
+            known = {*standard, *_RETIRED_FEATURES.get(kind, ())}
+            for name in set(self.featureClass.get(kind) or ()) - known:
                 raise ValueError(f"featureClass {kind} has no feature {name}")
         return self
 

@@ -27,12 +27,14 @@ def glrlm_features(gray: GrayLevels, spacing_mm: np.ndarray, settings: Radiomics
 
 def glszm_features(gray: GrayLevels) -> dict[str, float]:
     block = gray.block
-    if gray.flat_axis is None:
+    if gray.slice_axis is None:
         zones = label(block, connectivity=3)
     else:
         # An empty slice between every two keeps each zone within its own.
-        spaced = np.insert(block, range(block.shape[gray.flat_axis]), 0, gray.flat_axis)
-        zones = label(spaced, connectivity=3).take(range(1, spaced.shape[gray.flat_axis], 2), gray.flat_axis)
+        spaced = np.insert(block, range(block.shape[gray.slice_axis]), 0, gray.slice_axis)
+        zones = label(spaced, connectivity=3).take(
+            range(1, spaced.shape[gray.slice_axis], 2), gray.slice_axis
+        )
     zone_of_voxel = zones.ravel()[gray.positions] - 1
     sizes, size_of_zone = np.unique(np.bincount(zone_of_voxel), return_inverse=True)
     rank_of_zone = np.empty(len(size_of_zone), np.intp)

@@ -1,4 +1,4 @@
-"""The ground on which tumor agents are compared: single slices, under the oracle-conditioned protocol."""
+"""Where the agents of a lesion target are compared: single slices, under the oracle-conditioned protocol."""
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.evaluate.compare.agents import Ground, Trial
+from brainrl.evaluate.compare.testbed import FixedEpisodes, Testbed
 from brainrl.evaluate.localization import ScanReference, largest_region
 from brainrl.imaging.cases import Case
 from brainrl.imaging.datasets import load_case
@@ -20,7 +20,7 @@ from brainrl.localize.practice import PracticeImage, practice_images, training_e
 from brainrl.localize.settings import LocalizerSettings
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, track
-from brainrl.targets.tumor import TUMOR
+from brainrl.targets.target import Target
 
 SLICES_PER_SCAN = 16
 PROTOCOL = (
@@ -33,16 +33,18 @@ BASELINE = "The box around the evidence's largest region"
 _AUGMENTATION = Augmentation(intensity=0.1, noise_sigma=0.15, flat_contrast_chance=0, thick_slice_chance=0)
 
 
-def ground(
-    model: Path | None, training: Sequence[Case], splits: dict[str, list[Case]], progress: Progress
-) -> Ground:
+def testbed(
+    target: Target, model: Path, training: Sequence[Case], splits: dict[str, list[Case]], progress: Progress
+) -> Testbed:
     """`model` gives the evidence network, and nothing else."""
-    localizer, _ = load_localizer(model, "cpu")
+    localizer, _ = load_localizer(model, "cpu", target)
     if localizer.evidence is None:
         raise InputError("has no evidence network, which the comparison needs", about=model)
-    practice = _practice(localizer, training, progress)
-    trials = {split: _trial(localizer, split, cases, progress) for split, cases in splits.items()}
-    listed = lru_cache(partial(training_environment, practice=practice))
+    dataset = _dataset(target, localizer, training, progress)
+    episodes = {
+        split: _episodes(target, localizer, split, cases, progress) for split, cases in splits.items()
+    }
+    listed = lru_cache(partial(training_environment, practice=dataset))
 
     def environment(settings: AgentSettings) -> BoxEnvironment:
         # Listing every slice's lesions takes seconds, and variants that start alike can share the list.
@@ -52,25 +54,29 @@ def ground(
         shared = listed(alike, trusted_iou=trusted_iou)
         return BoxEnvironment(settings.environment, shared.images, shared.sampler)
 
-    return Ground(environment, trials)
+    return Testbed(environment, episodes)
 
 
-def agent_of(preset: str) -> AgentSettings:
-    return load_preset(TUMOR.name, preset, LocalizerSettings).slice_agent
+def agent_of(target: Target, preset: str, training: Sequence[Case]) -> AgentSettings:
+    return load_preset(target.name, preset, LocalizerSettings).slice_agent
 
 
-def _practice(localizer: Localizer, training: Sequence[Case], progress: Progress) -> list[PracticeImage]:
+def _dataset(
+    target: Target, localizer: Localizer, training: Sequence[Case], progress: Progress
+) -> list[PracticeImage]:
     """Each training case gives one augmented image, the same for every variant and seed."""
-    practice: list[PracticeImage] = []
-    for number, case in enumerate(track(training, "Preparing practice images", progress)):
+    images: list[PracticeImage] = []
+    for number, case in enumerate(track(training, "Preparing training images", progress)):
         source = AugmentedDataset([PackedCase.of(load_case(case))], _AUGMENTATION, drop_sequences=False)
-        practice += practice_images(source, localizer.evidence, 1, 0, seed=number)
-    if not any(one.lesions.any() for one in practice):
-        raise InputError("no training case has a tumor in its reference")
-    return practice
+        images += practice_images(source, localizer.evidence, 1, 0, seed=number)
+    if not any(one.lesions.any() for one in images):
+        raise InputError(f"no training case has a {target.name} in its reference")
+    return images
 
 
-def _trial(localizer: Localizer, split: str, cases: Sequence[Case], progress: Progress) -> Trial:
+def _episodes(
+    target: Target, localizer: Localizer, split: str, cases: Sequence[Case], progress: Progress
+) -> FixedEpisodes:
     images, starts, patients, baseline = [], [], [], []
     for number, listed in enumerate(track(cases, f"Preparing {split} images", progress)):
         case = load_case(listed)
@@ -86,5 +92,5 @@ def _trial(localizer: Localizer, split: str, cases: Sequence[Case], progress: Pr
             patients.append(listed.patient)
             baseline.append(boxes[-1] if len(boxes) else np.full((2, 2), np.nan))
     if not starts:
-        raise InputError(f"no {split} case has a slice with one dominant tumor region")
-    return Trial(images, np.vstack(starts), np.array(patients), np.array(baseline))
+        raise InputError(f"no {split} case has a slice with one dominant {target.name} region")
+    return FixedEpisodes(images, np.vstack(starts), np.array(patients), np.array(baseline))
