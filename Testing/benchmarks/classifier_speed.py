@@ -17,8 +17,8 @@ from brainrl.classify.cohort import Cohort
 from brainrl.classify.cross_validation import patient_folds
 from brainrl.classify.estimator import DQNClassifier
 from brainrl.classify.labelled_data import read_records, training_cohort
+from brainrl.classify.model import NormalScores
 from brainrl.classify.results import Columns
-from brainrl.classify.scaling import NormalScores
 from brainrl.classify.settings import ClassifierSettings
 from brainrl.evaluate.intervals import proportion
 from brainrl.jobs.classifying import case_outliner

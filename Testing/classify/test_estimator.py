@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from brainrl.classify.committee import PatientQNetwork
 from brainrl.classify.environment import PatientEnvironment
 from brainrl.classify.estimator import DQNClassifier
-from brainrl.classify.scaling import NormalScores
+from brainrl.classify.model import NormalScores
 from brainrl.classify.settings import ClassifierSettings, LearnerSettings, Variant
 from brainrl.presets import load_preset, preset_names
 

@@ -11,6 +11,7 @@ import pytest
 from brainrl import jobs
 from brainrl.errors import Cancelled, InputError
 from brainrl.evaluate.compare import bilateral, lesions
+from brainrl.evaluate.compare.agents import AgentComparison
 from brainrl.evaluate.compare.runs import ComparisonRun, finish_runs
 from brainrl.evaluate.compare.variants import VariantGrid
 from brainrl.imaging.geometry import Box, Volume, translation
@@ -81,6 +82,12 @@ def test_a_comparisons_runs_can_be_sent_to_workers(data, tmp_path, monkeypatch):
     monkeypatch.setattr("brainrl.evaluate.compare.runs.run_each", by_pickle)
     options = {"grid": data / "grid.toml", "variants": ["first"], "minutes": INSTANT, "seeds": 1}
     assert "first" in jobs.compare("tumor", data / "train", tmp_path, workers=2, **options)["variants"]
+
+
+def test_a_target_without_a_shipped_grid_compares_its_default_agent(data, monkeypatch):
+    monkeypatch.setattr("brainrl.evaluate.compare.agents.preset_names", lambda task: [])
+    comparison = AgentComparison(target_named("tumor"), data / "train", None, None, (), None, INSTANT)
+    assert list(comparison.agents) == ["default"]
 
 
 def test_bad_input_is_refused_before_any_training(data, tmp_path, brainrl_command):

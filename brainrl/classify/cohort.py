@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,6 +29,13 @@ class Cohort(Outcomes):
     features: np.ndarray
     rows: np.ndarray
     warnings: list[str]
+
+    @classmethod
+    def of(cls, task: str, records: Records, **fields: Any) -> Self:
+        """Of records that are all labelled."""
+        cases, rows = np.array(records.cases), np.arange(len(records.table))
+        fields = {"ages": records.ages(), "warnings": records.warnings, **fields}
+        return cls(task=task, cases=cases, rows=rows, **vars(read_outcomes(task, records)), **fields)
 
     @property
     def patient_counts(self) -> dict[str, int]:

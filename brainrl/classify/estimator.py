@@ -1,7 +1,7 @@
 """The DuelContextAttn DQN as a scikit-learn classifier."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +26,7 @@ _EMPHASIS = 3
 _FEWEST_UPDATES_PER_PASS = 3
 
 
+@dataclass(eq=False, repr=False)
 class DQNClassifier(ClassifierMixin, BaseEstimator):
     """Agents that read one patient per step, name a class, and are paid +1 or -1. Standardize the features.
 
@@ -42,29 +43,16 @@ class DQNClassifier(ClassifierMixin, BaseEstimator):
     :param learner: settings of the shared Q-learner
     """
 
-    def __init__(
-        self,
-        variant: Variant = _DEFAULT.variant,
-        hidden: int = _DEFAULT.hidden,
-        bottleneck: int | None = _DEFAULT.bottleneck,
-        passes: int = _DEFAULT.passes,
-        members: int = _DEFAULT.members,
-        noise: float = _DEFAULT.noise,
-        emphasized: tuple[int, ...] = (),
-        balanced: bool = _DEFAULT.balanced,
-        learner: LearnerSettings | None = None,
-        random_state: int | None = 0,
-    ) -> None:
-        self.variant = variant
-        self.hidden = hidden
-        self.bottleneck = bottleneck
-        self.passes = passes
-        self.members = members
-        self.noise = noise
-        self.emphasized = emphasized
-        self.balanced = balanced
-        self.learner = learner
-        self.random_state = random_state
+    variant: Variant = _DEFAULT.variant
+    hidden: int = _DEFAULT.hidden
+    bottleneck: int | None = _DEFAULT.bottleneck
+    passes: int = _DEFAULT.passes
+    members: int = _DEFAULT.members
+    noise: float = _DEFAULT.noise
+    emphasized: tuple[int, ...] = ()
+    balanced: bool = _DEFAULT.balanced
+    learner: LearnerSettings | None = None
+    random_state: int | None = 0
 
     def fit(
         self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, progress: Progress = silent
@@ -76,9 +64,7 @@ class DQNClassifier(ClassifierMixin, BaseEstimator):
         if len(self.classes_) < 2:
             raise ValueError("the labels hold one class only")
         given = {name: getattr(self, name) for name in ClassifierAgentSettings.model_fields}
-        settings = ClassifierAgentSettings.model_validate(
-            given | {"learner": self.learner or _DEFAULT.learner}
-        )
+        settings = ClassifierAgentSettings(**given | {"learner": self.learner or _DEFAULT.learner})
         seed = int(check_random_state(self.random_state).randint(2**30))
         patients = np.arange(len(classes)) if groups is None else np.asarray(groups)
         folds = patient_folds(classes, patients, max(self.members, _FEWEST_FOLDS), seed)

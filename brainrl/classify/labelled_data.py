@@ -20,7 +20,6 @@ from brainrl.classify.image_cohort import (
     training_columns,
 )
 from brainrl.classify.leakage import patient_numbers, usable_columns
-from brainrl.classify.outcomes import read_outcomes
 from brainrl.classify.portable import Measured, feature_matrix, measured_columns, portable_names
 from brainrl.classify.records import Records
 from brainrl.classify.results import Columns
@@ -122,15 +121,7 @@ def _cohort(
     task: str, records: Records, names: list[str], measured: Measured, **more: Any
 ) -> RadiomicsCohort:
     features = feature_matrix(names, measured, records.ages())
-    return RadiomicsCohort(
-        **vars(read_outcomes(task, records)),
-        task=task,
-        cases=np.array(records.cases),
-        patients=patient_numbers(patients_of(records), features),
-        ages=records.ages(),
-        feature_names=names,
-        features=features,
-        rows=np.arange(len(features)),
-        warnings=records.warnings,
-        **more,
+    patients = patient_numbers(patients_of(records), features)
+    return RadiomicsCohort.of(
+        task, records, patients=patients, feature_names=names, features=features, **more
     )

@@ -10,9 +10,9 @@ from sklearn.neighbors import radius_neighbors_graph
 
 from brainrl.classify.cross_validation import balancing_weights
 from brainrl.classify.measuring import origin_of
+from brainrl.classify.model import NormalScores
 from brainrl.classify.outcomes import Outcomes, read_outcomes
 from brainrl.classify.records import Records
-from brainrl.classify.scaling import NormalScores
 from brainrl.classify.settings import Recipe
 from brainrl.imaging.cases import patient_of
 from brainrl.storage.tables.table import spelling, words

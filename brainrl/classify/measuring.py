@@ -20,10 +20,10 @@ from brainrl.imaging.preparing.drawn import shares_voxels
 from brainrl.imaging.preparing.motion import registered_to_mask
 from brainrl.imaging.preparing.prepare import prepare
 from brainrl.imaging.reference import Reference, regions_text
-from brainrl.imaging.resample import resample
+from brainrl.imaging.resample import resample, trimmed
 from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES
 from brainrl.imaging.study import ImageSource, Study, StudySource, load_study
-from brainrl.measure.radiomics.extract import cropped, placed_on
+from brainrl.measure.radiomics.extract import placed_on
 from brainrl.measure.radiomics.names import FEATURES
 from brainrl.measure.radiomics.regions import column_prefix, extract_regions
 from brainrl.measure.radiomics.settings import Parameters
@@ -152,7 +152,7 @@ def prepared(
         channels = {name: brain.image[..., SEQUENCES.index(name)] * _Z_SCALE for name in sequences}
         images = {name: Volume(channel, brain.grid.affine) for name, channel in channels.items()}
         on_brain = Volume(labels_on(labels, brain.grid, "the mask"), brain.grid.affine)
-        return images, labels.like(cropped(on_brain))
+        return images, labels.like(trimmed(on_brain))
     grid = study.volumes[next(name for name in SEQUENCES if name in sequences)].grid.isotropic()
     # Left-posterior-superior order, as in BraTS: the surface mesh depends slightly on it.
     flip = translation([grid.shape[0] - 1, grid.shape[1] - 1, 0]) @ np.diag([-1, -1, 1, 1])
@@ -177,5 +177,5 @@ def augmented(images: Images, labels: Reference, rng: np.random.Generator) -> tu
 
 
 def _around(labels: Volume, grid: Grid) -> Grid:
-    low, high = grid.bounds_of(labels.grid.box(labels.grid.bounds))
+    low, high = grid.bounds_of_grid(labels.grid)
     return grid.crop(np.array([np.floor(low) - _MARGIN_VOXELS, np.ceil(high) + _MARGIN_VOXELS]).astype(int))

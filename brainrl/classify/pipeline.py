@@ -19,9 +19,8 @@ from brainrl.classify.cross_validation import (
 )
 from brainrl.classify.estimator import DQNClassifier
 from brainrl.classify.measuring import origin_of
-from brainrl.classify.model import Model
+from brainrl.classify.model import Model, NormalScores
 from brainrl.classify.portable import feature_matrix
-from brainrl.classify.scaling import NormalScores
 from brainrl.classify.settings import ClassifierAgentSettings, ClassifierSettings, Variant
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.papers.feature_selection import Selection, select_features

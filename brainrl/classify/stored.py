@@ -10,10 +10,9 @@ from pydantic import BaseModel
 
 from brainrl.classify.cohort import AGE, RadiomicsCohort
 from brainrl.classify.committee import Committee
-from brainrl.classify.model import AgeModel, Model
+from brainrl.classify.model import AgeModel, Model, NormalScores
 from brainrl.classify.portable import measured_columns
 from brainrl.classify.results import CLASSES
-from brainrl.classify.scaling import NormalScores
 from brainrl.classify.settings import ClassifierAgentSettings, Recipe
 from brainrl.errors import InputError
 from brainrl.storage.models import ModelCard, model_folder, read_card, read_weights

@@ -34,9 +34,10 @@ def _surface(mask: np.ndarray) -> np.ndarray:
 
 def rand_index(labels: np.ndarray, reference: np.ndarray) -> float:
     """The share of voxel pairs that both label maps put together, or both apart."""
-    from sklearn.metrics import rand_score  # Slow to import, and scoring one study does not need it.
-
-    return float(rand_score(labels.ravel(), reference.ravel()))
+    # scikit-learn's `rand_score` sorts the voxels, which takes a third of a second for one brain.
+    table = metrics.contingency_table(reference, labels).toarray()
+    together = [np.square(counts).sum() for counts in (table.sum(axis=0), table.sum(axis=1), table)]
+    return 1 - float(together[0] + together[1] - 2 * together[2]) / max(labels.size * (labels.size - 1), 1)
 
 
 def variation_of_information(labels: np.ndarray, reference: np.ndarray) -> float:

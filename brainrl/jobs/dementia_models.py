@@ -27,7 +27,7 @@ from brainrl.storage.tables import TableSource
 _ABOUT: Metrics = {
     "scope": SCOPE,
     "method": "network",
-    "class_names": {one: one for one in CLASSES},
+    "class_names": {name: name for name in CLASSES},
     "equal_priors": True,
 }
 
@@ -114,7 +114,7 @@ def evaluate_dementia(
         raise InputError("--pretrained is a baseline of cross-validation, so it does not go with --model")
     network = load_dementia(None if model == "shipped" else model, device)[0] if model else None
     settings = network.settings if network else load_preset(TASK, preset, DementiaSettings)
-    settings = settings.model_copy(update={"repeats": repeats or settings.repeats})
+    settings = settings.model_copy(update={"repeats": max(repeats or settings.repeats, 1)})
     records = case_records(Path(data), labels, columns)
     features = PretrainedFeatures(pretrained) if pretrained else None
 

@@ -79,15 +79,13 @@ def load_cohort(
     for index, name in enumerate(outcomes.class_names):
         if index not in outcomes.classes[kept]:
             raise InputError(f"no usable case is labelled {name}. {'. '.join(warnings)}")
-    return DementiaCohort(
-        **vars(outcomes.take(np.array(kept))),
-        task=TASK,
-        cases=np.array(records.cases)[kept],
+    return DementiaCohort.of(
+        TASK,
+        records.take(np.isin(np.arange(len(cases)), kept)),
         patients=patients[kept],
         ages=ages[kept].astype(np.float32),
         feature_names=["area" if settings.is_2d else "volume"],
         features=np.array(sizes)[:, None],
-        rows=np.arange(len(kept)),
         warnings=warnings,
         inputs=Inputs.joined(parts),
         by_reference=Inputs.joined(by_reference) if len(by_reference) == len(parts) else None,

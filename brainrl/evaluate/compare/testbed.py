@@ -88,9 +88,7 @@ class Testbed:
 
         def validate() -> dict[str, float]:
             scores = followed.played_by(agent.eval())
-            return {
-                f"validation_{name}": float(np.mean(scores[name])) for name in ("success", "iou", "steps")
-            }
+            return {f"validation_{one}": float(np.mean(scores[one])) for one in ("success", "iou", "steps")}
 
         with single_threaded(), threadpool_limits(1):
             curve = run_training(

@@ -23,22 +23,15 @@ class RegionTooSmall(InputError):
     """A region is empty, or too small to have a texture."""
 
 
-def cropped(mask: Volume) -> Volume:
-    """A mask that is not empty, cut to its bounds."""
-    bounds = mask_bounds(mask.array.astype(bool, copy=False))
-    return Volume(mask.array[as_slices(bounds)], mask.grid.crop(bounds).affine)
-
-
 def placed_on(mask: Volume, grid: Grid) -> Volume:
     """A cropped mask on the part of `grid` that it covers, by its position in the patient."""
-    reach = grid.bounds_of(mask.grid.box(mask.grid.bounds))
+    reach = grid.bounds_of_grid(mask.grid)
     centers = grid.to_ijk(mask.grid.to_ras_mm(np.argwhere(mask.array))) if _leaves(reach, grid) else None
     if centers is not None and _leaves(np.array([centers.min(axis=0), centers.max(axis=0)]) + 0.5, grid):
         raise InputError(
             "the mask reaches outside the image: they are not of the same scan, or not registered"
         )
-    bounds = np.clip([np.floor(reach[0] + 0.01), np.ceil(reach[1] - 0.01)], 0, grid.shape).astype(int)
-    return resample(mask, grid.crop(bounds), nearest=True)
+    return resample(mask, grid.crop(grid.overlap(mask.grid, margin=-0.01)), nearest=True)
 
 
 def extract(

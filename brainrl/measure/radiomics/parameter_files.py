@@ -42,9 +42,7 @@ def load_parameters(source: ParameterSource | None) -> Parameters:
         raise InputError(f"not a YAML or JSON file ({' '.join(str(error).split())})", about=path) from error
     if not isinstance(content, dict):
         raise InputError("needs one or more of the sections setting, imageType and featureClass", about=path)
-    return checked_parameters(
-        {name: section for name, section in content.items() if section is not None}, path
-    )
+    return checked_parameters({name: one for name, one in content.items() if one is not None}, path)
 
 
 def checked_parameters(content: Mapping[str, Any], source: object) -> Parameters:

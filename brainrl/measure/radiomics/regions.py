@@ -10,8 +10,9 @@ from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.masks import describe_mask, read_tumor_mask
 from brainrl.imaging.reference import Reference, as_reference, label_map
+from brainrl.imaging.resample import trimmed
 from brainrl.imaging.study import ImageSource
-from brainrl.measure.radiomics.extract import RegionTooSmall, cropped, extract, placed_on
+from brainrl.measure.radiomics.extract import RegionTooSmall, extract, placed_on
 from brainrl.measure.radiomics.preprocess import normalized
 from brainrl.measure.radiomics.settings import Parameters
 from brainrl.messages import Message
@@ -38,7 +39,7 @@ def checked_labels(mask: Volume, name: str) -> Volume:
     labels = label_map(mask, name)
     if not labels.array.any():
         raise InputError("the mask is empty", about=name)
-    return mask.like(cropped(labels)) if isinstance(mask, Reference) else cropped(labels)
+    return mask.like(trimmed(labels)) if isinstance(mask, Reference) else trimmed(labels)
 
 
 def region_of(labels: Volume, label: int | None) -> Volume:
@@ -48,7 +49,7 @@ def region_of(labels: Volume, label: int | None) -> Volume:
     if label not in labels.array:
         present = ", ".join(str(value) for value in np.unique(labels.array[labels.array > 0])[:20])
         raise InputError(f"the mask is empty for label {label}; it has {present}")
-    return cropped(Volume(labels.array == label, labels.affine))
+    return trimmed(Volume(labels.array == label, labels.affine))
 
 
 def column_prefix(sequence: str, region: str) -> str:
@@ -68,16 +69,14 @@ def extract_regions(
         images = {name: normalized(images[name], parameters.setting) for name in {name for name, _ in pairs}}
         parameters = parameters.with_settings(normalize=False)
     masks = as_reference(labels).masks
-    regions = {name: cropped(Volume(mask, labels.affine)) for name, mask in masks.items() if mask.any()}
+    regions = {name: trimmed(Volume(mask, labels.affine)) for name, mask in masks.items() if mask.any()}
     shapes: dict[bytes, dict[str, float]] = {}
     found: dict[tuple[str, str], dict[str, float]] = {}
     for sequence, region in track(list(pairs), "radiomics", progress):
         if region in regions:
-            image = images[sequence]
+            placed = placed_on(regions[region], images[sequence].grid)
             try:
-                found[sequence, region] = extract(
-                    image, placed_on(regions[region], image.grid), parameters, shapes
-                )
+                found[sequence, region] = extract(images[sequence], placed, parameters, shapes)
             except RegionTooSmall:
                 if region == next(iter(regions)):  # Only an inner part may be a mere speck.
                     raise
