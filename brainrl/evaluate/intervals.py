@@ -4,7 +4,6 @@ from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
 
 _RESAMPLES = 2000
 
@@ -17,6 +16,8 @@ class Estimate(TypedDict):
 
 def proportion(successes: ArrayLike) -> Estimate:
     """The share of true values, with Wilson's interval. For independent trials."""
+    from scipy import stats  # Slow to import, and scoring one study does not need it.
+
     outcomes = np.asarray(successes, bool)
     if outcomes.size == 0:
         return Estimate(value=None, ci95=None, n=0)
@@ -33,6 +34,7 @@ def mean(values: ArrayLike, patients: ArrayLike | None = None) -> Estimate:
         return Estimate(value=None, ci95=None, n=0)
     _, groups = np.unique(np.arange(sample.size) if patients is None else patients, return_inverse=True)
     sums, counts = np.bincount(groups, sample), np.bincount(groups)
+    # Drawn by index, not as `patient_weights`: the published intervals come from these draws.
     draws = np.random.default_rng(0).integers(len(sums), size=(_RESAMPLES, len(sums)))
     ci95 = interval(sums[draws].sum(axis=1) / counts[draws].sum(axis=1)) if len(sums) > 1 else None
     return Estimate(value=round(float(sample.mean()), 4), ci95=ci95, n=sample.size)
