@@ -16,7 +16,9 @@ from brainrl.targets.hippocampus import HIPPOCAMPUS
 
 
 def paper_environment(**changes):
-    settings = preset_for("hippocampus-2d", is_2d=True).agent.environment.model_copy(update=changes)
+    settings = preset_for(HIPPOCAMPUS, "hippocampus-2d", is_2d=True).agent.environment.model_copy(
+        update=changes
+    )
     return BoxEnvironment(
         settings, [SearchImage(np.zeros((150, 145, 1, 4), np.int8), np.ones((150, 145, 1), bool))]
     )
