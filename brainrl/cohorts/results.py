@@ -7,7 +7,6 @@ from typing import Any, Literal, cast
 
 PREDICTIONS_FILE = "predictions.csv"
 
-JobName = str
 Status = Literal["done", "failed", "pending"]
 Ended = Literal["done", "skipped", "failed"]
 _LINE = re.compile(r"case\t(\d+)/(\d+)\t(done|skipped|failed)\t([^\t]*)\t(\d*)\t?(.*)")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brainrl.evaluate.autonomous import MATCH_IOU
-from brainrl.evaluate.intervals import Estimate, mean, patient_weights, proportion
+from brainrl.evaluate.intervals import Estimate, interval, mean, patient_weights, proportion
 from brainrl.evaluate.localization import BASELINE, ScanReference, Scored
 from brainrl.evaluate.oracle import EpisodeScore
 
@@ -87,7 +87,6 @@ def froc(claims: Sequence[Claim], scans: Sequence[tuple[str, int]]) -> dict[str,
     recall = (of_claims * is_right).cumsum(axis=1)[:, ends] / (of_scans @ counts)[:, None]
     false = (of_claims * ~is_right).cumsum(axis=1)[:, ends] / of_scans.sum(axis=1, keepdims=True)
     means = np.mean([recall.max(axis=1, where=false <= rate, initial=0) for rate in FALSE_PER_SCAN], axis=0)
-    interval = np.percentile(means[1:], [2.5, 97.5]).round(4).tolist()
     return {
         "points": [
             {
@@ -99,7 +98,7 @@ def froc(claims: Sequence[Claim], scans: Sequence[tuple[str, int]]) -> dict[str,
         ],
         "mean_recall": Estimate(
             value=round(float(means[0]), 4),
-            ci95=interval if len(dict(scans)) > 1 else None,
+            ci95=interval(means[1:]) if len(dict(scans)) > 1 else None,
             n=int(counts.sum()),
         ),
     }

@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 from brainrl.classify.image_cohort import Outliner
 from brainrl.classify.measuring import StudyMeasurer
@@ -10,7 +9,6 @@ from brainrl.classify.predicting import predict_rows, predict_study
 from brainrl.classify.records import Records, check_age
 from brainrl.classify.results import Columns, Prediction, TablePrediction
 from brainrl.classify.stored import checked_task, load_model
-from brainrl.cohorts.results import JobName
 from brainrl.errors import InputError
 from brainrl.imaging.cases import BOXES_SUFFIX, Case
 from brainrl.imaging.formats.io import write_volume
@@ -75,9 +73,9 @@ def classify_study(
     if mask is not None:
         result.inputs["mask"] = loaded.nameless(file_name(mask, MASK)) or "in memory"
     if out is not None:
-        from brainrl.report.waterfall import write_waterfall  # Loads matplotlib.
+        from brainrl.report.plots import write_waterfall
 
-        with result_folder(out, loaded, result.to_json, mask_files) as staging:
+        with result_folder(out, loaded, result, mask_files) as staging:
             write_table(staging / "features.csv", {name: [value] for name, value in result.features.items()})
             if result.prediction:
                 write_waterfall(result, staging / "shap.png")
@@ -137,7 +135,7 @@ def classify_cohort(
     fails gets a warning, and the others go on.
     """
     result = run_cohort(
-        cast(JobName, checked_task(task)), data, out, mask_pattern=mask_pattern, labels=labels,
+        checked_task(task), data, out, mask_pattern=mask_pattern, labels=labels,
         columns=columns, model=model, device=device, workers=workers, scheduler=scheduler, progress=progress,
     )  # fmt: skip
     predictions = predictions_of(result)

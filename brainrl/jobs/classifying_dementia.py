@@ -49,7 +49,7 @@ def classify_dementia(
 
     result = predict_dementia(loaded, prepared, age, model, hippocampus_model, device, stopwatch)
     if out is not None:
-        with result_folder(out, loaded, result.to_json) as staging:
+        with result_folder(out, loaded, result) as staging:
             write_volume(result.image, staging / "aligned.nii.gz")
             write_volume(result.gradcam, staging / "gradcam.nii.gz")
             write_preview(staging / "preview.png", result)

@@ -54,14 +54,9 @@ def cases_and_ages(
     if not needs_age and labels is None:
         cases = list_cases(data)
         return cases, [None] * len(cases)
-    from brainrl.classify.image_cohort import cases_of, folder_table, labels_beside
-    from brainrl.classify.records import Records
-    from brainrl.storage.tables.table import Table
+    from brainrl.classify.image_cohort import case_records, cases_of
 
-    labels = labels_beside(data) if labels is None else labels
-    records = Records.of(
-        folder_table(data), None if labels is None else Table.load(labels), columns or Columns()
-    )
+    records = case_records(data, labels, columns)
     if needs_age:
         records.need("age")
     ages = [None if np.isnan(age) else float(age) for age in records.ages()]

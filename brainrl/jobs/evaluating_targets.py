@@ -155,9 +155,9 @@ def _evaluate(
 def _write_pictures(folder: Path, metrics: Metrics, gallery: Gallery) -> None:
     metrics["gallery"] = gallery.write(folder)
     if "calibration" in metrics:
-        from brainrl.report import confidence_plots  # Loads matplotlib.
+        from brainrl.report.plots import write_calibration, write_froc
 
-        plots = {"froc": confidence_plots.write_froc, "calibration": confidence_plots.write_calibration}
+        plots = {"froc": write_froc, "calibration": write_calibration}
         for name in filter(metrics.__contains__, plots):
             plots[name](metrics[name], folder / f"{name}.png")
             metrics[name]["picture"] = f"{name}.png"

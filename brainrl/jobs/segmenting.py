@@ -67,6 +67,7 @@ def segment(
     if sought.bilateral and mask is not None:
         raise InputError(f"a mask of the {target} cannot be refined; outline it, then edit that")
     loaded, prepared = read_beside_torch(sought, study, stopwatch)
+    mask_files = loaded.mask_files(mask)
     from brainrl.segment.lesions import outline_lesions, user_prompt
     from brainrl.segment.model import load_pipeline
 
@@ -88,5 +89,5 @@ def segment(
         found = replace(found, models=found.models | models)
         result = outline_lesions(pipeline, loaded, searched, found, prompt, stopwatch)
     if out is not None:
-        write_findings(out, loaded, prepared, result, scene, loaded.mask_files(mask))
+        write_findings(out, loaded, prepared, result, scene, mask_files)
     return replace(result, prepared=prepared.volumes()) if keep_prepared else result

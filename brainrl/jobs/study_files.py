@@ -1,11 +1,10 @@
 """The files that a job on one study leaves in its output folder."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from brainrl.classify.dementia.results import DementiaPrediction
 from brainrl.errors import InputError
@@ -26,14 +25,13 @@ _GRADCAM_NOTE = "BrainRL Grad-CAM. For research only, not for diagnosis."
 
 @contextmanager
 def result_folder(
-    out: Folder, study: Study, result: Result | Callable[[], Any], more_inputs: Iterable[Path] = ()
+    out: Folder, study: Study, result: Result, more_inputs: Iterable[Path] = ()
 ) -> Iterator[Path]:
     """Yield a staging folder for pictures and images. `result.json` and `report.html` then join them."""
     page = partial(add_report, out=Path(out), case_id=study.nameless(Path(out).resolve().name))
     with staged_output(Path(out), [*study.files, *more_inputs], finish=page) as staging:
         yield staging
-        own: Any = getattr(result, "__self__", result)  # Some callers still pass `result.to_json`.
-        own.write(staging, **{IMAGES: study.checksums, CORNERS: study.corners_ras_mm})
+        result.write(staging, **{IMAGES: study.checksums, CORNERS: study.corners_ras_mm})
 
 
 def write_findings(

@@ -11,7 +11,7 @@ from torch import nn
 
 from brainrl.presets import Settings
 from brainrl.progress import Progress
-from brainrl.report.curves import write_curves
+from brainrl.report.plots import write_curves
 from brainrl.rl.training import TrainingRun, checkpoint_folder
 from brainrl.storage.files import METRICS_FILE, Folder, write_json
 from brainrl.storage.models import TERMS, ModelCard, check_model_folder, save_model

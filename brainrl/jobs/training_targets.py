@@ -33,7 +33,7 @@ from brainrl.localize.training import train_localizer
 from brainrl.messages import Message
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, silent, track
-from brainrl.report import bilateral_tables, figures, segmentation_tables
+from brainrl.report import figures
 from brainrl.results import RESULT_FORMAT
 from brainrl.rl.fallback import falls_back_to_cpu
 from brainrl.rl.training import Curve, seeded
@@ -181,7 +181,7 @@ def train_bilateral(
         job, sought, model, sought.sequences, measured, curves,
         counts=counts + f", and slices of {len(extra)} volumes" * bool(extra),
         settings=settings.model_dump(mode="json"),
-        figures={"validation": bilateral_tables.headline_figures(measured)},
+        figures={"validation": figures.bilateral_figures(measured, target)},
     )  # fmt: skip
 
 
@@ -229,7 +229,7 @@ def train_segment(
         job, TUMOR, agent, {name for case in learned for name in case.sequences}, measured, curves,
         counts=f"{len(training)} to train, {len(validation)} to validate",
         settings=settings.model_dump(mode="json"),
-        figures={"validation_dice": segmentation_tables.dice_figures(measured["stages"])},
+        figures={"validation_dice": figures.dice_figures(measured["stages"])},
     )  # fmt: skip
 
 

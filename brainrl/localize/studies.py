@@ -17,8 +17,15 @@ def load_for(target: Target, source: StudySource) -> Study:
     study, first = load_study(source), target.sequences[0]
     volumes = {name: volume for name, volume in study.volumes.items() if name in target.sequences}
     if not volumes:
-        needs = f"the {target.name} needs {_NEEDED[first]}, and this study has only {{given}}"
-        raise InputError(Message.of(f"{needs}; give it with {{--{first}}}", given=", ".join(study.volumes)))
+        raise InputError(
+            Message.of(
+                "the {target} needs {needed}, and this study has only {given}; give it with {option}",
+                target=target.name,
+                needed=_NEEDED[first],
+                given=", ".join(study.volumes),
+                option=Message.option(first),
+            )
+        )
     return replace(study, volumes=volumes)
 
 

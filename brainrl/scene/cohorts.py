@@ -10,8 +10,8 @@ from brainrl.reviews import read_review
 from brainrl.scene import tables
 from brainrl.scene.nodes import MAIN_NODE, TABLE, Folder, NodeGroup, Scene, recorded
 from brainrl.storage.files import COHORT_FILE
-from brainrl.storage.kinds import WITH_FINDINGS
 from brainrl.storage.outputs import outputs_in
+from brainrl.targets import target_of_job
 
 REVIEWED = "reviewed"
 
@@ -29,7 +29,7 @@ class CohortNodes(NodeGroup):
         known = next((one for one in cls.all(scene) if one.out == out), None)
         cohort = known or cls(Folder.top(scene).add(TABLE, f"BrainRL cohort {out.name}"))
         cohort.annotate(data=str(data), out=str(out), job=job)
-        if any(one.kind in WITH_FINDINGS for one in outputs_in(out)):
+        if any(target_of_job(one.kind) for one in outputs_in(out)):
             summary["review"] = [_review_mark(out / case) for case in summary["case"]]
         tables.write_table(cohort.table, summary)
         return cohort

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 PREDICTIONS = "predictions"
-WITH_FINDINGS = ("localize", "segment", "localize_hippocampus", "segment_hippocampus")
 
 
 def kind_of(result: Mapping[str, Any]) -> str:
