@@ -57,6 +57,7 @@ agent = { steps = 2, environment = { dimensions = 2 } }
 outlining = { widths = [8, 8], patch_mm = 16, wavelet_start_share = 0, synthetic_lesion_share = 0, imitation = { steps = 1 }, reinforcement = { steps = 1 } }
 """  # noqa: E501
 COMMANDS = """
+import os
 import sys
 from brainrl.cli import app
 
@@ -75,9 +76,9 @@ from brainrl.scene.outlines import OutlineNodes
 from brainrl.scene.runs import RunNodes
 from brainrl.scene.bundle import StandaloneScene
 
-standalone = StandaloneScene("scratch")
+standalone = StandaloneScene(os.getcwd())
 scene = standalone.scene
-assert scene.ReadFromMRB("outlined/scene.mrb", False)
+assert scene.ReadFromMRB(os.path.abspath("outlined/scene.mrb"), False)
 (run,), (outline,) = RunNodes.all(scene), OutlineNodes.all(scene)
 print("scene:", run.target, outline.target, *outline.segmentation.GetSegmentation().GetSegmentIDs(), sep=";")
 """

@@ -55,8 +55,7 @@ def _group(about: str, commands: Mapping[str, Callable[..., None]], **more: Any)
 app = _app((), cls=_Overview, pretty_exceptions_enable=False)
 
 
-def main(refuse: Callable[[InputError], object] = lambda error: None) -> None:
-    """`refuse` hears of bad input first, for a caller that words it in its own way."""
+def main() -> None:
     # Torch's import makes a million lasting objects. Collecting among them, then and at exit, takes a second.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
@@ -66,7 +65,6 @@ def main(refuse: Callable[[InputError], object] = lambda error: None) -> None:
         with printing.telling_what_is_kept():
             app(prog_name="brainrl")
     except InputError as error:
-        refuse(error)
         _fail(str(error), 2)
     except OSError as error:
         _fail(f"{error.filename or 'a file'}: {error.strerror or error}", 2)
