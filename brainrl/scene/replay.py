@@ -105,7 +105,7 @@ def _plot(browser: Node, key: str, title: str, columns: tables.Columns) -> Node:
     """One line for each column, in place of any that the chart had."""
     name, folder = f"{browser.GetName()} {title}", Folder.holding(browser)
     table = folder.referenced(browser, f"BrainRL.Table.{key}", TABLE, name)
-    tables.write_table(table, {"step": range(1, len(next(iter(columns.values()))) + 1), **columns})
+    tables.write_points(table, {"step": range(1, len(next(iter(columns.values()))) + 1), **columns})
     chart = browser.GetNodeReference(f"BrainRL.Chart.{key}") or tables.add_chart(folder, name, title)
     browser.SetNodeReferenceID(f"BrainRL.Chart.{key}", chart.GetID())
     while line := chart.GetNthPlotSeriesNode(0):

@@ -34,6 +34,12 @@ def write_table(node: Node, columns: Columns) -> Node:
     return node
 
 
+def write_points(node: Node, columns: Columns) -> Node:
+    """For a chart. VTK logs errors for a line of one point, even an unseen one, unless a gap follows it."""
+    padded = {name: [*values, None] if len(values) == 1 else values for name, values in columns.items()}
+    return write_table(node, padded)
+
+
 def add_table(folder: Folder, name: str, columns: Columns) -> Node:
     return write_table(folder.add(TABLE, name), columns)
 
@@ -85,9 +91,7 @@ def fit_axes(chart: Node) -> Node:
     lines = [chart.GetNthPlotSeriesNode(n) for n in range(chart.GetNumberOfPlotSeriesNodes())]
     steps, values = [], []
     for line in (one for one in lines if one and one.GetTableNode()):
-        columns, rows = read_table(line.GetTableNode()), line.GetTableNode().GetNumberOfRows()
-        # VTK logs an error each time that it draws a line through one point.
-        line.SetLineStyle(line.LineStyleSolid if rows > 1 else line.LineStyleNone)
+        columns = read_table(line.GetTableNode())
         steps += columns.get(line.GetXColumnName(), [])
         values += columns.get(line.GetYColumnName(), [])
     with slicer.util.NodeModify(chart):
@@ -164,4 +168,4 @@ class LearningCurves:
             folder = Folder.holding(self._chart_in_scene())
             self._tables[stage] = folder.add(TABLE, f"{folder.name} {stage}")
         columns = as_columns(self._points[stage], ["step", *self._metrics(stage)])
-        return write_table(self._tables[stage], columns)
+        return write_points(self._tables[stage], columns)
