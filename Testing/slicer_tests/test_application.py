@@ -81,7 +81,7 @@ def test_two_runs_and_two_patients_keep_their_own_boxes_in_separate_files(
 
 @pytest.mark.parametrize("source", ["format-1.mrb", "command line"])
 def test_scenes_that_are_added_to_each_other_are_saved_whole(desktop, localizer, scene, tmp_path, source):
-    path = Path(__file__).with_name(source)
+    path = Path(__file__).parents[1] / "released" / source
     if source == "command line":
         write_bundle(path := tmp_path / "scene.mrb", {"t1ce": IMAGE}, samples.localization_on(IMAGE.grid))
     for size_mm in (11, 12):

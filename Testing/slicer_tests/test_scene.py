@@ -230,7 +230,7 @@ def test_the_bundle_opens_whole_and_leaves_nothing_behind(scene, tmp_path, monke
 
 def test_a_scene_of_format_1_still_opens(scene):
     """Keep this file as it is, and add one for each new format."""
-    assert scene.ReadFromMRB(str(Path(__file__).with_name("format-1.mrb")), False)
+    assert scene.ReadFromMRB(str(Path(__file__).parents[1] / "released/format-1.mrb"), False)
     (run,), (outline,) = RunNodes.all(scene), OutlineNodes.all(scene)
     rows = [(row["side"], row["status"], row["edited"], row["confidence"]) for row in run.update_table()]
     assert rows == [("left", "accepted", "yes", 0.9), ("right", "unreviewed", "no", 0.2)]
@@ -243,7 +243,7 @@ def test_a_scene_of_format_1_still_opens(scene):
 
 
 def test_a_scene_of_format_2_still_opens(scene):
-    assert scene.ReadFromMRB(str(Path(__file__).with_name("format-2.mrb")), False)
+    assert scene.ReadFromMRB(str(Path(__file__).parents[1] / "released/format-2.mrb"), False)
     (run,), (outline,), (estimate,) = (
         RunNodes.all(scene),
         OutlineNodes.all(scene),
