@@ -130,8 +130,7 @@ def write_review(folder: Path, review: Review) -> None:
 
 
 def _entry(one: Verdict | Addition) -> dict[str, Any]:
-    box = one.box and {name: np.asarray(values, float).tolist() for name, values in vars(one.box).items()}
-    return {**vars(one), "box": box}
+    return {**vars(one), "box": one.box and one.box.to_json()}
 
 
 def _load(path: Path) -> Review:

@@ -12,8 +12,8 @@ from slicer.i18n import tr as _
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
 from brainrl.imaging.sequences import reference_sequence
-from brainrl.reviews import findings_folder, read_result, run_id
-from brainrl.scene.findings import FindingNodes, Status
+from brainrl.reviews import Decision, findings_folder, read_result, run_id
+from brainrl.scene.findings import FindingNodes
 from brainrl.scene.nodes import Node
 from brainrl.scene.outlines import OutlineNodes
 from brainrl.scene.segments import read_annotation, read_named
@@ -104,7 +104,7 @@ class BrainRLLocalizerLogic(AgentLogic):
             raise InputError(_("There is no further case. Your decisions are saved."))
         return self.openCase(names[position])
 
-    def setStatus(self, status: Status, finding: FindingNodes | None = None) -> None:
+    def setStatus(self, status: Decision, finding: FindingNodes | None = None) -> None:
         super().setStatus(status, finding)
         if self.case:
             self._save(self.case)

@@ -6,8 +6,9 @@ import slicer
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 
+from brainrl.reviews import Decision
 from brainrl.scene import markups, views
-from brainrl.scene.findings import FindingNodes, Status
+from brainrl.scene.findings import FindingNodes
 from brainrl.scene.nodes import Node, nodes_of_class, remove_with_folder
 from brainrl.scene.outlines import OutlineNodes
 from brainrl.scene.ownership import shows_other_study
@@ -95,7 +96,7 @@ class ReviewLogic(StudyLogic):
             position = findings.index(self.finding) + offset if self.finding in findings else 0
             self.selectFinding(findings[position % len(findings)])
 
-    def setStatus(self, status: Status, finding: FindingNodes | None = None) -> None:
+    def setStatus(self, status: Decision, finding: FindingNodes | None = None) -> None:
         """`accepted`, `rejected` or `unreviewed`."""
         self.requiredFinding(finding).set_status(status)
         self._keepSelectionListed()

@@ -17,6 +17,12 @@ from brainrl.storage.tables.files import write_table
 PLOTS = {"roc.png", "precision_recall.png", "calibration.png", "confusion.png"}
 
 
+def test_a_folder_that_cannot_be_written_is_refused_before_the_table_is_read(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match=r"file.model"):
+        jobs.train_classifier("grade", tmp_path / "missing.csv", tmp_path / "file" / "model")
+
+
 def test_training_writes_a_model_that_names_no_patient(grade_model):
     files = {path.name for path in grade_model.iterdir()}
     assert files == {"model.json", "weights.safetensors", "metrics.json", "report.md", "curves.png", *PLOTS}

@@ -36,6 +36,12 @@ def whole_dice(result, truth):
     return dice(result.labels.array > 0, truth.array > 0)
 
 
+@pytest.mark.parametrize("option", [{"preset": "dtcwt-drl"}, {"tumor_model": "elsewhere"}])
+def test_a_target_with_one_model_refuses_a_tumors_options(lesion_case, option):
+    with pytest.raises(InputError, match="takes no preset and no tumor model"):
+        jobs.segment_hippocampus(lesion_case[0], **option)
+
+
 def test_every_part_is_outlined_and_measured_on_the_right_side(outlined, lesion_case):
     (result, _), truth = outlined, lesion_case[1]
     for region, mask in region_masks(result.labels.array).items():

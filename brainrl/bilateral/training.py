@@ -10,7 +10,7 @@ from brainrl.bilateral.counterexamples import template_slices, textures
 from brainrl.bilateral.model import BilateralModel, cropped
 from brainrl.bilateral.sides import Side, sides_of
 from brainrl.imaging.datasets import LabelledCase
-from brainrl.imaging.geometry import as_slices, bounds_iou, mask_bounds
+from brainrl.imaging.geometry import PLANE_AXES, as_slices, bounds_iou, mask_bounds
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.imaging.synthetic.augment import Augmentation, PackedCase
 from brainrl.imaging.synthetic.dataset import AugmentedDataset
@@ -19,7 +19,6 @@ from brainrl.localize.environment import BoxEnvironment
 from brainrl.localize.practice import practice_images
 from brainrl.localize.rewards import SUCCESS_IOU, contains
 from brainrl.localize.starts import TrainingStarts
-from brainrl.localize.views import PLANE_AXES
 from brainrl.nets.training import EvidenceTrainer, validation_dice
 from brainrl.rl.dqn import DQNLearner
 from brainrl.rl.training import Curve, TrainingRun

@@ -45,8 +45,12 @@ def read_records(
         if not lists_images(table := Table.load(data)):
             return Records.of(table, labels, columns, only)
     elif labels is None and labels_beside(Path(data)) is None:
-        text = "no cases.csv in or beside it; give the {task} of each case with {--labels}"
-        raise InputError(Message.of(text, task=task), about=Path(data))
+        raise InputError(
+            Message.of(
+                "no cases.csv in or beside it; give the {task} of each case with {--labels}", task=task
+            ),
+            about=Path(data),
+        )
     return case_records(Path(data), labels, columns, only)
 
 

@@ -67,10 +67,12 @@ class StudyMeasurer:
         if recipe.sequence is None and len(present) == 1:
             recipe = recipe.model_copy(update={"sequence": present[0]})
         elif None in read:
-            text = (
-                "the model's table did not name its sequence; give that one image, or train with {--sequence}"
+            raise InputError(
+                Message.of(
+                    "the model's table did not name its sequence; give that one image, "
+                    "or train with {--sequence}"
+                )
             )
-            raise InputError(Message.of(text))
         self.source, self.recipe = source, recipe
         self.origins = {column: origin_of(column, recipe) for column in columns}
         self.pairs = list(dict.fromkeys((str(one), region) for one, region, _ in self.origins.values()))
@@ -82,10 +84,13 @@ class StudyMeasurer:
     def check_regions(self, known: Collection[str], who: str, remedy: str | Message) -> None:
         """Features of another region than the model learned from would give a wrong class."""
         if lacking := {region for _, region in self.pairs} - set(known):
-            text = "the model reads {lacking}, and {who} outlines only {known}; {remedy}"
             raise InputError(
                 Message.of(
-                    text, lacking=regions_text(lacking), who=who, known=regions_text(known), remedy=remedy
+                    "the model reads {lacking}, and {who} outlines only {known}; {remedy}",
+                    lacking=regions_text(lacking),
+                    who=who,
+                    known=regions_text(known),
+                    remedy=remedy,
                 )
             )
 
@@ -99,8 +104,13 @@ class StudyMeasurer:
             column: column_prefix(str(one), part) + name for column, (one, part, name) in self.origins.items()
         }
         for column in (column for column, key in keys.items() if key not in row):
-            text = "the model reads {column}, which its radiomics settings do not give; train with {--params}"
-            raise InputError(Message.of(text, column=column))
+            raise InputError(
+                Message.of(
+                    "the model reads {column}, which its radiomics settings do not give; "
+                    "train with {--params}",
+                    column=column,
+                )
+            )
         return {column: row[key] for column, key in keys.items()}, study.warnings
 
     def _parameters(self) -> Parameters:

@@ -8,7 +8,7 @@ import numpy as np
 from brainrl.classify.measuring import StudyMeasurer
 from brainrl.classify.portable import feature_matrix, lacks_true_zero
 from brainrl.classify.records import Records
-from brainrl.classify.results import Prediction
+from brainrl.classify.results import OWN_MASK, Prediction
 from brainrl.classify.stored import FAR, StoredModel
 from brainrl.classify.table_features import read_measured
 from brainrl.classify.tumor_check import doubt_about, doubt_from
@@ -80,7 +80,7 @@ def predict_study(
         far_from_training=far,
         features=dict(zip(model.names, features[0].tolist(), strict=True)),
         explanation=explanation,
-        inputs={**study.inputs, "mask": "segmented by BrainRL", "age": age},
+        inputs={**study.inputs, "mask": OWN_MASK, "age": age},
         models={stored.card.task: stored.card.summary},
         mask=own_mask,
         warnings=list(dict.fromkeys(warnings)),

@@ -147,8 +147,12 @@ def _case_column(table: Table, given: str | None, strict: bool) -> str:
     guess = first if words(first)[-1:] == ["id"] and len(names) > 1 else None
     if column := next(filter(None, map(table.find, names)), guess):
         return column
-    text = "no column {name}; name the column of case ids with {--case-column}"
-    raise InputError(Message.of(text, name=given or "case"), about=table.name)
+    raise InputError(
+        Message.of(
+            "no column {name}; name the column of case ids with {--case-column}", name=given or "case"
+        ),
+        about=table.name,
+    )
 
 
 def _value_key(text: str) -> str:
@@ -173,8 +177,10 @@ def _joined(table: Table, labels: Table, given: str | None) -> Table:
             raise InputError(f"rows {numbers} are the same case, with different values", about=labels.name)
     rows = [row_of.get(key) for key in cases]
     if all(row is None for row in rows):
-        text = "has none of the cases of {other}; see {--case-column}"
-        raise InputError(Message.of(text, other=Private(table.name)), about=labels.name)
+        raise InputError(
+            Message.of("has none of the cases of {other}; see {--case-column}", other=Private(table.name)),
+            about=labels.name,
+        )
     columns = {
         name: ["" if row is None else cells[row] for row in rows] for name, cells in labels.columns.items()
     }

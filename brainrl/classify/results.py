@@ -11,6 +11,8 @@ from brainrl.storage.kinds import PREDICTIONS
 from brainrl.storage.tables import TableSource as TableSource
 
 CLASSES = {"grade": ("LGG", "HGG"), "survival": ("short", "medium", "long")}
+OWN_MASK = "segmented by BrainRL"
+"""Under `mask` in `inputs`. A page shows nothing else of those, since they are file names."""
 SCOPE = "For research only, not for diagnosis or prognosis. Assumes an untreated glioma in an adult."
 
 

@@ -54,6 +54,10 @@ def parameters_of(table: Table) -> Parameters:
         ) from error
     found = [checked_parameters({"setting": one}, source) for one in settings] or [Parameters()]
     if any(one.setting.model_dump() != found[0].setting.model_dump() for one in found):
-        text = "{source} differs between rows; measure all cases alike, or choose with {--params}"
-        raise InputError(Message.of(text, source=Private(source)))
+        raise InputError(
+            Message.of(
+                "{source} differs between rows; measure all cases alike, or choose with {--params}",
+                source=Private(source),
+            )
+        )
     return found[0]

@@ -11,7 +11,8 @@ from brainrl.imaging.datasets import LabelledCase
 from brainrl.imaging.geometry import Box, bounds_iou, center_distance, mask_bounds
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.localize.rewards import SUCCESS_IOU, contains
-from brainrl.results import Finding
+from brainrl.results import NOTHING_HERE, Finding
+from brainrl.targets import part_named
 
 
 def review_sides(
@@ -51,7 +52,12 @@ def review_sides(
             for name, bounds in targets.items()
         ],
         "metrics": [
-            {"protocol": method, "metric": metric, "side": name.split()[0], "value": sides[name][metric]}
+            {
+                "protocol": method,
+                "metric": metric,
+                "side": part_named(name).side,
+                "value": sides[name][metric],
+            }
             for method, sides in methods.items()
             for metric in shown
             for name in targets
@@ -61,4 +67,7 @@ def review_sides(
 
 
 def _place(box: Box, label: str) -> dict[str, Any]:
-    return {"side": label.split()[0], "center_ras_mm": box.center_ras_mm.tolist()}
+    return {
+        "side": part_named(label).side if label != NOTHING_HERE else "",
+        "center_ras_mm": box.center_ras_mm.tolist(),
+    }

@@ -10,11 +10,9 @@ from brainrl.evaluate import autonomous, oracle
 from brainrl.evaluate.autonomous import ScanScore
 from brainrl.evaluate.localization import ScanReference
 from brainrl.evaluate.oracle import EpisodeScore, SliceSearch
-from brainrl.imaging.geometry import Box, Grid, Volume, as_slices, bounds_iou, center_distance
+from brainrl.imaging.geometry import PLANE_AXES, Box, Grid, Volume, as_slices, bounds_iou, center_distance
 from brainrl.imaging.labels import components
 from brainrl.results import Finding
-
-_NORMAL_AXIS = {"sagittal": 0, "coronal": 1, "axial": 2}
 
 
 def review_lesions(
@@ -36,7 +34,7 @@ def review_lesions(
                 {
                     "verdict": "found" if index in scan.matches else "missed",
                     "iou": scan.iou(index),
-                    **_place(bounds, grid),
+                    **grid.box(bounds).to_json(),
                 }
                 for index, bounds in enumerate(scan.lesions)
             ],
@@ -56,7 +54,12 @@ def review_lesions(
 def _finding(scan: ScanScore, rank: int, grid: Grid) -> dict[str, Any]:
     lesion = scan.matches[rank]
     iou = 0.0 if lesion is None else scan.iou(lesion)
-    return {"verdict": scan.verdicts[rank], "lesion": lesion, "iou": iou, **_place(scan.findings[rank], grid)}
+    return {
+        "verdict": scan.verdicts[rank],
+        "lesion": lesion,
+        "iou": iou,
+        **grid.box(scan.findings[rank]).to_json(),
+    }
 
 
 def _failure(episode: EpisodeScore, grid: Grid) -> dict[str, Any]:
@@ -66,12 +69,8 @@ def _failure(episode: EpisodeScore, grid: Grid) -> dict[str, Any]:
         "dominant": episode.dominant,
         "iou": episode.iou,
         "center_error_mm": episode.center_error_mm,
-        **_place(np.column_stack([box, episode.search.index + np.arange(2)]), grid),
+        **grid.box(np.column_stack([box, episode.search.index + np.arange(2)])).to_json(),
     }
-
-
-def _place(bounds: np.ndarray, grid: Grid) -> dict[str, Any]:
-    return {name: values.tolist() for name, values in vars(grid.box(bounds)).items()}
 
 
 def nearest_lesion(finding: Finding, reference: Volume | Sequence[Box]) -> Box:
@@ -92,7 +91,7 @@ def _lesions(mask: Volume, finding: Finding) -> list[Box]:
     """For a search within a slice, the lesions on that slice."""
     grid, region = mask.grid, mask.grid.bounds
     if finding.plane:
-        normal = finding.box.axes_ras[_NORMAL_AXIS[finding.plane]]
+        normal = finding.box.axes_ras[PLANE_AXES[finding.plane][2]]
         axis = np.abs(grid.box(region).axes_ras @ normal).argmax()
         index = round(grid.to_ijk(finding.box.center_ras_mm)[axis])
         region[:, axis] = np.clip([index, index + 1], 0, grid.shape[axis])

@@ -1,6 +1,7 @@
 """The cases of a data set, from its folders or from its table, and their split by patient."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -121,6 +122,13 @@ def list_cases(data: Path) -> list[Case]:
         )
         raise InputError(cause, about=data)
     return [_of_visit(one) if one.visit else Case(one.name, one.source) for one in found]
+
+
+def labelled_cases(data: str | os.PathLike[str]) -> list[Case]:
+    cases = list_cases(Path(data))
+    for case in cases:
+        case.reference()  # A missing reference should fail now, not after minutes.
+    return cases
 
 
 def cases_in_table(table: Table) -> list[Case]:

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+PLANE_AXES = {"axial": (0, 1, 2), "coronal": (0, 2, 1), "sagittal": (1, 2, 0)}
+"""Each plane's own two axes, and then its normal."""
 
 Forms = Mapping[str, Any]
 """The header fields that placed an image in its NIfTI file. What is resampled to its grid keeps them."""
@@ -58,6 +60,9 @@ class Box:
     def aligned(cls, center_ras_mm: ArrayLike, size_mm: ArrayLike) -> "Box":
         """A box along the right, anterior and superior axes."""
         return cls(np.asarray(center_ras_mm, float), np.asarray(size_mm, float), np.eye(3))
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: np.asarray(values, float).tolist() for name, values in vars(self).items()}
 
     @property
     def corners_ras_mm(self) -> np.ndarray:

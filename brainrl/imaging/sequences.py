@@ -12,6 +12,12 @@ MASK = "seg"
 BRAIN_MASK = "brain_mask"
 OTHER = "other"
 """An image that is known to be none of the sequences."""
+SEQUENCE_TITLES = {
+    "t1": "a T1 without contrast",
+    "t1ce": "a T1 with contrast",
+    "t2": "a T2",
+    "flair": "a FLAIR",
+}
 _REFERENCE_ORDER = ("t1ce", "t1", "flair", "t2")
 
 _T1_BRANDS = r"(?:me)?mp ?rage|bravo|(?:ir)?f?spgr"

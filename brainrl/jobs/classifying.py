@@ -63,8 +63,9 @@ def classify_study(
     with watch.stage("reading"):
         stored = load_model(task, model)
         if age is None and stored.uses_age:
-            text = "this {task} model needs the patient's age; give it with {--age}"
-            raise InputError(Message.of(text, task=task))
+            raise InputError(
+                Message.of("this {task} model needs the patient's age; give it with {--age}", task=task)
+            )
         check_age(age)
         measurer = StudyMeasurer(study, stored.columns, stored.settings.recipe, whole=mask is None)
     loaded, mask_files = measurer.study, measurer.study.mask_files(mask)

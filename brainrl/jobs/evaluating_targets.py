@@ -15,7 +15,7 @@ from brainrl.evaluate.faithfulness import GradcamChecks
 from brainrl.evaluate.lesions import measure_lesions
 from brainrl.evaluate.outlines import UNSCORED, measure_outlines
 from brainrl.evaluate.stress import StressTests
-from brainrl.imaging.cases import BOXES_SUFFIX, Case, list_cases
+from brainrl.imaging.cases import BOXES_SUFFIX, Case, labelled_cases, list_cases
 from brainrl.jobs.evaluation import Measured, Metrics, run_evaluation
 from brainrl.localize.localizer import load_localizer
 from brainrl.progress import Progress, silent
@@ -124,13 +124,6 @@ def evaluate_segment(
     models = {"localizer": card.summary, **models}
     about = {"scope": models["refiner"]["scope"], "models": models, "chain": pipeline.chain.model_dump()}
     return _evaluate(out, seed, about, measure)
-
-
-def labelled_cases(data: Folder) -> list[Case]:
-    cases = list_cases(Path(data))
-    for case in cases:
-        case.reference()  # A missing reference should fail now, not after minutes.
-    return cases
 
 
 def outlined_cases(data: Folder) -> list[Case]:

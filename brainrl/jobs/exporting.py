@@ -48,8 +48,7 @@ def export_case(
     with staged_output(folder) as staging:
         for name, volume in track(list(volumes.items()), "export", progress):
             write_volume(volume, staging / f"{folder.name}_{name}.nii.gz")
-        stored = [{name: values.tolist() for name, values in vars(box).items()} for box in boxes]
-        write_json(staging / f"{folder.name}{BOXES_SUFFIX}", stored)
+        write_json(staging / f"{folder.name}{BOXES_SUFFIX}", [box.to_json() for box in boxes])
 
 
 def _sides(target: Target, study: StudySource, mask: Volume, segments: Mapping[int, str] | None) -> Volume:

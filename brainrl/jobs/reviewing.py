@@ -120,7 +120,10 @@ def report_findings(
         outlines = Outlines.of_parts(resample(labels, prepared.grid, nearest=True).array, parts)
     with staged_output(folder) as staging:
         preview.write_preview(staging / "preview.png", prepared, found, outlines)
-        write_json(staging / RESULT_FILE, found.to_json() | (outline or {}))
+        write_json(
+            staging / RESULT_FILE,
+            found.to_json() | (outline or {}) | {"kind": target.job("segment" if outline else "localize")},
+        )
         write_review(staging, replace(review, run=run_id(read_result(staging))))
         return _page_alone(staging, folder, case_id)
 
@@ -132,7 +135,7 @@ def report_estimate(
     with staged_output(folder) as staging:
         if shown:
             dementia_preview.write_preview(staging / "preview.png", shown)
-        write_json(staging / RESULT_FILE, {**estimate, "format": RESULT_FORMAT})
+        write_json(staging / RESULT_FILE, {**estimate, "format": RESULT_FORMAT, "kind": estimate["task"]})
         return _page_alone(staging, folder, case_id)
 
 

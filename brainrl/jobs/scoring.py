@@ -13,14 +13,13 @@ from brainrl.evaluate.bilateral_review import review_sides
 from brainrl.evaluate.localization import AGENT, ScanReference, slice_searches
 from brainrl.evaluate.review import nearest_lesion, review_lesions
 from brainrl.imaging.datasets import LabelledCase
-from brainrl.imaging.geometry import Box, Grid, Volume, bounds_iou, mask_bounds, translation
+from brainrl.imaging.geometry import PLANE_AXES, Box, Grid, Volume, bounds_iou, mask_bounds, translation
 from brainrl.imaging.reference import NEEDS_WHOLE, as_reference
 from brainrl.imaging.study import StudySource
 from brainrl.localize.localizer import load_localizer
 from brainrl.localize.rewards import trajectory_rewards
 from brainrl.localize.slices import is_single_slice
 from brainrl.localize.studies import read_for
-from brainrl.localize.views import PLANE_AXES
 from brainrl.progress import Progress, Stopwatch, silent
 from brainrl.results import Finding
 from brainrl.targets import target_named

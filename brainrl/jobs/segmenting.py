@@ -66,14 +66,19 @@ def segment(
     sought, stopwatch = target_named(target), Stopwatch(progress)
     if sought.bilateral and mask is not None:
         raise InputError(f"a mask of the {target} cannot be refined; outline it, then edit that")
+    if not sought.refiner and (preset or tumor_model):
+        raise InputError(f"the {target} has one model, so it takes no preset and no tumor model")
     loaded, prepared = read_beside_torch(sought, study, stopwatch)
     mask_files = loaded.mask_files(mask)
+    from brainrl.localize.localizer import load_localizer
     from brainrl.segment.lesions import outline_lesions, user_prompt
     from brainrl.segment.model import load_pipeline
 
     prompt = None if sought.bilateral else user_prompt(loaded, prepared, boxes, findings, mask)
     starts = None if boxes or findings or prompt else ()
     searching_model = tumor_model if sought.refiner else model
+    if not sought.bilateral:
+        pipeline, models = load_pipeline(model, preset, load_localizer(searching_model, device, sought)[0])
     network, card, searched = search(
         sought, prepared, searching_model, device, stopwatch, starts, min_confidence
     )
@@ -85,7 +90,6 @@ def segment(
             network, loaded.reference.grid, searched, found, [*findings, *boxes], stopwatch
         )
     else:
-        pipeline, models = load_pipeline(model, preset, network)
         found = replace(found, models=found.models | models)
         result = outline_lesions(pipeline, loaded, searched, found, prompt, stopwatch)
     if out is not None:

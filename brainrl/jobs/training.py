@@ -15,13 +15,14 @@ from brainrl.report.plots import write_curves
 from brainrl.rl.training import TrainingRun, checkpoint_folder
 from brainrl.storage.files import METRICS_FILE, Folder, write_json
 from brainrl.storage.models import TERMS, ModelCard, check_model_folder, save_model
-from brainrl.storage.staging import staged_output
+from brainrl.storage.staging import check_output, staged_output
 
 
 class ModelTraining:
     """Make it before any slow step: it refuses the folder of another model, such as the one it `builds_on`.
 
     The command goes on the card, which is passed on to others, so `options` has placeholders for folders.
+    Its words keep their order, since the same command may train into its own folder again.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class ModelTraining:
         progress: Progress,
         *,
         steps_scale: float = 1.0,
+        before_scale: Iterable[str] = (),
         options: Iterable[str] = (),
         builds_on: Path | None = None,
     ) -> None:
@@ -42,11 +44,11 @@ class ModelTraining:
         words = [
             f"brainrl train {task} DATA --out DIR --preset {shlex.quote(Path(preset).name)} --seed {seed}"
         ]
-        # Stored cards have this order, and the same command resumes into its own folder.
-        words += sorted([*options, *[f"--steps-scale {steps_scale:g}"] * (steps_scale != 1)], key=_position)
+        words += [*before_scale, *[f"--steps-scale {steps_scale:g}"] * (steps_scale != 1), *options]
         self.command = " ".join(words)
         self._checkpoints: Path | None = None
         check_model_folder(self.out, self.command, builds_on)
+        check_output(self.out, ())
 
     def start(
         self, settings: Settings, inputs: Iterable[Path], *identity: str, scale: float = 1
@@ -80,7 +82,3 @@ class ModelTraining:
             save_model(staging, ModelCard(**shared, **card), weights)
         if self._checkpoints:
             shutil.rmtree(self._checkpoints)
-
-
-def _position(option: str) -> int:
-    return {"--healthy": 0, "--steps-scale": 1}.get(option.split()[0], 2)

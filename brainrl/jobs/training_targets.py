@@ -20,11 +20,11 @@ from brainrl.errors import InputError
 from brainrl.evaluate.bilateral import measure_sides
 from brainrl.evaluate.lesions import measure_lesions
 from brainrl.evaluate.outlines import measure_outlines
-from brainrl.imaging.cases import Case, files_of, list_cases, split_by_patient
+from brainrl.imaging.cases import Case, files_of, labelled_cases, list_cases, split_by_patient
 from brainrl.imaging.datasets import load_case
 from brainrl.imaging.reference import CORE_ONLY
 from brainrl.imaging.synthetic.augment import PackedCase
-from brainrl.jobs.evaluating_targets import labelled_cases, outlined_cases
+from brainrl.jobs.evaluating_targets import outlined_cases
 from brainrl.jobs.evaluation import Metrics
 from brainrl.jobs.training import ModelTraining
 from brainrl.localize.localizer import Localizer, load_localizer
@@ -89,20 +89,11 @@ def train_lesions(
     training, validation = split_by_patient(labelled)
     healthy_training, healthy_validation = split_by_patient(others) if others else ([], [])
     localizer, parent_card = _starting_point(sought, settings, parent, seed, device)
-    options = ["--healthy HEALTHY"] * bool(others) + [
-        f"--start-from {'shipped' if is_shipped else 'MODEL'}"
-    ] * bool(parent)
     job = ModelTraining(
-        target,
-        out,
-        preset,
-        seed,
-        credit,
-        progress,
-        steps_scale=steps_scale,
-        options=options,
-        builds_on=parent,
-    )
+        target, out, preset, seed, credit, progress, steps_scale=steps_scale, builds_on=parent,
+        before_scale=["--healthy HEALTHY"] * bool(others),
+        options=[f"--start-from {'shipped' if is_shipped else 'MODEL'}"] * bool(parent),
+    )  # fmt: skip
     read = [*files_of([*labelled, *others]), *(sorted(parent.glob("*.*")) if parent else [])]
     run = job.start(localizer.settings, read, scale=FINE_TUNING_STEPS if parent else 1)
 

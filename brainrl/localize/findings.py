@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from brainrl.errors import InputError
-from brainrl.imaging.geometry import Volume, as_slices
+from brainrl.imaging.geometry import PLANE_AXES, Volume, as_slices
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.resample import resample, trimmed
 from brainrl.imaging.study import Study
 from brainrl.localize.localizer import LIKELY, Detection, Localizer
 from brainrl.localize.starts import around
 from brainrl.localize.trajectory import Answer
-from brainrl.localize.views import PLANE_AXES, TUMOR_CODE, SearchImage
+from brainrl.localize.views import TUMOR_CODE, SearchImage
 from brainrl.progress import Stopwatch
 from brainrl.results import LESION, NOTHING_HERE, Localization, Start
 from brainrl.rl.fallback import device_warnings

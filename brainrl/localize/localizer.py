@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from torch import nn
 
 from brainrl.errors import InputError
-from brainrl.imaging.geometry import bounds_iou, bounds_overlap, bounds_size
+from brainrl.imaging.geometry import PLANE_AXES, bounds_iou, bounds_overlap, bounds_size
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.localize.agent import Agent, Episode
 from brainrl.localize.candidates import MAX_CANDIDATES, TooManyCandidates, find_candidates
@@ -16,7 +16,7 @@ from brainrl.localize.confidence import Calibration, box_features, softmax_confi
 from brainrl.localize.environment import initial_states
 from brainrl.localize.settings import LocalizerSettings
 from brainrl.localize.starts import fitted
-from brainrl.localize.views import PLANE_AXES, SearchImage
+from brainrl.localize.views import SearchImage
 from brainrl.nets.evidence import EvidenceNet
 from brainrl.nets.loading import load_network
 from brainrl.storage.models import ModelCard, model_folder

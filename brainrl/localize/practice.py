@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from brainrl.imaging.geometry import as_slices, mask_bounds
+from brainrl.imaging.geometry import PLANE_AXES, as_slices, mask_bounds
 from brainrl.imaging.labels import BRAIN, WHOLE
 from brainrl.imaging.preparing.prepare import MARGIN_MM
 from brainrl.imaging.synthetic.dataset import AugmentedDataset
 from brainrl.localize.agent import AgentSettings
 from brainrl.localize.environment import BoxEnvironment
 from brainrl.localize.starts import TrainingStarts
-from brainrl.localize.views import PLANE_AXES, SearchImage
+from brainrl.localize.views import SearchImage
 from brainrl.nets.evidence import EvidenceNet
 from brainrl.progress import Progress, silent, track
 

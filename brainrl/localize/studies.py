@@ -4,12 +4,11 @@ from dataclasses import replace
 
 from brainrl.errors import InputError
 from brainrl.imaging.preparing.prepare import PreparedStudy, prepare
+from brainrl.imaging.sequences import SEQUENCE_TITLES
 from brainrl.imaging.study import Study, StudySource, load_study
 from brainrl.localize.slices import is_single_slice, prepared_slice
 from brainrl.messages import Message
 from brainrl.targets.target import Target
-
-_NEEDED = {"t1": "a T1 without contrast", "t1ce": "a contrast T1", "t2": "a T2", "flair": "a FLAIR"}
 
 
 def load_for(target: Target, source: StudySource) -> Study:
@@ -21,7 +20,7 @@ def load_for(target: Target, source: StudySource) -> Study:
             Message.of(
                 "the {target} needs {needed}, and this study has only {given}; give it with {option}",
                 target=target.name,
-                needed=_NEEDED[first],
+                needed=SEQUENCE_TITLES[first],
                 given=", ".join(study.volumes),
                 option=Message.option(first),
             )

@@ -35,7 +35,7 @@ _MILD = Augmentation(
     noise_sigma=0.2,
     loose_mask_chance=0.05,
 )
-_PLAIN = Augmentation(intensity=0.1, noise_sigma=0.15, flat_contrast_chance=0, thick_slice_chance=0)
+PLAIN = Augmentation(intensity=0.1, noise_sigma=0.15, flat_contrast_chance=0, thick_slice_chance=0)
 
 
 def train_localizer(
@@ -73,7 +73,7 @@ def train_localizer(
     practice = images("practice", variants, settings.practice_images, lesions)
     if settings.plain_images:
         # On hard images alone, an agent learns to distrust evidence that is sound in most studies.
-        plain = AugmentedDataset(with_tumor, _PLAIN, drop_sequences=False)
+        plain = AugmentedDataset(with_tumor, PLAIN, drop_sequences=False)
         practice += images("plain practice", plain, settings.plain_images, lesions)
     held_out = images(
         "validation",

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brainrl.imaging.geometry import Grid
+from brainrl.imaging.geometry import PLANE_AXES, Grid
 from brainrl.localize.agent import Agent
 from brainrl.localize.environment import boxes_of
 from brainrl.localize.gradcam import gradcams, paint, placed, within_brain
 from brainrl.localize.localizer import Detection
-from brainrl.localize.views import PLANE_AXES, SearchImage
+from brainrl.localize.views import SearchImage
 from brainrl.results import Finding, Step
 
 

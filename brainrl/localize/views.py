@@ -8,13 +8,10 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit
 
-from brainrl.imaging.geometry import mask_bounds
+from brainrl.imaging.geometry import PLANE_AXES, mask_bounds
 from brainrl.imaging.preparing.prepare import LEVELS_PER_SIGMA, quantized
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.presets import Settings
-
-PLANE_AXES = {"axial": (0, 1, 2), "coronal": (0, 2, 1), "sagittal": (1, 2, 0)}
-"""The order that puts a plane's own two axes first."""
 
 _LOGIT_LIMIT = 7.0
 _NEIGHBOR_SLICES = 2
@@ -119,18 +116,18 @@ def render_views(image: SearchImage, box: np.ndarray, slice_index: int, settings
         area = rows.run, columns.run
         if dimensions == 2:
             near = slice(max(slice_index - _NEIGHBOR_SLICES, 0), slice_index + _NEIGHBOR_SLICES + 1)
-            level_count = reduce(np.maximum, image.evidence[(*area, near)].transpose(2, 0, 1))
+            projection = reduce(np.maximum, image.evidence[(*area, near)].transpose(2, 0, 1))
         else:
             slabs = slice(box[0, depth] // _SLAB_MM, -(-box[1, depth] // _SLAB_MM))
-            level_count = image.slab_maxima[depth][slabs, rows.run].max(axis=0)[:, columns.run]
+            projection = image.slab_maxima[depth][slabs, rows.run].max(axis=0)[:, columns.run]
         view[..., LOG_ODDS_CHANNEL] = image.evidence[plane][nearest] * in_image * (1 / 255)
         for channel, codes in (
             (_PLANE_CHANNEL, image.evidence[plane][area]),
-            (_DEEPEST_CHANNEL, level_count),
+            (_DEEPEST_CHANNEL, projection),
         ):
             view[..., channel] = rows.weights @ PROBABILITY_OF_CODE.take(codes) @ columns.weights.T
         in_rows, in_columns = rows.within(box[:, row_axis]), columns.within(box[:, column_axis])
-        tumor = (level_count if dimensions == 3 else image.evidence[plane][area]) >= TUMOR_CODE
+        tumor = (projection if dimensions == 3 else image.evidence[plane][area]) >= TUMOR_CODE
         reach = rows.weights @ tumor[:, in_columns].any(axis=1), columns.weights @ tumor[in_rows].any(axis=0)
         view[..., _REACH_CHANNEL] = np.outer(*reach)
         view[..., BOX_CHANNEL] = np.outer(

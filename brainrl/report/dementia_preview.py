@@ -8,6 +8,7 @@ import numpy as np
 from brainrl.classify.dementia.results import DementiaPrediction
 from brainrl.report.panels import YELLOW, SlicePicture, heat_overlay
 from brainrl.report.preview import write_strips
+from brainrl.targets import part_named
 
 
 def write_preview(path: Path, result: DementiaPrediction) -> None:
@@ -16,7 +17,7 @@ def write_preview(path: Path, result: DementiaPrediction) -> None:
     panel = partial(SlicePicture, lambda index: result.image.array[index] * 230, "coronal", center)
     plain, cropped = panel("aligned slice"), panel("the agent's crops")
     for name, bounds in zip(result.crops, crops, strict=True):
-        cropped.draw_box(bounds, YELLOW, name.split()[0])
+        cropped.draw_box(bounds, YELLOW, part_named(name).side or "")
     if result.prediction is None:
         return write_strips(path, [f"No estimate: {result.reason}.", [plain, cropped]], result)
     explained = panel(f"Grad-CAM of {result.prediction}", heat_overlay(result.gradcam.array))

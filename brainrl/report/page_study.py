@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from brainrl.classify.dementia.results import DementiaPrediction
-from brainrl.classify.results import ClassEstimate, Prediction
+from brainrl.classify.results import OWN_MASK, ClassEstimate, Prediction
 from brainrl.measure.results import Radiomics
 from brainrl.report import blocks as parts
 from brainrl.report.blocks import Block, Page, TableBlock, Text, grid, label, picture, section
@@ -16,8 +16,6 @@ from brainrl.segment.results import Segmentation
 from brainrl.storage.files import FEATURES_FILE
 
 _SHAP_ROWS = 10
-# Nothing else of `inputs` is shown, since they are file names.
-_OWN_MASK = "segmented by BrainRL"
 
 
 def study_page(folder: Path, result: Result) -> Page:
@@ -87,7 +85,7 @@ def _provenance(result: Result) -> Iterator[Block]:
     facts = {
         "Images": ", ".join(role.replace("_", " ") for role in inputs if role not in ("age", "mask")),
         "Reference image": getattr(result, "reference", None),
-        "Mask": inputs.get("mask") and (inputs["mask"] if inputs["mask"] == _OWN_MASK else "given"),
+        "Mask": inputs.get("mask") and (inputs["mask"] if inputs["mask"] == OWN_MASK else "given"),
         "Age": inputs.get("age") is not None and f"{inputs['age']:g} years",
         "Preprocessing": "\n".join(getattr(result, "preprocessing", ())),
     }

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from brainrl.imaging.geometry import PLANE_AXES
 from brainrl.imaging.preparing.prepare import PreparedStudy
 from brainrl.imaging.sequences import SEQUENCES
 from brainrl.targets import part_named
 
 PANEL_PX = 360
-# Each plane's horizontal, vertical and depth axes, and the letters at its left, right, top and bottom.
-PLANES = {"axial": ((0, 1, 2), "RLAP"), "coronal": ((0, 2, 1), "RLSI"), "sagittal": ((1, 2, 0), "APSI")}
+# Each plane's axes, and the letters at its left, right, top and bottom.
+_LETTERS = {"axial": "RLAP", "coronal": "RLSI", "sagittal": "APSI"}
+PLANES = {plane: (axes, _LETTERS[plane]) for plane, axes in PLANE_AXES.items()}
 _HEAT_STOPS = np.array([(60, 0, 110, 0), (190, 40, 90, 70), (250, 130, 20, 120), (255, 250, 160, 150)])
 _BORDER_PX, _LINE_PX = 18, 21
 YELLOW, CYAN = "#ffd400", "#3ffff0"

@@ -30,7 +30,7 @@ class DementiaEstimate(EstimateNodes):
     @classmethod
     def add_prediction(cls, study: StudyNodes, result: DementiaPrediction) -> "DementiaEstimate":
         shares = result.probabilities
-        classes: tables.Columns = {"class": list(shares), "probability": list(shares.values())}
+        classes: tables.TableColumns = {"class": list(shares), "probability": list(shares.values())}
         estimate = cls.add_probabilities(study, result.to_json(), classes)
         folder, kind = estimate.folder, "slice" if min(result.image.array.shape) == 1 else "volume"
         estimate.image = study.add_volume(folder, f"{folder.name} {kind}", result.image)

@@ -20,7 +20,9 @@ class EstimateNodes(ResultNodes):
     mask = linked("Mask")
 
     @classmethod
-    def add_probabilities(cls, study: StudyNodes, record: dict[str, Any], classes: tables.Columns) -> Self:
+    def add_probabilities(
+        cls, study: StudyNodes, record: dict[str, Any], classes: tables.TableColumns
+    ) -> Self:
         """Where no estimate can be made, the table has the reason in their place."""
         folder = study.add_folder(f"BrainRL {record['task']}")
         columns = {"no estimate": [record["reason"]]} if record.get("reason") else classes
@@ -42,7 +44,7 @@ class EstimateNodes(ResultNodes):
         estimate = cls.add_probabilities(study, result.to_json(), classes)
         folder, why = estimate.folder, result.explanation
         shap = {} if result.reason else {"SHAP": why.shap_values}
-        columns: tables.Columns = {"feature": why.features, "value": why.feature_values, **shap}
+        columns: tables.TableColumns = {"feature": why.features, "value": why.feature_values, **shap}
         estimate.features = tables.add_table(folder, f"{folder.name} features", columns)
         if mask is None and result.mask:
             parts = segments_of(as_reference(result.mask).regions)

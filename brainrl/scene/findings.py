@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Box
 from brainrl.results import NOTHING_HERE, Finding
+from brainrl.reviews import Decision
 from brainrl.scene import markups
 from brainrl.scene.frames import ResultFrame, box_to_world
 from brainrl.scene.nodes import MAIN_NODE, ROI, Folder, NodeGroup, linked, read_record, recorded, write_record
@@ -19,7 +20,6 @@ from brainrl.scene.views import set_visible
 from brainrl.scene.volumes import write_volume
 from brainrl.targets import all_targets
 
-Status = Literal["unreviewed", "accepted", "rejected"]
 Origin = Literal["agent", "started", "drawn"]
 """Found with no help, found by an agent that the user started, or drawn by the user."""
 
@@ -37,7 +37,7 @@ class FindingNodes(NodeGroup):
     roi = MAIN_NODE
     number: int = recorded("number")
     origin: Origin = recorded("origin")
-    status: Status = recorded("status")
+    status: Decision = recorded("status")
     note: str = recorded("note", default="")
     path = linked("Path")
     gradcams = linked("Gradcams")
@@ -99,7 +99,7 @@ class FindingNodes(NodeGroup):
         """The same in world coordinates."""
         return _moved(self.own_search(), lambda box: box_to_world(self.roi, box))
 
-    def set_status(self, status: Status) -> None:
+    def set_status(self, status: Decision) -> None:
         if status not in STATUS_COLORS:
             raise InputError(f"a finding is one of {', '.join(STATUS_COLORS)}", about=status)
         self.annotate(status=status)

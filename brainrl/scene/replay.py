@@ -92,7 +92,7 @@ def _q_value_steps(folder: Folder, name: str, search: Finding) -> Node:
     return add_sequence(folder, f"{name} Q-value steps", (tables.write_table(item, one) for one in steps))
 
 
-def _leading_q_values(search: Finding) -> tables.Columns:
+def _leading_q_values(search: Finding) -> tables.TableColumns:
     """Those of the last action, then of the most often taken, then of the best valued."""
     values = np.array([step.q_values for step in search.trajectory])
     taken = [step.action for step in search.trajectory]
@@ -101,7 +101,7 @@ def _leading_q_values(search: Finding) -> tables.Columns:
     return {action: columns[action] for action in ranked[: tables.MOST_LINES]}
 
 
-def _plot(browser: Node, key: str, title: str, columns: tables.Columns) -> Node:
+def _plot(browser: Node, key: str, title: str, columns: tables.TableColumns) -> Node:
     """One line for each column, in place of any that the chart had."""
     name, folder = f"{browser.GetName()} {title}", Folder.holding(browser)
     table = folder.referenced(browser, f"BrainRL.Table.{key}", TABLE, name)

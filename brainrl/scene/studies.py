@@ -11,7 +11,7 @@ import slicer
 
 from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume
-from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCES, reference_sequence, role_of
+from brainrl.imaging.sequences import BRAIN_MASK, SEQUENCE_TITLES, SEQUENCES, reference_sequence, role_of
 from brainrl.scene import hierarchy
 from brainrl.scene.frames import ResultFrame
 from brainrl.scene.nodes import (
@@ -36,7 +36,6 @@ VolumeNodes = Mapping[str, Node]
 DERIVED = "Derived"
 _FILE_FOLDER = "BrainRL.FileFolder"
 _BRAIN_MASK = "BrainRL.BrainMask"
-_TITLES = {"t1": "a T1 without contrast", "t1ce": "a T1 with contrast", "t2": "a T2", "flair": "a FLAIR"}
 
 
 def candidate_volumes(scene: Scene) -> dict[str, list[Node]]:
@@ -178,7 +177,7 @@ class StudyNodes:
     def only(self, sequences: Sequence[str]) -> "StudyNodes":
         """For a job that reads no other sequences."""
         if not (volumes := {name: node for name, node in self.volumes.items() if name in sequences}):
-            wanted = " or ".join(_TITLES[name] for name in sequences)
+            wanted = " or ".join(SEQUENCE_TITLES[name] for name in sequences)
             raise InputError(f"This needs {wanted}. Choose it under Study.")
         return replace(StudyNodes.of(volumes), brain_mask=self.brain_mask)
 

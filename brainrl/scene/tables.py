@@ -11,7 +11,7 @@ from vtk.util.numpy_support import numpy_to_vtk
 from brainrl.progress import Update
 from brainrl.scene.nodes import TABLE, Folder, Node, Scene, in_scene
 
-Columns = Mapping[str, Sequence[Any] | np.ndarray]
+TableColumns = Mapping[str, Sequence[Any] | np.ndarray]
 
 # Okabe and Ito's colors, which stay distinct to color-blind readers.
 _COLORS = [
@@ -21,7 +21,7 @@ _COLORS = [
 MOST_LINES = len(_COLORS)
 
 
-def write_table(node: Node, columns: Columns) -> Node:
+def write_table(node: Node, columns: TableColumns) -> Node:
     """Replace the content. A column with any text is text; in the others, None is not-a-number."""
     with slicer.util.NodeModify(node):
         node.RemoveAllColumns()
@@ -34,13 +34,13 @@ def write_table(node: Node, columns: Columns) -> Node:
     return node
 
 
-def write_points(node: Node, columns: Columns) -> Node:
+def write_points(node: Node, columns: TableColumns) -> Node:
     """For a chart. VTK logs errors for a line of one point, even an unseen one, unless a gap follows it."""
     padded = {name: [*values, None] if len(values) == 1 else values for name, values in columns.items()}
     return write_table(node, padded)
 
 
-def add_table(folder: Folder, name: str, columns: Columns) -> Node:
+def add_table(folder: Folder, name: str, columns: TableColumns) -> Node:
     return write_table(folder.add(TABLE, name), columns)
 
 
@@ -109,7 +109,7 @@ def _padded(values: Sequence[float], below: float, above: float) -> tuple[float,
     return (low - below * (high - low), high + above * (high - low)) if high > low else (low - 1, high + 1)
 
 
-Curve = tuple[str, str]
+CurveName = tuple[str, str]
 """A stage of the training, and one of its metrics."""
 
 
@@ -118,17 +118,17 @@ class LearningCurves:
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
-        self.chosen: Curve | None = None
+        self.chosen: CurveName | None = None
         self._points: dict[str, list[dict[str, float]]] = {}
         self._tables: dict[str, Node] = {}
         self._chart: Node = None
 
     @property
-    def curves(self) -> list[Curve]:
+    def curves(self) -> list[CurveName]:
         return [(stage, metric) for stage in self._points for metric in self._metrics(stage)]
 
     @property
-    def shown(self) -> Curve | None:
+    def shown(self) -> CurveName | None:
         """The chosen curve, or else the first of the running stage."""
         latest = next(reversed(self._points), None)
         return self.chosen or next((curve for curve in self.curves if curve[0] == latest), None)

@@ -14,7 +14,7 @@ from brainrl.evaluate.compare.runs import ComparisonRun, Finisher
 from brainrl.evaluate.compare.summary import resampled_means, summarize
 from brainrl.evaluate.compare.testbed import TEST, VALIDATION, Testbed
 from brainrl.evaluate.compare.variants import BASELINE, AgentVariant, VariantGrid
-from brainrl.imaging.cases import Case, files_of, list_cases, split_by_patient
+from brainrl.imaging.cases import Case, files_of, labelled_cases, split_by_patient
 from brainrl.presets import load_preset, preset_names
 from brainrl.progress import Progress
 from brainrl.rl.training import checkpoint_folder
@@ -130,9 +130,7 @@ class AgentComparison:
 
 def _split(data: Path, test: Folder | None) -> tuple[list[Case], dict[str, list[Case]]]:
     """Paths are absolute, since a cluster's workers have their own working folders."""
-    cases, unseen = list_cases(data.absolute()), list_cases(Path(test).absolute()) if test else []
-    for case in [*cases, *unseen]:
-        case.reference()  # A missing reference should fail now, not after minutes.
+    cases, unseen = labelled_cases(data.absolute()), labelled_cases(Path(test).absolute()) if test else []
     known = {case.patient for case in cases}
     for case in (case for case in unseen if case.patient in known):
         raise InputError(f"this test patient is also in {data}", about=case)

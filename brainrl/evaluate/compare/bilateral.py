@@ -13,12 +13,11 @@ from brainrl.errors import InputError
 from brainrl.evaluate.compare.testbed import FixedEpisodes, Testbed
 from brainrl.evaluate.compare.variants import VariantGrid
 from brainrl.imaging.cases import Case
-from brainrl.imaging.geometry import mask_bounds
+from brainrl.imaging.geometry import PLANE_AXES, mask_bounds
 from brainrl.localize.agent import AgentSettings
 from brainrl.localize.environment import BoxEnvironment, initial_states
 from brainrl.localize.rewards import contains
 from brainrl.localize.starts import anywhere, around
-from brainrl.localize.views import PLANE_AXES
 from brainrl.presets import load_preset
 from brainrl.progress import Progress
 from brainrl.rl.training import TrainingRun

@@ -11,13 +11,14 @@ from brainrl.evaluate.compare.testbed import FixedEpisodes, Testbed
 from brainrl.evaluate.localization import ScanReference, largest_region
 from brainrl.imaging.cases import Case
 from brainrl.imaging.datasets import load_case
-from brainrl.imaging.synthetic.augment import Augmentation, PackedCase
+from brainrl.imaging.synthetic.augment import PackedCase
 from brainrl.imaging.synthetic.dataset import AugmentedDataset
 from brainrl.localize.agent import AgentSettings
 from brainrl.localize.environment import BoxEnvironment, EnvironmentSettings, initial_states
 from brainrl.localize.localizer import Localizer, brain_slices, load_localizer
 from brainrl.localize.practice import PracticeImage, practice_images, training_environment
 from brainrl.localize.settings import LocalizerSettings
+from brainrl.localize.training import PLAIN
 from brainrl.presets import load_preset
 from brainrl.progress import Progress, track
 from brainrl.targets.target import Target
@@ -30,7 +31,6 @@ PROTOCOL = (
     "The evidence network was trained beforehand, outside the budget."
 )
 BASELINE = "The box around the evidence's largest region"
-_AUGMENTATION = Augmentation(intensity=0.1, noise_sigma=0.15, flat_contrast_chance=0, thick_slice_chance=0)
 
 
 def testbed(
@@ -67,7 +67,7 @@ def _dataset(
     """Each training case gives one augmented image, the same for every variant and seed."""
     images: list[PracticeImage] = []
     for number, case in enumerate(track(training, "Preparing training images", progress)):
-        source = AugmentedDataset([PackedCase.of(load_case(case))], _AUGMENTATION, drop_sequences=False)
+        source = AugmentedDataset([PackedCase.of(load_case(case))], PLAIN, drop_sequences=False)
         images += practice_images(source, localizer.evidence, 1, 0, seed=number)
     if not any(one.lesions.any() for one in images):
         raise InputError(f"no training case has a {target.name} in its reference")

@@ -25,7 +25,7 @@ VALIDATION, TEST = "validation", "test"
 _CURVE_STRIDE = 4
 _UNKNOWN_LENGTH = 1_000_000
 
-Scores = dict[str, list[Any]]
+EpisodeScores = dict[str, list[Any]]
 """One value per episode, of `patient` and of each figure. None stands for an undefined one."""
 
 
@@ -45,12 +45,12 @@ class FixedEpisodes:
             self, starts=self.starts[kept], patients=self.patients[kept], baseline=self.baseline[kept]
         )
 
-    def played_by(self, agent: Agent) -> Scores:
+    def played_by(self, agent: Agent) -> EpisodeScores:
         episodes = agent.search(self.images, self.starts)
         scores = self.scores(np.array([episode.box for episode in episodes]))
         return scores | {"steps": [len(episode.actions) for episode in episodes]}
 
-    def scores(self, boxes: np.ndarray) -> Scores:
+    def scores(self, boxes: np.ndarray) -> EpisodeScores:
         targets = targets_of(self.starts)
         errors = center_distance(boxes, targets).round(3).tolist()
         return {
