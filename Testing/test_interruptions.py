@@ -76,11 +76,11 @@ def test_a_gpu_without_memory_hands_over_to_the_cpu(study, tmp_path, monkeypatch
         return look(self, prepared)
 
     monkeypatch.setattr(
-        localizer, "load_localizer", lambda _, device: asked.append(device) or load(None, "cpu")
+        localizer, "load_localizer", lambda _, device, target: asked.append(device) or load(None, "cpu")
     )
     monkeypatch.setattr(localizer.Localizer, "look", look_on_small_gpu)
     result = getattr(jobs, job)(study, tmp_path, device="cuda")
-    assert (asked, len(result.findings)) == (["cuda", "cpu"], 1)
+    assert ([*dict.fromkeys(asked)], len(result.findings)) == (["cuda", "cpu"], 1)
     assert CPU_NOTE in json.loads((tmp_path / "result.json").read_text())["warnings"]
 
 

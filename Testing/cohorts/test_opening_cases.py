@@ -11,7 +11,7 @@ from brainrl.errors import InputError
 from brainrl.imaging.geometry import Volume, translation
 from brainrl.imaging.synthetic.phantom import phantom_study
 from brainrl.jobs.reviewing import open_case
-from brainrl.reviews import read_result
+from brainrl.reviews import read_result, run_id
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +26,8 @@ def test_a_tilted_dicom_case_opens(study, tmp_path):
     write_study(data / "P1", {"flair": Volume(study["flair"].array, study["flair"].affine @ shear)})
     (case,) = jobs.run_cohort("segment", data, out).cases
     opened = open_case(data, out, case.case)
-    assert opened["labels"].array.any()
-    assert opened["labels"].array.shape != opened["study"]["flair"].array.shape
+    assert opened["result"].labels.array.any()
+    assert opened["result"].labels.array.shape != opened["study"]["flair"].array.shape
 
 
 def test_a_moved_sequence_is_refused_and_a_result_with_no_corners_opens(study, tmp_path, save_case):
@@ -45,6 +45,6 @@ def test_a_moved_sequence_is_refused_and_a_result_with_no_corners_opens(study, t
             open_case(other, out, "A")
     del result["image_corners_ras_mm"]
     (out / "A/result.json").write_text(json.dumps(result))
-    assert open_case(data, out, "A")["result"] == result
+    assert open_case(data, out, "A")["run"] == run_id(result)
     with pytest.raises(InputError, match="not the images"):
         open_case(others[result["reference"]], out, "A")

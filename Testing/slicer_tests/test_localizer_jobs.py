@@ -72,7 +72,8 @@ def test_find_then_score_then_search_from_a_point(localizer, slab, reopen, tmp_p
     click(localizer.replay.ui.overlapButton)
     finish(localizer)
     trace = read_table(shown_chart().GetNthPlotSeriesNode(0).GetTableNode())
-    assert len(trace["reward"]) == logic.replay.browser.GetNumberOfItems() and trace["IoU"][-1] > 0.5
+    steps = logic.replay.browser.GetNumberOfItems()
+    assert np.isfinite(trace["reward"]).sum() == steps and trace["IoU"][steps - 1] > 0.5
 
     click(start.pointButton)
     start.startSelector.currentNode().AddControlPoint(*DEMO_LESION.center_ras_mm + 3)

@@ -81,6 +81,7 @@ scene = standalone.scene
 assert scene.ReadFromMRB(os.path.abspath("outlined/scene.mrb"), False)
 (run,), (outline,) = RunNodes.all(scene), OutlineNodes.all(scene)
 print("scene:", run.target, outline.target, *outline.segmentation.GetSegmentation().GetSegmentIDs(), sep=";")
+standalone.close()
 """
 
 
