@@ -80,7 +80,8 @@ standalone = StandaloneScene(os.getcwd())
 scene = standalone.scene
 assert scene.ReadFromMRB(os.path.abspath("outlined/scene.mrb"), False)
 (run,), (outline,) = RunNodes.all(scene), OutlineNodes.all(scene)
-print("scene:", run.target, outline.target, *outline.segmentation.GetSegmentation().GetSegmentIDs(), sep=";")
+segments = outline.segmentation.GetSegmentation().GetSegmentIDs()
+print("scene:", run.target.name, outline.target.name, *segments, sep=";")
 standalone.close()
 """
 
