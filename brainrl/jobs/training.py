@@ -15,7 +15,7 @@ from brainrl.report.plots import write_curves
 from brainrl.rl.training import TrainingRun, checkpoint_folder
 from brainrl.storage.files import METRICS_FILE, Folder, write_json
 from brainrl.storage.models import TERMS, ModelCard, check_model_folder, save_model
-from brainrl.storage.staging import check_output, staged_output
+from brainrl.storage.staging import check_writable, staged_output
 
 
 class ModelTraining:
@@ -48,7 +48,7 @@ class ModelTraining:
         self.command = " ".join(words)
         self._checkpoints: Path | None = None
         check_model_folder(self.out, self.command, builds_on)
-        check_output(self.out, ())
+        check_writable(self.out)
 
     def start(
         self, settings: Settings, inputs: Iterable[Path], *identity: str, scale: float = 1

@@ -65,6 +65,15 @@ def check_output(out: Path, names: Collection[str], inputs: Collection[Path] = (
         check_room(out, names, inputs)
 
 
+def check_writable(out: Path) -> None:
+    """Fail now if `out` cannot be written. A job that is refused later leaves no empty folder."""
+    missing = [folder for folder in (out, *out.parents) if not folder.exists()]
+    check_output(out, ())
+    with suppress(OSError):  # Another job has begun to write there.
+        for folder in missing:
+            folder.rmdir()
+
+
 def withdraw(out: Path, kind: str, inputs: Collection[Path] = ()) -> None:
     """After the job `kind` has failed, leave no `result.json` in `out` that could pass for its result."""
     with _work_folder(out) as work, locked(out / _LOCK):
