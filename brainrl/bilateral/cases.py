@@ -76,11 +76,9 @@ def side_named(target: Target, segment: str) -> int | None:
 def side_labels(target: Target, mask: Volume, study: PreparedStudy, name: str) -> np.ndarray:
     """A reference on the study's grid. It may also have FreeSurfer's labels, or one label for both sides."""
     assert target.bilateral
-    labels, sides, freesurfer = (
-        labels_on(mask, study.grid, name),
-        _hemispheres(study),
-        target.bilateral.freesurfer,
-    )
+    labels = labels_on(mask, study.grid, name)
+    sides = _hemispheres(study)
+    freesurfer = target.bilateral.freesurfer
     values = set(np.flatnonzero(np.bincount(labels.ravel())).tolist()) - {0}
     if len(values) == 1 and sides is not None and _lies_on_both(sides[labels > 0]):
         return (labels > 0) * sides

@@ -134,10 +134,8 @@ def validate_agent(model: BilateralModel, sides: SideDataset) -> dict[str, float
     if not sides:
         return {}
     found = model.search([side for side, _ in sides])
-    boxes, targets = (
-        np.array([one.bounds for one in found]),
-        np.array([mask_bounds(mask) for _, mask in sides]),
-    )
+    boxes = np.array([one.bounds for one in found])
+    targets = np.array([mask_bounds(mask) for _, mask in sides])
     return {
         "validation_iou": float(bounds_iou(boxes, targets).mean()),
         "validation_contained": float(contains(boxes, targets).mean()),

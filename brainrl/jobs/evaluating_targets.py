@@ -82,10 +82,8 @@ def evaluate_bilateral(
     """
     sought, cases = target_named(target), labelled_cases(data)
     network, card = load_bilateral(sought, model, are_slices(sought, cases), device)
-    poses, about = (
-        np.random.default_rng(seed) if thorough else None,
-        {"scope": card.scope, "model": card.summary},
-    )
+    poses = np.random.default_rng(seed) if thorough else None
+    about = {"scope": card.scope, "model": card.summary}
     return _evaluate(out, seed, about, lambda show: measure_sides(network, cases, progress, poses, show))
 
 

@@ -93,17 +93,13 @@ def trace_finding(
         grid, side = prepared.grid, annotated_sides(sought, reference, segments, prepared) == label
         if not side.any():
             raise InputError(f"the reference has no {finding.label} to compare this search with")
-        agent, wanted = (
-            load_bilateral(sought, model, is_single_slice(grid), "cpu")[0].agent,
-            mask_bounds(side),
-        )
+        agent = load_bilateral(sought, model, is_single_slice(grid), "cpu")[0].agent
+        wanted = mask_bounds(side)
     else:
         affine = translation(finding.box.center_ras_mm)
         affine[:3, :3] = finding.box.axes_ras.T
-        grid, agent = (
-            Grid(_NOMINAL_SHAPE, affine),
-            load_localizer(model, "cpu", sought)[0].agent(finding.plane),
-        )
+        grid = Grid(_NOMINAL_SHAPE, affine)
+        agent = load_localizer(model, "cpu", sought)[0].agent(finding.plane)
         wanted = grid.bounds_of(nearest_lesion(finding, reference))
     axes = list(PLANE_AXES[finding.plane][:2] if finding.plane else range(3))
     boxes = np.array([grid.bounds_of(step.box) for step in finding.trajectory]).round(3)[..., axes]

@@ -74,11 +74,9 @@ def train_lesions(
         healthy: A folder of cases without lesions. Their masks are not read.
         start_from: A model folder, or "shipped", to fine-tune: a tenth of the steps and of the rate.
     """
-    sought, settings, is_shipped = (
-        target_named(target),
-        load_preset(target, preset, LocalizerSettings),
-        start_from == "shipped",
-    )
+    sought = target_named(target)
+    settings = load_preset(target, preset, LocalizerSettings)
+    is_shipped = start_from == "shipped"
     parent = None if start_from is None else model_folder(target, None if is_shipped else start_from)
     labelled, others = labelled_cases(data), list_cases(Path(healthy)) if healthy else []
     if settings.evidence and not parent and all(case.reference().suffix == ".json" for case in labelled):
@@ -141,11 +139,9 @@ def train_bilateral(
             then reads that kind.
         volumes: Labelled volumes, from which a slice model learns the other levels of the brain.
     """
-    sought, cases, extra = (
-        target_named(target),
-        labelled_cases(data),
-        labelled_cases(volumes) if volumes else [],
-    )
+    sought = target_named(target)
+    cases = labelled_cases(data)
+    extra = labelled_cases(volumes) if volumes else []
     (training, validation), is_2d = split_by_patient(cases), are_slices(sought, cases)
     if extra and not is_2d:
         raise InputError(f"--volumes adds slices to a slice model, and {data} holds volumes itself")
@@ -195,10 +191,8 @@ def train_segment(
         data: A folder of cases with masks: each teaches only the regions that it knows.
         tumor_model: The model whose findings the validation starts from, in place of the shipped one.
     """
-    settings, searcher = (
-        load_preset("segment", preset, SegmentSettings),
-        model_folder(TUMOR.name, tumor_model),
-    )
+    settings = load_preset("segment", preset, SegmentSettings)
+    searcher = model_folder(TUMOR.name, tumor_model)
     job = ModelTraining(
         "segment", out, preset, seed, credit, progress, steps_scale=steps_scale, builds_on=searcher
     )
@@ -207,10 +201,8 @@ def train_segment(
     require_volume_search(localizer)
     run = job.start(settings, files_of(training))
 
-    learned, held_out = (
-        _with_tumor(training, "training", progress),
-        _with_tumor(validation, "validation", progress),
-    )
+    learned = _with_tumor(training, "training", progress)
+    held_out = _with_tumor(validation, "validation", progress)
     with seeded(seed):
         agent = Refiner(settings.widths).to(device_of(localizer))
     curves = train_refiner(agent, EpisodeDataset(learned, settings), EpisodeDataset(held_out, settings), run)

@@ -79,10 +79,8 @@ class SegmentationPipeline:
         for window in map(
             as_slices, windows_around(_reach(prompt, tumor), self.agent.stride if self.agent else 1)
         ):
-            brain, marked = (
-                np.ascontiguousarray(study.brain[window]),
-                replace(prompt, levels=prompt.levels[window]),
-            )
+            brain = np.ascontiguousarray(study.brain[window])
+            marked = replace(prompt, levels=prompt.levels[window])
             with watch.stage("denoise"):
                 image = _denoised(study.image[window], brain, sigmas)
             with watch.stage("first segmentation"):
